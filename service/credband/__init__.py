@@ -1,0 +1,35 @@
+"""Regression with honest error bars: Bayesian neural networks, fitted offline and served fast."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from credband.errors import CredbandError
+
+if TYPE_CHECKING:
+    from credband.client import Client
+    from credband.inference.any_density import agess
+    from credband.model import Model, load
+    from credband.prediction import Prediction
+    from credband.training import train
+
+__all__ = ["Client", "CredbandError", "Model", "Prediction", "agess", "load", "train"]
+
+# Names load on first use, so that `import credband` costs nothing.
+_HOMES = {
+    "Client": "client",
+    "Model": "model",
+    "Prediction": "prediction",
+    "agess": "inference.any_density",
+    "load": "model",
+    "train": "training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'credband' has no attribute {name!r}")
+    return getattr(import_module(f"credband.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,118 @@
+"""A fitted model: the encoder that turns rows into numbers, and the posterior over networks."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from credband import model_file
+from credband.errors import ModelFileError
+from credband.evaluation import score
+from credband.posterior import Posterior
+from credband.prediction import Prediction
+from credband.recipe import Recipe
+from credband.tables.encoding import Encoder
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What `credband.train` returns and `credband.load` opens."""
+
+    _encoder: Encoder
+    _posterior: Posterior
+    _recipe: Recipe
+    rows: int
+    """How many rows it was fitted on."""
+    scores: dict[str, Any] | None = None
+    """The scores of `evaluate` on held-out rows, with `ridge_rmse`; None without a holdout."""
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+    """How the sampling went."""
+
+    @property
+    def target(self) -> str:
+        """The name of the predicted column."""
+        return self._recipe.target
+
+    @property
+    def features(self) -> list[str]:
+        """The columns that a row needs, in the order that an array must follow."""
+        return self._encoder.names
+
+    @property
+    def draws(self) -> np.ndarray:
+        """The posterior sample: chains x draws per chain x parameters."""
+        return self._posterior.draws
+
+    @cached_property
+    def version(self) -> str:
+        """A digest of the model's content."""
+        return model_file.digest(self._content())[:12]
+
+    def predict(self, rows: Any) -> Prediction:
+        """The predictive distribution of each row.
+
+        `rows` is a DataFrame, a list of dicts, or a 2-D array in the order of `features`.
+        """
+        return Prediction(self._posterior, self._encoder.encode(rows))
+
+    def evaluate(self, table: Any) -> dict[str, Any]:
+        """Score the model on a table (a path or a DataFrame) that has the target column."""
+        from credband.tables.reading import read_table, target_values  # serving never needs it
+
+        frame = read_table(table)
+        return score(self.predict(frame), target_values(frame, self.target))
+
+    def describe(self) -> dict[str, Any]:
+        """What `credband inspect --json` prints, as plain values."""
+        chains, draws, parameters = self.draws.shape
+        return {
+            "version": self.version,
+            "target": self.target,
+            "features": self._encoder.describe(),
+            "example": self._encoder.example(),
+            "rows": self.rows,
+            "posterior": {"chains": chains, "draws": chains * draws, "parameters": parameters},
+            "recipe": self._recipe.model_dump(mode="json"),
+            "scores": self.scores,
+            "diagnostics": self.diagnostics,
+        }
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file. A file already there stays whole until the new one is complete."""
+        model_file.write(Path(path), self._content())
+
+    def __repr__(self) -> str:
+        return (
+            f"<credband.Model {self.version}: {self.target!r} from {len(self.features)} features, "
+            f"{self._recipe.method} on {self.rows} rows>"
+        )
+
+    def _content(self) -> dict[str, Any]:
+        return {
+            **self._posterior.to_plain(),
+            "encoder": self._encoder.to_plain(),
+            "recipe": self._recipe.model_dump(mode="json"),
+            "rows": self.rows,
+            "scores": self.scores,
+            "diagnostics": self.diagnostics,
+        }
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """Open a model file that `Model.save` or `credband train` wrote."""
+    content = model_file.read(Path(path))
+    try:
+        encoder = Encoder.from_plain(content["encoder"])
+        return Model(
+            encoder,
+            Posterior.from_plain(content, encoder.width),
+            Recipe.model_validate(content["recipe"]),
+            content["rows"],
+            content["scores"],
+            content["diagnostics"],
+        )
+    except (KeyError, TypeError, ValueError) as error:
+        raise ModelFileError(f"{path} is damaged ({error}). Train the model again.") from None

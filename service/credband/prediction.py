@@ -1,0 +1,160 @@
+"""The answer for a batch of rows. The library, the command line and HTTP all read it from here."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from credband.errors import InputError
+from credband.posterior import Posterior
+from credband.predictive import Predictive
+from credband.summary import Summary, check_fractions
+from credband.tables.encoding import Encoded, RowWarning
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# A row's mixture takes several kilobytes, so long inputs pass through in parts.
+PART_ROWS = 512
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prediction:
+    """The predictive distribution of each row, in the target's units. Arrays have one entry a row.
+
+    >>> p = model.predict([{"age": 28, "cement": 540}])  # doctest: +SKIP
+    >>> lower, upper = p.interval(0.9)  # doctest: +SKIP
+    """
+
+    _posterior: Posterior
+    _rows: Encoded
+
+    @property
+    def mean(self) -> np.ndarray:
+        """The expected value."""
+        return self._moments.mean
+
+    @property
+    def std(self) -> np.ndarray:
+        """The standard deviation of a new measurement: `std² = noise_std² + model_std²`."""
+        return self._moments.std
+
+    @property
+    def noise_std(self) -> np.ndarray:
+        """The scatter of measurements at this row. More data would not shrink it."""
+        return self._moments.noise_std
+
+    @property
+    def model_std(self) -> np.ndarray:
+        """The doubt about the mean. More data near this row would shrink it."""
+        return self._moments.model_std
+
+    @property
+    def warnings(self) -> list[list[RowWarning]]:
+        """Each row's warnings, as dicts with `code`, `column` and `message`."""
+        return self._rows.warnings
+
+    def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """The central interval that holds a new measurement with probability `level`."""
+        summary = self.summarise(levels=[level])
+        return summary.lower[:, 0], summary.upper[:, 0]
+
+    def mean_interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """The central interval for the mean alone, without the noise."""
+        summary = self.summarise(levels=[level])
+        return summary.mean_lower[:, 0], summary.mean_upper[:, 0]
+
+    def quantile(self, p: ArrayLike) -> np.ndarray:
+        """The value that a new measurement stays below with probability `p`."""
+        check_fractions(np.ravel(p).tolist(), "quantiles")
+        return self._at(Predictive.quantile, p)
+
+    def cdf(self, y: ArrayLike) -> np.ndarray:
+        """P(measurement ≤ y), for one value or one per row."""
+        return self._at(Predictive.cdf, y)
+
+    def exceedance(self, threshold: ArrayLike) -> np.ndarray:
+        """P(measurement > threshold), accurate far into the tail."""
+        return self._at(Predictive.exceedance, threshold)
+
+    def logpdf(self, y: ArrayLike) -> np.ndarray:
+        """The log density at y, for one value or one per row."""
+        return self._at(Predictive.logpdf, y)
+
+    def sample(self, count: int, seed: int | None = None) -> np.ndarray:
+        """Simulated measurements: `count` x rows. Each line comes from one posterior draw."""
+        if count < 1:
+            raise InputError(f"Ask for at least one sample, not {count}.")
+        rng = np.random.default_rng(seed)
+        draws = rng.integers(self._posterior.size, size=count)
+        return np.hstack([part.sample(draws, rng) for _, part in self._parts()])
+
+    def summarise(
+        self,
+        levels: Sequence[float] = (0.95,),
+        quantiles: Sequence[float] = (),
+        thresholds: Sequence[float] = (),
+    ) -> Summary:
+        """Everything that a reply holds, in one pass over the rows."""
+        check_fractions(levels, "levels")
+        check_fractions(quantiles, "quantiles")
+        if not np.isfinite(thresholds).all():
+            raise InputError("Thresholds must be finite numbers.", ("thresholds",))
+        tails = (1 - np.array(levels, float)) / 2
+        blocks = [
+            (
+                *part.moments(),
+                part.quantile(tails),
+                part.upper_quantile(tails),
+                *part.mean_bounds(tails),
+                part.quantile(np.array(quantiles, float)),
+                part.exceedance(np.array(thresholds, float)),
+            )
+            for _, part in self._parts()
+        ]
+        numbers = (np.concatenate(column) for column in zip(*blocks, strict=True))
+        return Summary(tuple(levels), tuple(quantiles), tuple(thresholds), self.warnings, *numbers)
+
+    def to_frame(
+        self,
+        levels: Sequence[float] = (0.95,),
+        quantiles: Sequence[float] = (),
+        thresholds: Sequence[float] = (),
+    ) -> "pd.DataFrame":
+        """A DataFrame with the columns that `credband predict` adds."""
+        import pandas as pd
+
+        return pd.DataFrame(self.summarise(levels, quantiles, thresholds).columns())
+
+    def __len__(self) -> int:
+        return len(self._rows.inputs)
+
+    def __repr__(self) -> str:
+        return f"<credband.Prediction for {len(self)} rows>"
+
+    @cached_property
+    def _moments(self) -> Summary:
+        return self.summarise(levels=())
+
+    def _parts(self) -> Iterator[tuple[slice, Predictive]]:
+        for start in range(0, len(self), PART_ROWS):
+            rows = slice(start, start + PART_ROWS)
+            yield rows, self._posterior.predictive(self._rows.inputs[rows])
+
+    def _at(
+        self, function: Callable[[Predictive, np.ndarray], np.ndarray], values: ArrayLike
+    ) -> np.ndarray:
+        """Apply `function` to one value, one per row, or several such lines of values."""
+        try:
+            given = np.asarray(values, float)
+            shape = np.broadcast_shapes(given.shape, (len(self),))
+        except (TypeError, ValueError):
+            shape = None
+        if shape is None or shape[-1] != len(self) or np.isnan(given).any():
+            raise InputError(f"Give one number, or one for each of the {len(self)} rows.")
+        by_row = np.broadcast_to(given, shape).reshape(-1, len(self)).T
+        answers = [function(part, by_row[rows]) for rows, part in self._parts()]
+        return np.concatenate(answers).T.reshape(shape)

@@ -1,0 +1,122 @@
+"""Every training choice, as one validated type.
+
+Its fields are the keys of a recipe file, the flags of `credband train` and the keywords of
+`credband.train`. A field left at None follows from the table.
+"""
+
+import tomllib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+
+from credband.errors import InputError
+
+Method = Literal["agess", "vi"]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Widths = tuple[PositiveInt, ...]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class PriorSettings(Settings):
+    """Neal's hierarchical prior. Standard deviations are on the scale that the network sees."""
+
+    relevance: bool = Field(True, description="One first-layer precision per input.")
+    shape: PositiveFloat = Field(2.0, description="Shape of the Gamma on a layer's precision.")
+    rate: PositiveFloat = Field(2.0, description="Rate of the Gamma on a layer's precision.")
+    bias_std: PositiveFloat = 1.0
+    weight_std: PositiveFloat | None = Field(
+        None, description="One fixed prior for the mean network's weights, with no hierarchy."
+    )
+    noise: Literal["wide", "hierarchical"] = Field(
+        "wide", description="`wide` lets the data set the noise level."
+    )
+
+
+class AgessSettings(Settings):
+    ellipse: Literal["student_t", "gaussian"] = "student_t"
+    degrees_of_freedom: PositiveFloat = 6.0
+    fixed_share: Share = Field(0.05, description="Share of steps with the initial ellipse.")
+    sweep_share: Share = Field(0.05, description="Share of coordinate-by-coordinate sweeps.")
+    burn_in: Share = 0.5
+
+
+class ViSettings(Settings):
+    learning_rate: PositiveFloat = 0.003
+    schedule: Literal["cosine", "step"] = Field(
+        "cosine", description="`step` multiplies the rate by `decay` halfway through."
+    )
+    decay: PositiveFloat = 0.3
+    initial_std: PositiveFloat = 0.001
+    batch_rows: PositiveInt = Field(1024, description="Larger tables are fitted in mini-batches.")
+
+
+class Recipe(Settings):
+    """How to fit a model. Only `target` is required."""
+
+    target: str = Field(description="The column to predict.")
+    drop: tuple[str, ...] = Field((), description="Columns to ignore.")
+    method: Method = Field("agess", description="How to sample the posterior.")
+    hidden: Widths | None = Field(None, description="Layer widths of the mean network.")
+    noise_hidden: Widths | None = Field(None, description="Layer widths of the noise network.")
+    activation: Literal["tanh", "relu"] = Field("tanh", description="The hidden units' function.")
+    noise: Literal["varying", "constant"] | PositiveFloat = Field(
+        "varying", description="varying, constant, or a fixed standard deviation."
+    )
+    chains: PositiveInt | None = Field(None, description="Independent runs to pool.")
+    iterations: Annotated[int, Field(ge=10)] | None = Field(
+        None, description="Steps of each chain, with burn-in."
+    )
+    draws: Annotated[int, Field(ge=2)] | None = Field(
+        None, description="Posterior draws to store, over all chains."
+    )
+    seed: int = Field(0, ge=0, description="The same seed gives the same draws.")
+    holdout: Share = Field(
+        0.2, description="Share of rows first held out for honest scores; 0 skips the check."
+    )
+    prior: PriorSettings = PriorSettings()
+    agess: AgessSettings = AgessSettings()
+    vi: ViSettings = ViSettings()
+
+
+def read_recipe(path: Path) -> dict[str, Any]:
+    """The choices in a TOML file, not yet validated: flags may still complete them."""
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read the recipe {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise InputError(f"The recipe {path} is not valid TOML in UTF-8: {error}.") from None
+
+
+def make_recipe(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> Recipe:
+    """Validate `base` with `overrides` laid over it, key by key within the nested tables."""
+    choices = dict(base)
+    for key, value in overrides.items():
+        both_tables = isinstance(value, Mapping) and isinstance(choices.get(key), Mapping)
+        choices[key] = {**choices[key], **value} if both_tables else value
+    try:
+        return Recipe.model_validate(choices)
+    except ValidationError as error:
+        raise InputError(_explain(error)) from None
+
+
+def _explain(error: ValidationError) -> str:
+    first = error.errors()[0]
+    field = str(first["loc"][0])
+    if first["type"] == "missing":
+        return "Name the column to predict: --target NAME, or `target` in the recipe."
+    if first["type"] == "extra_forbidden":
+        name = ".".join(map(str, first["loc"]))
+        near = get_close_matches(name, Recipe.model_fields, n=1)
+        return f"A recipe has no field {name!r}." + (f" Did you mean {near[0]!r}?" if near else "")
+    if field in ("prior", "agess", "vi"):
+        field = ".".join(map(str, first["loc"][:2]))
+    if field == "noise":
+        return f"noise must be 'varying', 'constant' or a positive number, not {first['input']!r}."
+    return f"{field} cannot be {first['input']!r}. {first['msg']}."
