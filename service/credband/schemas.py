@@ -1,0 +1,143 @@
+"""The JSON that crosses the wire. The server documents it and the client returns it."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, WithJsonSchema
+
+# The prediction path checks rows and fractions for every caller, so here they are only described.
+Row = Annotated[Any, WithJsonSchema({"anyOf": [{"type": "object"}, {"type": "array"}]})]
+Fraction = Annotated[
+    float, WithJsonSchema({"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1})
+]
+
+
+class PredictRequest(BaseModel):
+    """Rows to predict, and the questions to answer about each."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    model: str | None = Field(None, description="The model's name. Optional if there is a default.")
+    rows: list[Row] = Field(
+        min_length=1,
+        description="Objects keyed by column name, or arrays in the order of the model's features.",
+    )
+    levels: list[Fraction] = Field([0.95], description="The levels of the central intervals.")
+    quantiles: list[Fraction] = Field([], description="Probabilities whose quantiles to return.")
+    thresholds: list[FiniteFloat] = Field([], description="Values y for P(measurement > y).")
+
+
+class _Reply(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, protected_namespaces=())
+
+
+class Interval(_Reply):
+    """`lower` to `upper` holds a new measurement; `mean_lower` to `mean_upper`, the mean alone."""
+
+    level: float
+    lower: float
+    upper: float
+    mean_lower: float
+    mean_upper: float
+
+
+class Quantile(_Reply):
+    """A new measurement stays below `value` with probability `p`."""
+
+    p: float
+    value: float
+
+
+class Exceedance(_Reply):
+    """The probability that a new measurement is above `threshold`."""
+
+    threshold: float
+    probability: float
+
+
+class PredictionWarning(_Reply):
+    """A reason to trust this row's answer less, such as `out_of_range`."""
+
+    code: str
+    column: str
+    message: str
+
+
+class RowPrediction(_Reply):
+    """The answer for one row, in the target's units."""
+
+    mean: float
+    std: float
+    """The standard deviation of a new measurement: std² = noise_std² + model_std²."""
+    noise_std: float
+    """The scatter of measurements at this row."""
+    model_std: float
+    """The doubt about the mean."""
+    intervals: list[Interval]
+    quantiles: list[Quantile]
+    exceedance: list[Exceedance]
+    warnings: list[PredictionWarning]
+
+
+class PredictReply(_Reply):
+    """One prediction for each row, in the order of the request."""
+
+    model: str
+    version: str
+    """A digest of the model's content."""
+    target: str
+    predictions: list[RowPrediction]
+
+
+class ModelEntry(_Reply):
+    """A model on offer."""
+
+    name: str
+    version: str
+    target: str
+
+
+class ModelList(_Reply):
+    """Every model on offer."""
+
+    models: list[ModelEntry]
+    default: str | None
+    """The model that answers a request which names none."""
+
+
+class ModelDetails(ModelEntry):
+    """What a model takes, how it was trained and how well it did."""
+
+    model_config = ConfigDict(extra="allow")
+
+    features: list[dict[str, Any]]
+    """Each column's `name` and `kind`, and the values seen in training."""
+    example: dict[str, Any]
+    """A valid row."""
+    rows: int
+    """How many rows it was fitted on."""
+    posterior: dict[str, int]
+    recipe: dict[str, Any]
+    scores: dict[str, Any] | None
+    """Scores on held-out rows, if any were held out."""
+    diagnostics: dict[str, Any]
+
+
+class Health(_Reply):
+    """The service is up, with its models loaded."""
+
+    status: str
+
+
+class Problem(_Reply):
+    """One fault in a request."""
+
+    loc: list[str | int]
+    """The path to the offending value, such as `["rows", 3, "age"]`."""
+    msg: str
+
+
+class ErrorReply(_Reply):
+    """The body of every refusal."""
+
+    error: str
+    detail: list[Problem]

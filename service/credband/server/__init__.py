@@ -1,0 +1,1 @@
+"""The HTTP service: `settings` configure it, `app` builds it and `running` starts it."""

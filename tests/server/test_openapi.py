@@ -1,0 +1,42 @@
+import re
+
+import httpx
+import orjson
+
+from credband.server.running import serve_in_background
+from credband.server.settings import ServerSettings
+
+
+def test_every_example_runs_as_it_stands(folder):
+    statuses = []
+    with serve_in_background(ServerSettings(paths=[folder], port=0)) as url:
+        for path, methods in httpx.get(f"{url}/openapi.json").json()["paths"].items():
+            if operation := methods.get("post"):
+                values = {p["name"]: p["example"] for p in operation.get("parameters", [])}
+                examples = operation["requestBody"]["content"]["application/json"]["examples"]
+                statuses += [
+                    httpx.post(url + path.format(**values), json=example["value"]).status_code
+                    for example in examples.values()
+                ]
+    assert statuses == [200] * 5
+
+
+def test_a_models_route_lists_its_columns(http, model):
+    operation = http.get("/openapi.json").json()["paths"]["/models/model/predict"]["post"]
+    schema = operation["requestBody"]["content"]["application/json"]["schema"]
+    as_object, as_array = schema["properties"]["rows"]["items"]["anyOf"]
+    assert list(as_object["properties"]) == as_object["required"] == model.features
+    assert [cell["title"] for cell in as_array["prefixItems"]] == model.features
+
+
+def test_the_document_is_strict_json_whose_references_resolve(http):
+    text = http.get("/openapi.json").text
+    referred = set(re.findall(r'"\$ref":"#/components/schemas/([^"]+)"', text))
+    assert referred == set(orjson.loads(text)["components"]["schemas"])
+
+
+def test_the_docs_page_needs_no_other_host(http):
+    links = re.findall(r'(?:src|href)="([^"]+)"', http.get("/docs").text)
+    assert len(links) >= 2
+    assert all(re.match("/[^/]", link) for link in links)
+    assert all(http.get(link).is_success for link in links)

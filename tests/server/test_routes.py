@@ -1,0 +1,103 @@
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import numpy as np
+import pytest
+
+from credband.schemas import PredictReply
+from credband.server import routes
+
+ROW = {"a": 0.5, "b": 50, "c": 0.5}
+
+
+def predictions(http, rows, **questions):
+    reply = http.post("/predict", json={"rows": rows, **questions}).raise_for_status()
+    return reply.json()["predictions"]
+
+
+@pytest.mark.parametrize("path", ["/predict", "/models/model/predict"])
+@pytest.mark.parametrize("count", [1, 200])
+def test_reply_holds_the_librarys_numbers(http, model, table, path, count):
+    rows = table.head(count)
+    questions = {"levels": [0.5, 0.9], "quantiles": [0.1, 0.7], "thresholds": [9, 11.5]}
+    reply = http.post(path, json={"rows": rows.to_dict("records"), **questions}).json()
+    p = model.predict(rows)
+
+    assert PredictReply.model_validate(reply).model_dump() == reply
+    assert (reply["model"], reply["version"], reply["target"]) == ("model", model.version, "y")
+    for name in "mean", "std", "noise_std", "model_std":
+        assert [row[name] for row in reply["predictions"]] == getattr(p, name).tolist()
+    expected = {
+        ("intervals", "level"): np.full(count, 0.9),
+        ("intervals", "lower"): p.interval(0.9)[0],
+        ("intervals", "upper"): p.interval(0.9)[1],
+        ("intervals", "mean_lower"): p.mean_interval(0.9)[0],
+        ("intervals", "mean_upper"): p.mean_interval(0.9)[1],
+        ("quantiles", "value"): p.quantile(0.7),
+        ("exceedance", "probability"): p.exceedance(11.5),
+    }
+    for (group, name), values in expected.items():
+        assert [row[group][1][name] for row in reply["predictions"]] == values.tolist(), name
+
+
+def test_only_rows_are_required(http):
+    (prediction,) = predictions(http, [ROW])
+    assert [interval["level"] for interval in prediction["intervals"]] == [0.95]
+    assert prediction["quantiles"] == prediction["exceedance"] == prediction["warnings"] == []
+
+
+def test_no_levels_means_no_intervals(http):
+    assert predictions(http, [ROW], levels=[])[0]["intervals"] == []
+
+
+def test_every_spelling_of_a_row_gets_the_same_answer(http):
+    spellings = [dict(reversed(ROW.items())), {**ROW, "note": {"by": "hand"}}, list(ROW.values())]
+    assert predictions(http, spellings) == predictions(http, [ROW]) * 3
+
+
+def test_a_row_gets_the_same_answer_among_a_thousand(http, table):
+    crowd = table.to_dict("records") * 5
+    assert predictions(http, [*crowd, ROW])[-1] == predictions(http, [ROW])[0]
+
+
+def test_concurrent_requests_get_the_answers_of_single_ones(http, table):
+    batches = [table.iloc[i : 2 * i + 1].to_dict("records") for i in range(32)]
+    with ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(lambda rows: predictions(http, rows), batches))
+    assert together == [predictions(http, rows) for rows in batches]
+
+
+@pytest.mark.parametrize("value", [100, 1e39, -1e308])
+def test_a_far_row_gets_a_finite_answer_and_a_warning(http, value):
+    reply = http.post("/predict", json={"rows": [{**ROW, "a": value}]})
+    (prediction,) = PredictReply.model_validate_json(reply.content).predictions
+    assert [(w.code, w.column) for w in prediction.warnings] == [("out_of_range", "a")]
+
+
+def test_the_content_type_of_curl_is_accepted(http):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    reply = http.post("/predict", content='{"rows": [[0.5, 50, 0.5]]}', headers=form)
+    assert reply.json()["predictions"] == predictions(http, [ROW])
+
+
+def test_health_answers_while_a_batch_runs(http, monkeypatch):
+    started, released, answer = Event(), Event(), routes.answer
+
+    def held_answer(*arguments):
+        started.set()
+        assert released.wait(30)
+        return answer(*arguments)
+
+    monkeypatch.setattr(routes, "answer", held_answer)
+    with ThreadPoolExecutor(1) as pool:
+        batch = pool.submit(predictions, http, [ROW] * 100)
+        assert started.wait(30)
+        assert http.get("/health").json() == {"status": "ok"}
+        released.set()
+        assert len(batch.result()) == 100
+
+
+def test_models_are_listed_and_described(http, model):
+    entry = {"name": "model", "version": model.version, "target": "y"}
+    assert http.get("/models").json() == {"models": [entry], "default": "model"}
+    assert http.get("/models/model").json() == {"name": "model", **model.describe()}

@@ -1,0 +1,23 @@
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+from credband.server.running import serve_in_background
+from credband.server.settings import ServerSettings
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+EXPECTED = {
+    "predict_with_httpx.py": "95% interval",
+    "sweep_with_client.py": "out_of_range",
+    "train_with_library.py": "90% intervals held",
+}
+
+
+@pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.name)
+def test_example_runs(script, model_path, monkeypatch, capsys):
+    with serve_in_background(ServerSettings(paths=[model_path], port=0)) as url:
+        monkeypatch.setattr(sys, "argv", [str(script), url])
+        runpy.run_path(str(script), run_name="__main__")
+    assert EXPECTED[script.name] in capsys.readouterr().out
