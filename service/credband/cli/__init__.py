@@ -1,0 +1,31 @@
+"""The `credband` command. Each command imports what is heavy only when it runs."""
+
+from collections.abc import Sequence
+
+import typer
+
+from credband.cli import demo, evaluate, inspect, predict, serve, terminal, train
+from credband.errors import CredbandError
+
+app = typer.Typer(
+    help="Regression with honest error bars: train a model, predict from it, serve it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(demo.demo)
+app.command()(train.train)
+app.command()(predict.predict)
+app.command()(evaluate.evaluate)
+app.command()(inspect.inspect)
+app.command()(serve.serve)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command and exit: with 0, with 2 for a user's mistake, or with 130 after Ctrl-C."""
+    try:
+        app(arguments, prog_name="credband")
+    except CredbandError as error:
+        terminal.tell(f"Error: {error}")
+        raise SystemExit(2) from None

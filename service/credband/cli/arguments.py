@@ -1,0 +1,42 @@
+"""Arguments that several commands share, and the check on `--out`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from credband.errors import InputError
+
+ModelPath = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A file that `credband train` wrote.")
+]
+TablePath = Annotated[
+    Path, typer.Argument(metavar="TABLE", help="A CSV file whose first line names the columns.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+
+
+def check_output(out: Path, *inputs: Path | None) -> None:
+    """Refuse an output that cannot be written or would replace an input, before work is spent."""
+    try:
+        fault = _fault(out, [path for path in inputs if path is not None])
+    except OSError as error:
+        fault = error.strerror
+    if fault:
+        raise InputError(f"Cannot write {out}: {fault}. Give another path with --out.")
+
+
+def _fault(out: Path, inputs: list[Path]) -> str | None:
+    if out.is_dir():
+        return "it is a folder"
+    if out.exists() and not out.is_file():  # such as /dev/stdout
+        return None
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        return "this command reads that file"
+    folder = out.resolve().parent
+    if not folder.is_dir():
+        return f"there is no folder {folder}"
+    if not os.access(folder, os.W_OK | os.X_OK):
+        return f"the folder {folder} is not writable"
+    return None

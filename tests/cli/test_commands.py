@@ -1,0 +1,57 @@
+import json
+import re
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import credband
+from credband.server import running
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "credband", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported and "predict" in done.stdout
+    assert not imported & {"numpy", "numba", "pandas", "scipy", "sklearn", "fastapi", "httpx"}
+
+
+def test_evaluate_prints_the_librarys_scores(run, model, model_path, table):
+    scores = model.evaluate(table)
+    assert json.loads(run("evaluate", model_path, "table.csv", "--json").out) == scores
+    assert f"(RMSE) was {scores['rmse']:.4g}" in run("evaluate", model_path, "table.csv").out
+
+
+def test_inspect_describes_the_model(run, model, model_path):
+    assert json.loads(run("inspect", model_path, "--json").out) == model.describe()
+    assert f"(version {model.version}) predicts 'y'" in run("inspect", model_path).out
+
+
+def test_a_file_that_is_no_model_is_named(run):
+    status, _, err = run("inspect", "table.csv")
+    assert status == 2 and "table.csv is not a credband model file" in err
+
+
+def test_a_users_text_cannot_steer_the_terminal(run):
+    status, _, err = run("inspect", "[bold]\x1b[2J:smile:")
+    assert status == 2 and r"[bold]\x1b[2J:smile:" in err
+
+
+def test_serve_lays_its_flags_over_the_environment(run, monkeypatch):
+    served = []
+    monkeypatch.setattr(running, "serve", served.append)
+    monkeypatch.setenv("CREDBAND_HTTP_PORT", "9001")
+    monkeypatch.setenv("CREDBAND_HTTP_WORKERS", "3")
+    assert run("serve", "models", "--port", 0).status == 0
+    assert (served[0].paths, served[0].port, served[0].workers) == ([Path("models")], 0, 3)
+
+
+def test_the_demo_prints_served_intervals_for_both_methods(run, monkeypatch):
+    monkeypatch.setattr(credband, "train", partial(credband.train, iterations=200, draws=32))
+    status, out, err = run("demo", "--once")
+    assert status == 0, err
+    assert "diabetes-agess" in out and "diabetes-vi" in out
+    intervals = re.findall(r"(-?\d+) +(-?\d+) to (-?\d+) +(?:yes|no)", out)
+    assert len(intervals) == 10
+    assert all(int(lower) < int(mean) < int(upper) for mean, lower, upper in intervals)
