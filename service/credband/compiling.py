@@ -1,0 +1,76 @@
+"""How our functions become machine code, and how that code is cached on disk."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit, types
+from numba.extending import overload_method, register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+C = TypeVar("C", bound=type)
+
+OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract"},  # the full set would remove `isfinite`
+    "error_model": "numpy",
+    "_nrt": False,  # kernels never allocate, so they need not count references
+}
+
+
+def _digest_of_kernel_sources() -> str:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    kernels = (
+        source for source in sources if re.search(rb"from (credband.compiling|numba)", source)
+    )
+    return hashlib.sha256(b"".join(kernels)).hexdigest()[:10]
+
+
+# numba's cache misses edits to a callee in another file, so cache names carry all the sources.
+_DIGEST = _digest_of_kernel_sources()
+
+
+def kernel(function: F) -> F:
+    """Compile on first call, release the GIL, and keep the result on disk."""
+    function.__qualname__ += f"_{_DIGEST}"
+    compiled = njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder is writable: compile in each process instead
+        compiled.enable_caching()
+    return cast(F, compiled)
+
+
+def inner(function: F) -> F:
+    """Compile into the kernels that call it. Called from Python, it stays plain Python."""
+    return cast(F, register_jitable(**OPTIONS)(function))
+
+
+def inline(function: F) -> F:
+    """Like `inner`, for a few lines that must melt into their caller."""
+    return cast(F, register_jitable(forceinline=True, **OPTIONS)(function))
+
+
+def compiled_methods(*names: str) -> Callable[[C], C]:
+    """Make these methods of a named tuple kernels, callable from Python and from other kernels.
+
+    A jitclass, or a function passed as an argument, would defeat the disk cache.
+    """
+
+    def attach(owner: type, name: str) -> None:
+        function = getattr(owner, name)
+
+        @overload_method(types.BaseNamedTuple, name, jit_options=OPTIONS, strict=False)
+        @wraps(function)
+        def choose(self: Any, *arguments: Any) -> Any:
+            return function if self.instance_class is owner else None
+
+        setattr(owner, name, kernel(function))
+
+    def decorate(owner: C) -> C:
+        for name in names:
+            attach(owner, name)
+        return owner
+
+    return decorate

@@ -1,0 +1,55 @@
+"""Scores of a prediction against what was measured."""
+
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+LEVELS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
+_NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(24)
+_REACH = 5.5  # normal scores beyond it add nothing to the CRPS
+
+
+class Forecast(Protocol):
+    """One distribution per row. Arguments broadcast against the rows, which are the last axis."""
+
+    @property
+    def mean(self) -> np.ndarray: ...
+
+    def cdf(self, y: Any) -> np.ndarray: ...
+
+    def logpdf(self, y: Any) -> np.ndarray: ...
+
+    def quantile(self, p: Any) -> np.ndarray: ...
+
+
+def score(forecast: Forecast, y: np.ndarray) -> dict[str, Any]:
+    """RMSE, NLL, CRPS, and at each level the intervals' coverage and mean width."""
+    levels = np.array(LEVELS)[:, None]
+    lower, upper = forecast.quantile(np.stack([(1 - levels) / 2, (1 + levels) / 2]))
+    return {
+        "rows": len(y),
+        "rmse": float(np.sqrt(np.mean(np.square(forecast.mean - y)))),
+        "nll": float(-forecast.logpdf(y).mean()),
+        "crps": float(crps(forecast, y).mean()),
+        "coverage": _by_level(((lower <= y) & (y <= upper)).mean(1)),
+        "width": _by_level((upper - lower).mean(1)),
+    }
+
+
+def crps(forecast: Forecast, y: np.ndarray) -> np.ndarray:
+    """Twice the pinball loss, integrated over probabilities on either side of its kink at y.
+
+    Quadrature runs over normal scores, in which quantiles are nearly straight.
+    """
+    kink = ndtri(forecast.cdf(y)).clip(-_REACH, _REACH)
+    half = (np.array([-_REACH, _REACH])[:, None, None] - kink) / 2
+    scores = kink + half * (1 + _NODES[:, None])
+    p = ndtr(scores)
+    gap = y - forecast.quantile(p)
+    weights = np.abs(half) * _NODE_WEIGHTS[:, None] * np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)
+    return 2 * (weights * np.maximum(p * gap, (p - 1) * gap)).sum((0, 1))
+
+
+def _by_level(values: np.ndarray) -> dict[str, Any]:
+    return dict(zip(map(str, LEVELS), values.tolist(), strict=True))

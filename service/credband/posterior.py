@@ -1,0 +1,147 @@
+"""The draws, and all that is needed to turn encoded rows into predictive distributions."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from credband.compiling import inline, kernel
+from credband.layout import ACTIVATIONS, Layout
+from credband.likelihoods import Likelihood, learned_square, mean_outputs, softmax
+from credband.mixture import Mixtures
+from credband.network import TILE, forward
+from credband.predictive import Predictive
+from credband.shapes import VARIANCE
+from credband.simd import (
+    LANES,
+    aligned_zeros,
+    broadcast,
+    load,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    whole_vectors,
+)
+from credband.transforms import Transform
+
+# Far outside the data a ReLU network's outputs could overflow float32 when squared.
+LARGEST_OUTPUT = 1e12
+
+
+class Ensemble(NamedTuple):
+    """The draws in groups of `LANES`, a lane each."""
+
+    layers: np.ndarray
+    first_output: int
+    likelihood: Likelihood
+    weights: np.ndarray  # groups x weights x LANES
+    share: np.ndarray  # groups x LANES: 1 / draws, or 0 for padding
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    draws: np.ndarray
+    layout: Layout
+    likelihood: Likelihood
+    transform: Transform
+
+    @property
+    def size(self) -> int:
+        return self.draws.shape[0] * self.draws.shape[1]
+
+    def predictive(self, inputs: np.ndarray) -> Predictive:
+        """Lanes are draws, so a row's answer has the same bits alone as in any batch."""
+        if inputs.shape[1:] != (self.layout.inputs,):
+            raise ValueError(f"Expected {self.layout.inputs} inputs a row, not {inputs.shape}")
+        ensemble, components = self._ensemble, self.likelihood.components
+        arrays = np.empty((3, len(inputs), components * ensemble.share.size), np.float32)
+        mixtures = Mixtures(self.likelihood.shape, *arrays)
+        _fill(mixtures, ensemble, inputs, aligned_zeros(self.layout.units, TILE))
+        return Predictive(mixtures, components, self.size, self.transform)
+
+    def to_plain(self) -> dict[str, Any]:
+        mean, noise, activation = self.layout.mean, self.layout.noise, self.layout.activation
+        return {
+            "draws": self.draws,
+            "layout": {"mean": list(mean), "noise": list(noise), "activation": activation},
+            "likelihood": self.likelihood._asdict(),
+            "transform": asdict(self.transform),
+        }
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any], inputs: int) -> "Posterior":
+        """Kernels check no bounds, so every size is checked here."""
+        widths, noise = plain["layout"], plain["likelihood"]
+        layout = Layout(tuple(widths["mean"]), tuple(widths["noise"]), widths["activation"])
+        likelihood = Likelihood(
+            int(noise["shape"]),
+            int(noise["components"]),
+            float(noise["floor"]),
+            float(noise["learned"]),
+        )
+        draws = np.ascontiguousarray(plain["draws"], np.float32)
+        sizes = layout.mean + layout.noise
+        fits = (
+            layout.activation in ACTIVATIONS
+            and all(type(size) is int and 0 <= size < 2**20 for size in sizes)
+            and len(layout.mean) >= 2
+            and min(layout.mean) > 0
+            and layout.inputs == inputs
+            and layout.mean[-1] == mean_outputs(likelihood)
+            and layout.noise[-1:] == (likelihood.components,)
+            and (len(layout.noise) == 1 or layout.noise[0] in (0, inputs))
+            and likelihood.shape in range(len(VARIANCE))
+            and likelihood.floor > 0
+            and draws.ndim == 3
+            and draws.shape[0] * draws.shape[1] >= 2
+            and draws.shape[2] >= layout.weights
+        )
+        if not fits or not np.isfinite(draws).all():
+            raise ValueError("its draws and its layout do not fit together")
+        return cls(draws, layout, likelihood, Transform(**plain["transform"]))
+
+    @cached_property
+    def _ensemble(self) -> Ensemble:
+        groups, layout = whole_vectors(self.size), self.layout
+        lanes = np.arange(groups * LANES).reshape(groups, LANES)
+        draws = self.draws.reshape(self.size, -1)[lanes % self.size, : layout.weights]
+        weights = aligned_zeros(groups, layout.weights, LANES)
+        weights[:] = draws.transpose(0, 2, 1)
+        share = ((lanes < self.size) / self.size).astype(np.float32)
+        return Ensemble(layout.layers, layout.first_output, self.likelihood, weights, share)
+
+
+@kernel
+def _fill(mixtures: Mixtures, ensemble: Ensemble, inputs: np.ndarray, tile: np.ndarray) -> None:
+    rows, features = inputs.shape
+    for group in range(len(ensemble.weights)):
+        for first in range(0, rows, TILE // LANES):
+            count = min(TILE // LANES, rows - first)
+            for row in range(count):
+                for feature in range(features):
+                    store(tile, feature * TILE + row * LANES, splat(inputs[first + row, feature]))
+            forward(ensemble.layers, ensemble.weights[group], tile, count * LANES)
+            outputs = tile[ensemble.first_output :]
+            for row in range(count):
+                _store_components(mixtures, ensemble, outputs, row * LANES, first + row, group)
+
+
+@inline
+def _store_components(
+    mixtures: Mixtures, ensemble: Ensemble, outputs: np.ndarray, column: int, row: int, group: int
+) -> None:
+    likelihood, count = ensemble.likelihood, ensemble.likelihood.components
+    if count > 1:
+        softmax(outputs, count * TILE + column, count)
+    for component in range(count):
+        at = component * TILE + column
+        to = (row * count + component) * ensemble.share.size + group * LANES
+        weight = load(outputs, count * TILE + at) if count > 1 else splat(1.0)
+        square = likelihood.floor + learned_square(likelihood, outputs, at)
+        location = minimum(maximum(load(outputs, at), -LARGEST_OUTPUT), LARGEST_OUTPUT)
+        store(mixtures.weight, to, weight * broadcast(ensemble.share, group))
+        store(mixtures.location, to, location)
+        store(mixtures.sharpness, to, 1.0 / minimum(sqrt(square), LARGEST_OUTPUT))

@@ -1,0 +1,105 @@
+"""The predictive distribution: for each row, a mixture over draws behind the target's transform."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from credband import mixture
+from credband.mixture import Mixtures
+from credband.shapes import NORMAL, VARIANCE
+from credband.simd import LANES
+from credband.transforms import Transform
+
+
+@dataclass(frozen=True)
+class Predictive:
+    """Questions are a line of values for all rows, or a line for each. Answers are rows x values."""
+
+    mixtures: Mixtures
+    components: int
+    draws: int
+    transform: Transform
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The mean, the noise's standard deviation, and that of the draws' means."""
+        means, variances = self.by_draw
+        mean = means.sum(1) / self.draws
+        doubt = np.square(means - mean[:, None]).sum(1)
+        return mean, np.sqrt(variances.sum(1) / self.draws), np.sqrt(doubt / self.draws)
+
+    def mean_bounds(self, tails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and upper quantiles of the draws' means, as `numpy.quantile` defines them."""
+        means = np.sort(self.by_draw[0], 1) if len(tails) else self.by_draw[0]
+        place = tails * (self.draws - 1)
+        below = place.astype(int)
+
+        def between(ordered: np.ndarray) -> np.ndarray:
+            return ordered[:, below] + (place - below) * (ordered[:, below + 1] - ordered[:, below])
+
+        return between(means), between(means[:, ::-1])
+
+    def quantile(self, p: np.ndarray) -> np.ndarray:
+        return self._quantile(1.0, p)
+
+    def upper_quantile(self, tail: np.ndarray) -> np.ndarray:
+        return self._quantile(-1.0, tail)
+
+    def cdf(self, y: np.ndarray) -> np.ndarray:
+        return self._tail(1.0, y)
+
+    def exceedance(self, y: np.ndarray) -> np.ndarray:
+        return self._tail(-1.0, y)
+
+    def logpdf(self, y: np.ndarray) -> np.ndarray:
+        z = self._per_row(self.transform.forward(y))
+        mixture.log_densities(self.mixtures, z, np.empty(LANES, np.float32), z)
+        return z + self.transform.log_slope(y)
+
+    def sample(self, draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """One measurement of each row under each of the given draws: draws x rows."""
+        weight, location, sharpness = (self._by_component(a)[..., draws] for a in self.mixtures[1:])
+        size = (len(weight), 1, len(draws))
+        passed = weight.cumsum(1) * self.draws < rng.random(size)
+        chosen = np.minimum(passed.sum(1, keepdims=True), self.components - 1)
+        normal = self.mixtures.shape == NORMAL
+        noise = rng.standard_normal(size) if normal else rng.standard_t(4, size)
+        z = np.take_along_axis(location + noise / sharpness, chosen, 1)
+        return self.transform.inverse(z[:, 0].T)
+
+    @cached_property
+    def by_draw(self) -> tuple[np.ndarray, np.ndarray]:
+        """E(y | draw) and Var(y | draw), as rows x draws."""
+        location, sharpness = (self._by_component(a).astype(float) for a in self.mixtures[2:])
+        variance = VARIANCE[self.mixtures.shape] / np.square(sharpness)
+        means, variances = self.transform.moments(location, variance)
+        if self.components == 1:
+            return means[:, 0], variances[:, 0]
+        weight = self._by_component(self.mixtures.weight).astype(float)
+        weight /= weight.sum(1, keepdims=True)
+        mean = (weight * means).sum(1)
+        return mean, (weight * (variances + np.square(means - mean[:, None]))).sum(1)
+
+    def _by_component(self, values: np.ndarray) -> np.ndarray:
+        return values.reshape(len(values), self.components, -1)[..., : self.draws]
+
+    def _per_row(self, values: np.ndarray) -> np.ndarray:
+        spread = np.empty((len(self.mixtures.weight), values.shape[-1]))
+        spread[:] = values
+        return spread
+
+    def _quantile(self, side: float, tail: np.ndarray) -> np.ndarray:
+        z = self._per_row(tail)
+        if z.size:
+            score = self._per_row(ndtri(tail).clip(-10, 10))
+            mixture.quantiles(self.mixtures, side, z, score, z)
+        return self.transform.inverse(z)
+
+    def _tail(self, side: float, y: np.ndarray) -> np.ndarray:
+        if not y.size:
+            return self._per_row(y)
+        with np.errstate(over="ignore"):
+            z = self._per_row(self.transform.forward(y))
+        mixture.tails(self.mixtures, side, z, z)
+        return z
