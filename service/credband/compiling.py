@@ -55,7 +55,8 @@ def inline(function: F) -> F:
 def compiled_methods(*names: str) -> Callable[[C], C]:
     """Make these methods of a named tuple kernels, callable from Python and from other kernels.
 
-    A jitclass, or a function passed as an argument, would defeat the disk cache.
+    A jitclass, or a function passed as an argument, would defeat the disk cache. numba attaches
+    methods to all named tuples at once, so no other may have a field with one of these names.
     """
 
     def attach(owner: type, name: str) -> None:

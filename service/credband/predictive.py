@@ -15,7 +15,7 @@ from credband.transforms import Transform
 
 @dataclass(frozen=True)
 class Predictive:
-    """Questions are a line of values for all rows, or a line for each. Answers are rows x values."""
+    """Questions are one line of values, or a line for each row. Answers are rows x values."""
 
     mixtures: Mixtures
     components: int

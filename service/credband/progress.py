@@ -2,7 +2,7 @@
 
 
 class Progress:
-    """Hears nothing. Subclass it to show a job's course; both methods run in the caller's thread."""
+    """Hears nothing. Subclass it to show a job's course. It runs in the caller's thread."""
 
     def note(self, text: str) -> None:
         """Something that the user should know about the table or the run."""

@@ -64,5 +64,5 @@ def _first_guess(size: int, centre: ArrayLike, covariance: ArrayLike | None) -> 
         return Ellipse(middle.copy(), np.linalg.cholesky(matrix.reshape(size, size)).T.copy())
     except (ValueError, np.linalg.LinAlgError):
         raise InputError(
-            f"centre needs {size} numbers, and covariance a positive definite {size} x {size} matrix."
+            f"centre needs {size} numbers; covariance, a positive definite {size}-row matrix."
         ) from None

@@ -20,7 +20,7 @@ class Ellipse(NamedTuple):
 
 def from_curvature(centre: np.ndarray, curvature: np.ndarray) -> Ellipse:
     """The ellipse whose Σ is the inverse of `curvature`."""
-    # Factoring the reversed matrix yields the inverse's Cholesky factor without forming the inverse.
+    # Factoring the reversed matrix yields the inverse's Cholesky factor directly.
     reversed_factor = np.linalg.cholesky(curvature[::-1, ::-1])
     upper = np.triu(np.linalg.inv(reversed_factor)[::-1, ::-1])
     return Ellipse(centre.copy(), np.ascontiguousarray(upper))

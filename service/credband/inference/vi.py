@@ -26,7 +26,7 @@ class State(NamedTuple):
     mean_adam: Adam
     scale_adam: Adam
     x: np.ndarray
-    gradient: np.ndarray
+    uphill: np.ndarray
     by_raw_scale: np.ndarray
     entropy_slope: np.ndarray
 
@@ -62,13 +62,13 @@ def _run(
 ) -> None:
     for step in range(len(elbo)):
         entropy = _draw(state, rng)
-        elbo[step] = entropy + target.batch_gradient(state.x, state.gradient, plan.batch_rows, rng)
+        elbo[step] = entropy + target.batch_gradient(state.x, state.uphill, plan.batch_rows, rng)
         if math.isfinite(elbo[step]):
             slopes = state.by_raw_scale
             for i in range(len(slopes)):
-                slopes[i] = slopes[i] * state.gradient[i] + state.entropy_slope[i]
+                slopes[i] = slopes[i] * state.uphill[i] + state.entropy_slope[i]
             rate = _rate(plan, step, len(elbo))
-            climb(state.mean_adam, state.mean, state.gradient, step, rate)
+            climb(state.mean_adam, state.mean, state.uphill, step, rate)
             climb(state.scale_adam, state.raw_scale, slopes, step, rate)
         if not tick(meter, len(elbo)):
             return

@@ -31,7 +31,7 @@ LEAST_ERROR = 1e-8
 class Search(NamedTuple):
     x: np.ndarray
     best: np.ndarray
-    gradient: np.ndarray
+    uphill: np.ndarray
     adam: Adam
     level: int  # where x keeps the log precision
 
@@ -85,8 +85,8 @@ def _search(
             if error <= lowest:
                 lowest = error
                 copy(x, search.best)
-        fitted.batch_gradient(x, search.gradient, BATCH_ROWS, rng)
-        climb(search.adam, x, search.gradient, step, RATE * cosine_decay(step, STEPS))
+        fitted.batch_gradient(x, search.uphill, BATCH_ROWS, rng)
+        climb(search.adam, x, search.uphill, step, RATE * cosine_decay(step, STEPS))
         if not tick(meter, STEPS):
             break
     return lowest
