@@ -3,11 +3,11 @@
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 LEVELS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
-_NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(24)
-_REACH = 5.5  # normal scores beyond it add nothing to the CRPS
+_NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(4)
+_KNOTS = ndtr(np.sinh(np.linspace(-2.4, 2.4, 25)))[:, None]  # tails beyond add nothing to the CRPS
 
 
 class Forecast(Protocol):
@@ -38,17 +38,12 @@ def score(forecast: Forecast, y: np.ndarray) -> dict[str, Any]:
 
 
 def crps(forecast: Forecast, y: np.ndarray) -> np.ndarray:
-    """Twice the pinball loss, integrated over probabilities on either side of its kink at y.
-
-    Quadrature runs over normal scores, in which quantiles are nearly straight.
-    """
-    kink = ndtri(forecast.cdf(y)).clip(-_REACH, _REACH)
-    half = (np.array([-_REACH, _REACH])[:, None, None] - kink) / 2
-    scores = kink + half * (1 + _NODES[:, None])
-    p = ndtr(scores)
-    gap = y - forecast.quantile(p)
-    weights = np.abs(half) * _NODE_WEIGHTS[:, None] * np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)
-    return 2 * (weights * np.maximum(p * gap, (p - 1) * gap)).sum((0, 1))
+    """The integral of (F(t) - [t ≥ y])², in pieces that end at quantiles and at y."""
+    knots = np.sort(np.vstack([forecast.quantile(_KNOTS), y]), 0)
+    half = np.diff(knots, axis=0) / 2
+    t = knots[:-1] + half * (1 + _NODES[:, None, None])
+    gap = forecast.cdf(t) - (t >= y)
+    return (_NODE_WEIGHTS[:, None, None] * half * np.square(gap)).sum((0, 1))
 
 
 def _by_level(values: np.ndarray) -> dict[str, Any]:

@@ -40,6 +40,7 @@ def quantiles(
     """The inverse of `tails`. `normal_score` is the answer for a standard normal on side 1."""
     for row in range(out.shape[0]):
         mean, std = _mean_and_std(mixtures, row)
+        stride = _safe_stride(mixtures, row)
         for k in range(out.shape[1]):
             p, score, sign = tail[row, k], normal_score[row, k], side
             if p > 0.5:  # float32 resolves a tail only from its own end
@@ -48,7 +49,7 @@ def quantiles(
             # Cantelli's inequality brackets the answer.
             low, high = sign * mean - 1.01 * std / math.sqrt(p), sign * mean + 1.01 * std
             out[row, k] = sign * _solve(
-                mixtures, row, sign, p, sign * mean + score * std, low, high
+                mixtures, row, sign, p, sign * mean + score * std, low, high, stride
             )
 
 
@@ -83,7 +84,14 @@ def _log_term(mixtures: Mixtures, at: int, value: float) -> Vector:
 
 @inner
 def _solve(
-    mixtures: Mixtures, row: int, side: float, p: float, x: float, low: float, high: float
+    mixtures: Mixtures,
+    row: int,
+    side: float,
+    p: float,
+    x: float,
+    low: float,
+    high: float,
+    stride: float,
 ) -> float:
     """Halley's method on the log of the tail, falling back on bisection."""
     for _ in range(MOST_STEPS):
@@ -93,7 +101,12 @@ def _solve(
         correction = 0.5 * miss * (bend / tail - slope * slope) / (slope * slope)
         guess = x - miss / slope / (1 - min(max(correction, -0.5), 0.5))
         inside = low <= guess <= high
-        if inside and abs(miss) < CLOSE_ENOUGH and abs(correction) < 0.01:
+        if (
+            inside
+            and abs(miss) < CLOSE_ENOUGH
+            and abs(correction) < 0.01
+            and abs(guess - x) < stride
+        ):
             return guess
         if abs(miss) < 2e-7 or high - low <= 2e-7 * abs(x):
             break
@@ -116,6 +129,16 @@ def _tail(mixtures: Mixtures, row: int, side: float, x: float) -> tuple[float, f
         density += height
         bend = fma(height * sharpness, fall, bend)
     return total(tail), PEAK_DENSITY[shape] * total(density), -PEAK_DENSITY[shape] * total(bend)
+
+
+@inline
+def _safe_stride(mixtures: Mixtures, row: int) -> float:
+    """Under half the narrowest scale. A longer step, left unchecked, could leap over a hump."""
+    size = mixtures.weight.shape[1]
+    sharpest = splat(0.0)
+    for at in range(row * size, (row + 1) * size, LANES):
+        sharpest = maximum(sharpest, load(mixtures.sharpness, at))
+    return 0.5 / math.sqrt(total(sharpest * sharpest))
 
 
 @inline

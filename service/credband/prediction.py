@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -86,8 +87,8 @@ class Prediction:
 
     def sample(self, count: int, seed: int | None = None) -> np.ndarray:
         """Simulated measurements: `count` x rows. Each line comes from one posterior draw."""
-        if count < 1:
-            raise InputError(f"Ask for at least one sample, not {count}.")
+        if not isinstance(count, Integral) or count < 1:
+            raise InputError(f"Ask for at least one sample, as a whole number, not {count!r}.")
         rng = np.random.default_rng(seed)
         draws = rng.integers(self._posterior.size, size=count)
         return np.hstack([part.sample(draws, rng) for _, part in self._parts()])
@@ -101,7 +102,7 @@ class Prediction:
         """Everything that a reply holds, in one pass over the rows."""
         check_fractions(levels, "levels")
         check_fractions(quantiles, "quantiles")
-        if not np.isfinite(thresholds).all():
+        if not all(isinstance(value, Real) and np.isfinite(float(value)) for value in thresholds):
             raise InputError("Thresholds must be finite numbers.", ("thresholds",))
         tails = (1 - np.array(levels, float)) / 2
         blocks = [

@@ -1,6 +1,7 @@
 """`credband.agess`: the same sampler that fits our networks, on any log density."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -47,22 +48,34 @@ def agess(
     """
     choices = {"iterations": iterations, "seed": seed}
     recipe = make_recipe({"target": "", "agess": {"ellipse": ellipse, "burn_in": burn_in}}, choices)
-    target, start = _Function(log_density), np.array(x0, float, ndmin=1)
-    if start.ndim != 1 or not start.size or not np.isfinite(start).all():
-        raise InputError("x0 must be a vector of finite numbers.")
-    if not np.isfinite(target.log_density(start)):
+    target, start = _Function(log_density), _start(x0)
+    first = np.asarray(log_density(start.copy()))
+    if first.ndim or first.dtype.kind not in "fiu":
+        raise InputError(f"The log density must return one number, not {first.tolist()!r}.")
+    if not np.isfinite(first):
         raise InputError("The log density is not finite at x0. Start where it is.")
-    draws = iterations - int(burn_in * iterations)
-    initial, rng = _first_guess(len(start), centre, covariance), np.random.default_rng(seed)
+    iterations = int(iterations)
+    draws = iterations - int(recipe.agess.burn_in * iterations)
+    initial, rng = _first_guess(len(start), centre, covariance), np.random.default_rng(recipe.seed)
     return sample(target, start, initial, iterations, draws, recipe.agess, rng, unwatched())
 
 
+def _start(x0: ArrayLike) -> np.ndarray:
+    with suppress(TypeError, ValueError):
+        start = np.array(x0, float, ndmin=1)
+        if start.ndim == 1 and start.size and np.isfinite(start).all():
+            return start
+    raise InputError("x0 must be a vector of finite numbers.")
+
+
 def _first_guess(size: int, centre: ArrayLike, covariance: ArrayLike | None) -> Ellipse:
-    try:
-        matrix = np.eye(size) if covariance is None else np.asarray_chkfinite(covariance, float)
+    with suppress(TypeError, ValueError, np.linalg.LinAlgError):
+        given = np.eye(size) if covariance is None else covariance
+        matrix = np.asarray_chkfinite(given, float).reshape(size, size)
         middle = np.broadcast_to(np.asarray_chkfinite(centre, float), size)
-        return Ellipse(middle.copy(), np.linalg.cholesky(matrix.reshape(size, size)).T.copy())
-    except (ValueError, np.linalg.LinAlgError):
-        raise InputError(
-            f"centre needs {size} numbers; covariance, a positive definite {size}-row matrix."
-        ) from None
+        if np.abs(matrix - matrix.T).max() <= 1e-6 * matrix.max():  # Cholesky reads one half alone
+            return Ellipse(middle.copy(), np.linalg.cholesky(matrix).T.copy())
+    raise InputError(
+        f"centre needs {size} numbers, and covariance a symmetric, positive definite "
+        f"{size} x {size} matrix."
+    )
