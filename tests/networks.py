@@ -1,0 +1,95 @@
+"""Small models with random weights, for the tests of the mathematics."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from credband.density import make_density, tile_rows
+from credband.layout import Layout
+from credband.likelihoods import Likelihood
+from credband.posterior import Posterior
+from credband.prediction import Prediction
+from credband.prior import make_prior
+from credband.recipe import PriorSettings
+from credband.shapes import NORMAL, STUDENT_T
+from credband.tables.encoding import Encoded
+from credband.transforms import Transform
+from tests import reference
+
+LEARNED = Likelihood(NORMAL, 1, 1e-12, 1.0)
+FIXED = Likelihood(NORMAL, 1, 0.25, 0.0)
+HEAVY = Likelihood(STUDENT_T, 1, 0.01, 1.0)
+MIXTURE = Likelihood(NORMAL, 3, 0.01, 1.0)
+HEAVY_MIXTURE = Likelihood(STUDENT_T, 2, 0.01, 1.0)
+
+DEFAULT_PRIOR = PriorSettings()
+STUDY_PRIOR = PriorSettings(relevance=False, noise="hierarchical")
+
+
+@dataclass(frozen=True)
+class Network:
+    mean: tuple
+    noise: tuple
+    activation: str = "tanh"
+    likelihood: Likelihood = LEARNED
+    settings: PriorSettings = DEFAULT_PRIOR
+
+    @property
+    def layout(self):
+        return Layout(self.mean, self.noise, self.activation)
+
+    @property
+    def prior(self):
+        return make_prior(self.layout, self.settings)
+
+    def table(self, rows, seed=0):
+        """Random inputs and targets that float32 holds exactly."""
+        values = np.random.default_rng(seed).normal(size=(rows, self.mean[0] + 1))
+        values = values.astype(np.float32).astype(float)
+        return values[:, 1:], values[:, 0]
+
+    def point(self, seed=0):
+        return 0.4 * np.random.default_rng(seed).normal(size=self.prior.parameters)
+
+    def density(self, inputs, y, keep_units=False):
+        rows = tile_rows(inputs, y, np.arange(len(y)))
+        return make_density(rows, self.layout, self.likelihood, self.prior, keep_units)
+
+    def reference_density(self, x, inputs, y, gradient=None):
+        model = self.layout, self.likelihood, self.settings
+        return reference.log_density(*model, x, inputs, y, gradient)
+
+    def posterior(self, draws):
+        """`draws` is a count of random draws, or the draws themselves."""
+        if isinstance(draws, int):
+            draws = [self.point(seed) for seed in range(draws)]
+        one_chain = np.array([draws], np.float32)
+        return Posterior(one_chain, self.layout, self.likelihood, Transform(20.0, 4.0))
+
+
+NETWORKS = {
+    "default": Network((4, 16, 16, 1), (4, 8, 1)),
+    "odd widths": Network((3, 7, 5, 1), (3, 3, 1), settings=STUDY_PRIOR),
+    "linear": Network((5, 1), (5, 1)),
+    "one unit": Network((1, 1, 1), (0, 1)),
+    "deep relu": Network((2, 9, 6, 3, 1), (2, 5, 2, 1), "relu"),
+    "constant noise": Network((3, 6, 1), (0, 1), settings=STUDY_PRIOR),
+    "fixed noise": Network((3, 5, 5, 1), (1,), "relu", FIXED, PriorSettings(weight_std=5)),
+    "own prior": Network(
+        (2, 4, 1), (2, 1), settings=PriorSettings(shape=3.5, rate=0.7, bias_std=2, relevance=False)
+    ),
+    "student t": Network((3, 6, 1), (3, 4, 1), likelihood=HEAVY),
+    "mixture": Network((3, 7, 6), (3, 5, 3), likelihood=MIXTURE),
+    "student t mixture": Network((2, 5, 4), (0, 2), "relu", HEAVY_MIXTURE, STUDY_PRIOR),
+}
+
+
+def predict(posterior, inputs):
+    encoded = Encoded(np.ascontiguousarray(inputs, np.float32), [[] for _ in inputs])
+    return Prediction(posterior, encoded)
+
+
+def humps(locations, scales, likelihood=LEARNED):
+    """A posterior whose draws predict these components, on the networks' scale, for any row."""
+    draws = [(0, at, -2 * np.log(scale)) for at, scale in zip(locations, scales, strict=True)]
+    return Network((1, 1), (0, 1), likelihood=likelihood).posterior(draws)
