@@ -7,33 +7,54 @@ import numpy as np
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
-from credband.inference import agess, vi
-from credband.inference.ellipse import from_curvature
+from credband.inference import agess, mclmc, vi
+from credband.inference.ellipse import Ellipse, from_curvature
 from credband.inference.target import Chain, Meter
-from credband.inference.warm_start import warm_start
+from credband.inference.warm_start import random_start, warm_start
 from credband.problem import Problem
 
 WARM_SHARE = 0.1
 PAUSE_SECONDS = 0.1
+HEAD_START = 10  # draws per parameter that AGESS's first ellipse counts for, so that it lasts
 
 
 def _agess(problem: Problem, start: np.ndarray, rng: np.random.Generator, meter: Meter) -> Chain:
-    target = problem.density(keep_units=True)
+    target, settings = problem.density(keep_units=True), problem.recipe.agess
+    if problem.recipe.start.weights != "warm":
+        unit = Ellipse(np.zeros(len(start)), np.eye(len(start)))
+        return agess.sample(target, start, unit, *problem.length, settings, rng, meter)
+    if settings.warm_up:
+        steps, warm_up, meter = settings.warm_up, meter.part(0.2), meter.part(0.8)
+        start = mclmc.sample(target, start, steps, 1, problem.recipe.mclmc, rng, warm_up).draws[0]
     initial = from_curvature(start, target.curvature(start))
-    return agess.sample(target, start, initial, *problem.length, problem.recipe.agess, rng, meter)
+    head_start = HEAD_START * len(start)
+    return agess.sample(target, start, initial, *problem.length, settings, rng, meter, head_start)
 
 
 def _vi(problem: Problem, start: np.ndarray, rng: np.random.Generator, meter: Meter) -> Chain:
     return vi.sample(problem.density(), start, *problem.length, problem.recipe.vi, rng, meter)
 
 
-METHODS = {"agess": _agess, "vi": _vi}
+def _mclmc(problem: Problem, start: np.ndarray, rng: np.random.Generator, meter: Meter) -> Chain:
+    return mclmc.sample(problem.density(), start, *problem.length, problem.recipe.mclmc, rng, meter)
+
+
+METHODS = {"agess": _agess, "vi": _vi, "mclmc": _mclmc}
 
 
 def run_chain(problem: Problem, seed: np.random.SeedSequence, meter: Meter) -> Chain:
     rng = np.random.default_rng(seed)
-    start = warm_start(problem, rng, meter.part(WARM_SHARE))
-    return METHODS[problem.recipe.method](problem, start, rng, meter.part(1 - WARM_SHARE))
+    match problem.recipe.start.weights:
+        case "warm":
+            start = warm_start(problem, rng, meter.part(WARM_SHARE))
+            meter = meter.part(1 - WARM_SHARE)
+        case "random":
+            start = random_start(problem, rng)
+        case "zeros":
+            start = np.zeros(problem.prior.parameters)
+    if problem.given_start is not None:
+        start[: len(problem.given_start)] = problem.given_start
+    return METHODS[problem.recipe.method](problem, start, rng, meter)
 
 
 def run_chains(problem: Problem, report: Callable[[float], None]) -> list[Chain]:

@@ -50,6 +50,10 @@ class Layout:
         return int(((self.layers["fan_in"] + 1) * self.layers["fan_out"]).sum())
 
     @property
+    def mean_weights(self) -> int:
+        return sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(self.mean))
+
+    @property
     def mean_layers(self) -> np.ndarray:
         return self.layers[: len(self.mean) - 1]
 

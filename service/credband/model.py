@@ -24,6 +24,7 @@ class Model:
     _encoder: Encoder
     _posterior: Posterior
     _recipe: Recipe
+    _asked: Recipe  # before defaults filled it in: new rows may call for other defaults
     rows: int
     """How many rows it was fitted on."""
     scores: dict[str, Any] | None = None
@@ -95,6 +96,7 @@ class Model:
             **self._posterior.to_plain(),
             "encoder": self._encoder.to_plain(),
             "recipe": self._recipe.model_dump(mode="json"),
+            "asked": self._asked.model_dump(mode="json", exclude_defaults=True),
             "rows": self.rows,
             "scores": self.scores,
             "diagnostics": self.diagnostics,
@@ -110,6 +112,7 @@ def load(path: str | PathLike[str]) -> Model:
             encoder,
             Posterior.from_plain(content, encoder.width),
             Recipe.model_validate(content["recipe"]),
+            Recipe.model_validate(content["asked"]),
             content["rows"],
             content["scores"],
             content["diagnostics"],

@@ -10,16 +10,20 @@ from credband.layout import Layout
 from credband.likelihoods import Likelihood
 from credband.prior import Prior, make_prior
 from credband.recipe import Recipe
+from credband.splits import Splitter
 
 
 @dataclass(frozen=True)
 class Problem:
     inputs: np.ndarray
     targets: np.ndarray
+    splitter: Splitter
     layout: Layout
     likelihood: Likelihood
     recipe: Recipe
     """With every default filled in."""
+    given_start: np.ndarray | None = None
+    """The mean network's first weights, if the recipe sets them."""
 
     @property
     def length(self) -> tuple[int, int]:

@@ -10,11 +10,19 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
 
 from credband.errors import InputError
 
-Method = Literal["agess", "vi"]
+Method = Literal["agess", "vi", "mclmc"]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Widths = tuple[PositiveInt, ...]
 
@@ -26,62 +34,112 @@ class Settings(BaseModel):
 class PriorSettings(Settings):
     """Neal's hierarchical prior. Standard deviations are on the scale that the network sees."""
 
-    relevance: bool = Field(True, description="One first-layer precision per input.")
-    shape: PositiveFloat = Field(2.0, description="Shape of the Gamma on a layer's precision.")
-    rate: PositiveFloat = Field(2.0, description="Rate of the Gamma on a layer's precision.")
+    relevance: bool = Field(default=True, description="One first-layer precision per input.")
+    shape: PositiveFloat = Field(
+        default=2.0, description="Shape of the Gamma on a layer's precision."
+    )
+    rate: PositiveFloat = Field(
+        default=2.0, description="Rate of the Gamma on a layer's precision."
+    )
     bias_std: PositiveFloat = 1.0
     weight_std: PositiveFloat | None = Field(
-        None, description="One fixed prior for the mean network's weights, with no hierarchy."
+        default=None,
+        description="One fixed prior for the mean network's weights, with no hierarchy.",
     )
     noise: Literal["wide", "hierarchical"] = Field(
-        "wide", description="`wide` lets the data set the noise level."
+        default="wide", description="`wide` lets the data set the noise level."
+    )
+
+
+class StartSettings(Settings):
+    weights: Literal["warm", "random", "zeros"] = Field(
+        default="warm",
+        description="Where each chain starts. `warm` first fits the mean network by Adam.",
+    )
+    median_of: str | None = Field(
+        default=None,
+        description="A one-chain model file, whose median replaces the mean network's start.",
     )
 
 
 class AgessSettings(Settings):
     ellipse: Literal["student_t", "gaussian"] = "student_t"
     degrees_of_freedom: PositiveFloat = 6.0
-    fixed_share: Share = Field(0.05, description="Share of steps with the initial ellipse.")
-    sweep_share: Share = Field(0.05, description="Share of coordinate-by-coordinate sweeps.")
+    fixed_share: Share = Field(default=0.05, description="Share of steps with the initial ellipse.")
+    sweep_share: Share = Field(
+        default=0.05, description="Share of coordinate-by-coordinate sweeps."
+    )
+    burn_in: Share = 0.5
+    warm_up: NonNegativeInt | None = Field(
+        default=None,
+        description="Gradient steps that bring a warm start into the posterior's bulk.",
+    )
+
+
+class MclmcSettings(Settings):
+    energy_variance: PositiveFloat = Field(
+        default=0.003,
+        description="Squared energy error per step and weight. Smaller is less biased.",
+    )
+    decoherence: PositiveFloat = Field(
+        default=50.0,
+        description="Distance over which the direction is forgotten, in units of √weights.",
+    )
     burn_in: Share = 0.5
 
 
 class ViSettings(Settings):
     learning_rate: PositiveFloat = 0.003
     schedule: Literal["cosine", "step"] = Field(
-        "cosine", description="`step` multiplies the rate by `decay` halfway through."
+        default="cosine", description="`step` multiplies the rate by `decay` halfway through."
     )
     decay: PositiveFloat = 0.3
     initial_std: PositiveFloat = 0.001
-    batch_rows: PositiveInt = Field(1024, description="Larger tables are fitted in mini-batches.")
+    batch_rows: PositiveInt = Field(
+        default=1024, description="Larger tables are fitted in mini-batches."
+    )
 
 
 class Recipe(Settings):
     """How to fit a model. Only `target` is required."""
 
     target: str = Field(description="The column to predict.")
-    drop: tuple[str, ...] = Field((), description="Columns to ignore.")
-    method: Method = Field("agess", description="How to sample the posterior.")
-    hidden: Widths | None = Field(None, description="Layer widths of the mean network.")
-    noise_hidden: Widths | None = Field(None, description="Layer widths of the noise network.")
-    activation: Literal["tanh", "relu"] = Field("tanh", description="The hidden units' function.")
-    noise: Literal["varying", "constant"] | PositiveFloat = Field(
-        "varying", description="varying, constant, or a fixed standard deviation."
+    drop: tuple[str, ...] = Field(default=(), description="Columns to ignore.")
+    method: Method = Field(default="agess", description="How to sample the posterior.")
+    hidden: Widths | None = Field(default=None, description="Layer widths of the mean network.")
+    noise_hidden: Widths | None = Field(
+        default=None, description="Layer widths of the noise network."
     )
-    chains: PositiveInt | None = Field(None, description="Independent runs to pool.")
+    activation: Literal["tanh", "relu"] = Field(
+        default="tanh", description="The hidden units' function."
+    )
+    noise: Literal["varying", "constant"] | PositiveFloat = Field(
+        default="varying", description="varying, constant, or a fixed standard deviation."
+    )
+    chains: PositiveInt | None = Field(default=None, description="Independent runs to pool.")
     iterations: Annotated[int, Field(ge=10)] | None = Field(
-        None, description="Steps of each chain, with burn-in."
+        default=None, description="Steps of each chain, with burn-in."
     )
     draws: Annotated[int, Field(ge=2)] | None = Field(
-        None, description="Posterior draws to store, over all chains."
+        default=None, description="Posterior draws to store, over all chains."
     )
-    seed: int = Field(0, ge=0, description="The same seed gives the same draws.")
+    seed: int = Field(default=0, ge=0, description="The same seed gives the same draws.")
     holdout: Share = Field(
-        0.2, description="Share of rows first held out for honest scores; 0 skips the check."
+        default=0.2,
+        description="Share of rows first held out for honest scores; 0 skips the check.",
     )
+    group: str | None = Field(
+        default=None, description="A column whose equal values stay on one side of every split."
+    )
+    order_by: str | None = Field(
+        default=None, description="A column by which the latest rows are the ones held out."
+    )
+    scale_target: bool = Field(default=True, description="Standardise the target before fitting.")
     prior: PriorSettings = PriorSettings()
+    start: StartSettings = StartSettings()
     agess: AgessSettings = AgessSettings()
     vi: ViSettings = ViSettings()
+    mclmc: MclmcSettings = MclmcSettings()
 
 
 def read_recipe(path: Path) -> dict[str, Any]:
@@ -115,7 +173,7 @@ def _explain(error: ValidationError) -> str:
         name = ".".join(map(str, first["loc"]))
         near = get_close_matches(name, Recipe.model_fields, n=1)
         return f"A recipe has no field {name!r}." + (f" Did you mean {near[0]!r}?" if near else "")
-    if field in ("prior", "agess", "vi"):
+    if field in ("prior", "start", "agess", "vi", "mclmc"):
         field = ".".join(map(str, first["loc"][:2]))
     if field == "noise":
         return f"noise must be 'varying', 'constant' or a positive number, not {first['input']!r}."

@@ -1,85 +1,80 @@
-"""From a table and a recipe to a model."""
+"""From a table and a recipe to a model: first a check on held-out rows, then the fit on all."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.linear_model import RidgeCV
 
-from credband.chains import run_chains
-from credband.defaults import complete
-from credband.errors import InputError
+from credband.dataset import Dataset, open_dataset
 from credband.evaluation import score
-from credband.layout import Layout
-from credband.likelihoods import Likelihood
-from credband.model import Model
-from credband.posterior import Posterior
-from credband.problem import Problem
+from credband.fitting import fit
+from credband.model import Model, load
 from credband.progress import Progress
 from credband.recipe import Recipe, make_recipe, read_recipe
-from credband.shapes import NORMAL
 from credband.tables.columns import fit_encoder
-from credband.tables.reading import read_table, target_values
-from credband.transforms import Transform
 
-FEWEST_ROWS = 10
+RecipeSource = str | PathLike[str] | Mapping[str, Any] | None
+
+
+class Check(NamedTuple):
+    """A model fitted on `kept`, which has never seen `held`."""
+
+    model: Model
+    kept: Dataset
+    held: Dataset
+
+
+class Training(NamedTuple):
+    model: Model
+    data: Dataset
+    check: Check | None
 
 
 def train(
-    table: Any,
-    recipe: str | PathLike[str] | Mapping[str, Any] | None = None,
-    *,
-    progress: Progress | None = None,
-    **choices: Any,
+    table: Any, recipe: RecipeSource = None, *, progress: Progress | None = None, **choices: Any
 ) -> Model:
-    """Fit a model to a table (a path or a DataFrame). Keywords override the recipe's fields."""
-    base = read_recipe(Path(recipe)) if isinstance(recipe, str | PathLike) else recipe or {}
-    settled = make_recipe(base, choices)
-    progress = progress or Progress()
-    frame = read_table(table)
-    y = target_values(frame, settled.target)
-    if len(y) < FEWEST_ROWS:
-        raise InputError(f"Too few rows: the table has {len(y)}, and a fit needs {FEWEST_ROWS}.")
-    for note in fit_encoder(frame, settled).notes:
+    """Fit a model to a table (a path or a DataFrame).
+
+    `recipe` is a TOML file, a model file whose recipe to reuse, or a dict. Keywords override it.
+
+    >>> model = train("concrete.csv", target="strength")  # doctest: +SKIP
+    """
+    return run_training(table, gather_recipe(recipe, choices), progress or Progress()).model
+
+
+def gather_recipe(source: RecipeSource, choices: Mapping[str, Any]) -> Recipe:
+    if not isinstance(source, str | PathLike):
+        return make_recipe(source or {}, choices)
+    path = Path(source)
+    base = load(path)._asked.model_dump() if path.suffix == ".joblib" else read_recipe(path)
+    return make_recipe(base, choices)
+
+
+def run_training(table: Any, recipe: Recipe, progress: Progress) -> Training:
+    data = open_dataset(table, recipe)
+    for note in fit_encoder(data.frame, recipe).notes:
         progress.note(note)
-    scores, first = None, (1 - settled.holdout) / (2 - settled.holdout) if settled.holdout else 0
 
-    def stage(name: str, start: float, share: float) -> Callable[[float], None]:
-        return lambda done: progress.update(name, start + share * done if start or done else None)
+    def stage(name: str, start: float, end: float) -> Callable[[float], None]:
+        return lambda done: progress.update(name, (start + (end - start) * done) or None)
 
-    if settled.holdout:
-        order = np.random.default_rng(settled.seed).permutation(len(y))
-        held, kept = np.split(order, [max(1, round(settled.holdout * len(y)))])
-        trial = fit(frame.iloc[kept], y[kept], settled, stage("Checking", 0, first))
-        scores = score(trial.predict(frame.iloc[held]), y[held])
-        inputs = trial._encoder.encode(frame).inputs.astype(float)
-        ridge = RidgeCV(np.logspace(-4, 4, 17)).fit(inputs[kept], y[kept])
-        scores["ridge_rmse"] = float(np.sqrt(np.mean((ridge.predict(inputs[held]) - y[held]) ** 2)))
-    return replace(fit(frame, y, settled, stage("Fitting", first, 1 - first)), scores=scores)
+    check, checked = None, 0.0
+    if recipe.holdout:
+        split = data.splitter.hold_out(recipe.holdout, np.random.default_rng(recipe.seed))
+        kept, held = (data.subset(np.sort(rows)) for rows in split)
+        checked = len(kept.y) / (len(kept.y) + len(data.y))
+        check = Check(fit(kept, recipe, stage("Checking", 0, checked)).model, kept, held)
+    model = fit(data, recipe, stage("Fitting", checked, 1)).model
+    return Training(replace(model, scores=_scores(check) if check else None), data, check)
 
 
-def fit(
-    frame: pd.DataFrame, y: np.ndarray, recipe: Recipe, report: Callable[[float], None]
-) -> Model:
-    if np.ptp(y) == 0:
-        raise InputError(f"The target {recipe.target!r} is constant: there is nothing to predict.")
-    encoder = fit_encoder(frame, recipe)
-    transform = Transform(float(y.mean()), float(y.std(ddof=1)))
-    full = complete(recipe, len(y), encoder.width)
-    width = encoder.width
-    noise = {"varying": (width, *(full.noise_hidden or ()), 1), "constant": (0, 1)}
-    layout = Layout(
-        (width, *(full.hidden or ()), 1), noise.get(str(full.noise), (1,)), full.activation
-    )
-    if isinstance(full.noise, str):
-        likelihood = Likelihood(NORMAL, 1, 1e-12, 1.0)
-    else:
-        likelihood = Likelihood(NORMAL, 1, (full.noise / transform.spread) ** 2, 0.0)
-    problem = Problem(encoder.encode(frame).inputs, transform.forward(y), layout, likelihood, full)
-    chains = run_chains(problem, report)
-    draws = np.array([chain.draws for chain in chains], np.float32)
-    return Model(encoder, Posterior(draws, layout, likelihood, transform), full, len(y))
+def _scores(check: Check) -> dict[str, Any]:
+    model, kept, held = check
+    seen, unseen = (model._encoder.encode(d.frame).inputs.astype(float) for d in (kept, held))
+    ridge = RidgeCV(np.logspace(-4, 4, 17)).fit(seen, kept.y)
+    ridge_rmse = float(np.sqrt(np.mean(np.square(ridge.predict(unseen) - held.y))))
+    return {**score(model.predict(held.frame), held.y), "ridge_rmse": ridge_rmse}

@@ -29,7 +29,7 @@ def test_flags_override_the_recipe_file_and_scores_are_told(run, table):
 
 def test_every_plain_recipe_field_has_a_flag():
     options = {option for p in get_command(app).commands["train"].params for option in p.opts}
-    fields = Recipe.model_fields.keys() - {"prior", "agess", "vi"}
+    fields = Recipe.model_fields.keys() - {"prior", "start", "agess", "vi", "mclmc"}
     assert {f"--{name.replace('_', '-')}" for name in fields} <= options
 
 

@@ -24,6 +24,7 @@ STEPS = 2000
 RATE = 0.02
 BATCH_ROWS = 1024
 CHECK_EVERY = 10
+SHARE_ASIDE = 0.1
 MOST_ROWS_ASIDE = 4096
 LEAST_ERROR = 1e-8
 
@@ -52,12 +53,11 @@ def warm_start(problem: Problem, rng: np.random.Generator, meter: Meter) -> np.n
         layout=Layout(layout.mean, (0, 1), layout.activation),
         likelihood=Likelihood(NORMAL, 1, 0.0, 1.0),
     )
-    order = rng.permutation(len(problem.targets))
-    aside = min(math.ceil(len(order) / 10), MOST_ROWS_ASIDE)
+    kept, aside = problem.splitter.hold_out(SHARE_ASIDE, rng)
     level = plain.layout.weights - 1
     x = random_start(plain, rng)
     search = Search(x, x.copy(), np.zeros_like(x), new_adam(level), level)
-    fitted, checked = plain.density(order[aside:]), plain.density(order[:aside])
+    fitted, checked = plain.density(kept), plain.density(rng.permutation(aside)[:MOST_ROWS_ASIDE])
     error = _search(fitted, checked, search, max(floor, LEAST_ERROR), rng, meter)
 
     start = random_start(problem, rng)

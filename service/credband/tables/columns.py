@@ -21,7 +21,7 @@ def fit_encoder(frame: "pd.DataFrame", recipe: Recipe) -> Encoder:
             raise InputError(f"There is no column {name!r} to drop.{suggestion(name, labels)}")
     columns, notes = [], []
     for name in labels:
-        if name == recipe.target or name in recipe.drop:
+        if name in (recipe.target, recipe.group) or name in recipe.drop:
             continue
         values = _feature_values(frame, name)
         if values.min() == values.max():
