@@ -95,6 +95,11 @@ class ViSettings(Settings):
     )
     decay: PositiveFloat = 0.3
     initial_std: PositiveFloat = 0.001
+    spread: PositiveFloat = Field(
+        default=0.5,
+        description="Share of the fitted scales that draws get. Learned noise has already "
+        "absorbed their jitter, so 1 counts it twice.",
+    )
     batch_rows: PositiveInt = Field(
         default=1024, description="Larger tables are fitted in mini-batches."
     )

@@ -11,7 +11,7 @@ from tests.inference.known import correlated_gaussian, linear_regression
 
 
 def fit(known, iterations, **settings):
-    rng, settings = np.random.default_rng(0), ViSettings(**settings)
+    rng, settings = np.random.default_rng(0), ViSettings(spread=1, **settings)
     return vi.sample(known.target, known.start, iterations, 20_000, settings, rng, unwatched())
 
 

@@ -47,7 +47,7 @@ def sample(
     plan = Plan(settings.learning_rate, cosine, settings.decay, settings.batch_rows)
     elbo = np.zeros(iterations)
     _run(target, state, plan, elbo, rng, meter)
-    scale = np.logaddexp(0, state.raw_scale)
+    scale = settings.spread * np.logaddexp(0, state.raw_scale)
     return Chain(state.mean + scale * rng.standard_normal((draws, size)), elbo)
 
 
