@@ -9,7 +9,7 @@ demo: $(VENV)/.installed
 	$(BIN)/credband demo $(ARGS)
 
 test: $(VENV)/.installed-test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n auto $(ARGS)
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

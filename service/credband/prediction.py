@@ -18,8 +18,8 @@ from credband.tables.encoding import Encoded, RowWarning
 if TYPE_CHECKING:
     import pandas as pd
 
-# A row's mixture takes several kilobytes, so long inputs pass through in parts.
-PART_ROWS = 512
+# A row's mixture takes several kilobytes, so long inputs pass in parts that stay in cache.
+PART_ROWS = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)

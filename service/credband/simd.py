@@ -1,4 +1,4 @@
-"""A vector of 16 float32 lanes for numba. LLVM lowers it to whatever the CPU has.
+"""A vector of float32 lanes for numba: 16 with AVX-512, else 8, which LLVM lowers to any CPU.
 
 Vectors take `+ - * /`, with each other or with numbers. `load` and `store` address an array by
 its flat index and check nothing: the caller answers for contiguity and bounds.
@@ -11,11 +11,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 16
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+LANES = 16 if "+avx512f" in _FEATURES else 8
+CACHE_LINE = 16  # in floats
 Vector: TypeAlias = Any
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -24,7 +27,7 @@ _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 class _VectorType(types.Type):
     def __init__(self) -> None:
-        super().__init__("float32x16")
+        super().__init__(f"float32x{LANES}")
 
 
 @register_model(_VectorType)
@@ -39,8 +42,8 @@ _VECTOR = _VectorType()
 def aligned_zeros(*shape: int) -> np.ndarray:
     """A float32 array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
-    spare = np.zeros(size + LANES, np.float32)
-    start = -spare.ctypes.data // 4 % LANES
+    spare = np.zeros(size + CACHE_LINE, np.float32)
+    start = -spare.ctypes.data // 4 % CACHE_LINE
     return spare[start : start + size].reshape(shape)
 
 
@@ -80,12 +83,12 @@ def _lanewise(emit: Callable[..., Any], result: Any = _VECTOR) -> Any:
 
 def _call(builder: Any, name: str, *vectors: Any) -> Any:
     signature = ir.FunctionType(_FLOATS, [_FLOATS] * len(vectors))
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v16f32")
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{LANES}f32")
     return builder.call(function, vectors)
 
 
 def _sum_lanes(builder: Any, vector: Any) -> Any:
-    for half in (8, 4, 2, 1):
+    for half in (half for half in (8, 4, 2, 1) if half < LANES):
         order = _INTEGERS([(lane + half) % LANES for lane in range(LANES)])
         vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, order))
     return builder.fpext(builder.extract_element(vector, ir.IntType(32)(0)), ir.DoubleType())
