@@ -6,6 +6,8 @@ from credband.recipe import Recipe
 ITERATIONS = {"agess": 600, "vi": 8000, "mclmc": 10_000}
 CHAINS = {"agess": 8, "vi": 4, "mclmc": 8}
 DRAWS = 512
+# Each weight's jitter under VI is learned as noise, so VI does better with fewer weights.
+HIDDEN = {"agess": (16, 16), "vi": (8, 8), "mclmc": (16, 16)}
 
 
 def complete(recipe: Recipe, rows: int, inputs: int) -> Recipe:
@@ -15,7 +17,7 @@ def complete(recipe: Recipe, rows: int, inputs: int) -> Recipe:
     warm_up = 6000 if recipe.agess.warm_up is None else recipe.agess.warm_up
     return recipe.model_copy(
         update={
-            "hidden": (16, 16) if recipe.hidden is None else recipe.hidden,
+            "hidden": HIDDEN[recipe.method] if recipe.hidden is None else recipe.hidden,
             "noise_hidden": (8,) if recipe.noise_hidden is None else recipe.noise_hidden,
             "chains": chains,
             "iterations": iterations,

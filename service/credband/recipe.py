@@ -96,7 +96,7 @@ class ViSettings(Settings):
     decay: PositiveFloat = 0.3
     initial_std: PositiveFloat = 0.001
     spread: PositiveFloat = Field(
-        default=0.5,
+        default=0.25,
         description="Share of the fitted scales that draws get. Learned noise has already "
         "absorbed their jitter, so 1 counts it twice.",
     )
