@@ -18,6 +18,7 @@ from credband.problem import Problem
 from credband.recipe import Recipe
 from credband.shapes import NORMAL
 from credband.tables.columns import fit_encoder
+from credband.tables.encoding import Encoder
 from credband.transforms import Transform
 
 LEAST_VARIANCE = 1e-12  # float32 resolves nothing finer in a standardised target
@@ -28,8 +29,31 @@ class Fit(NamedTuple):
     chains: list[Chain]
 
 
+class Setup(NamedTuple):
+    """A dataset as a problem in numbers, and the way back to its own terms."""
+
+    problem: Problem
+    encoder: Encoder
+    transform: Transform
+    asked: Recipe
+
+    def model(self, draws: np.ndarray) -> Model:
+        draws = np.asarray(draws, np.float32)
+        if not np.isfinite(draws).all():
+            raise InputError("The fit diverged. Try the defaults, or a lower learning rate.")
+        problem = self.problem
+        posterior = Posterior(draws, problem.layout, problem.likelihood, self.transform)
+        return Model(self.encoder, posterior, problem.recipe, self.asked, len(problem.targets))
+
+
 def fit(data: Dataset, asked: Recipe, report: Callable[[float], None] = lambda done: None) -> Fit:
     """`report` hears the share of the work that is done."""
+    setup = set_up(data, asked)
+    chains = run_chains(setup.problem, report)
+    return Fit(setup.model(np.array([chain.draws for chain in chains])), chains)
+
+
+def set_up(data: Dataset, asked: Recipe) -> Setup:
     if np.ptp(data.y) == 0:
         raise InputError(f"The target {asked.target!r} is constant: there is nothing to predict.")
     encoder = fit_encoder(data.frame, asked)
@@ -39,12 +63,7 @@ def fit(data: Dataset, asked: Recipe, report: Callable[[float], None] = lambda d
     inputs, targets = encoder.encode(data.frame).inputs, transform.forward(data.y)
     given = _median_start(recipe, layout, encoder.names)
     problem = Problem(inputs, targets, data.splitter, layout, likelihood, recipe, given)
-    chains = run_chains(problem, report)
-    draws = np.array([chain.draws for chain in chains], np.float32)
-    if not np.isfinite(draws).all():
-        raise InputError("The fit diverged. Try the default settings, or a lower learning rate.")
-    posterior = Posterior(draws, layout, likelihood, transform)
-    return Fit(Model(encoder, posterior, recipe, asked, len(data.y)), chains)
+    return Setup(problem, encoder, transform, asked)
 
 
 def _transform(y: np.ndarray, recipe: Recipe) -> Transform:

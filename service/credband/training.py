@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.linear_model import RidgeCV
 
+from credband.baselines import ridge
 from credband.dataset import Dataset, open_dataset
 from credband.evaluation import score
 from credband.fitting import fit
@@ -74,7 +74,6 @@ def run_training(table: Any, recipe: Recipe, progress: Progress) -> Training:
 
 def _scores(check: Check) -> dict[str, Any]:
     model, kept, held = check
-    seen, unseen = (model._encoder.encode(d.frame).inputs.astype(float) for d in (kept, held))
-    ridge = RidgeCV(np.logspace(-4, 4, 17)).fit(seen, kept.y)
-    ridge_rmse = float(np.sqrt(np.mean(np.square(ridge.predict(unseen) - held.y))))
+    ridge_error = ridge(kept, model._asked).predict(held.frame).mean - held.y
+    ridge_rmse = float(np.sqrt(np.mean(np.square(ridge_error))))
     return {**score(model.predict(held.frame), held.y), "ridge_rmse": ridge_rmse}
