@@ -3,7 +3,7 @@
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import bdtr, ndtr
 
 LEVELS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(4)
@@ -24,7 +24,7 @@ class Forecast(Protocol):
 
 
 def score(forecast: Forecast, y: np.ndarray) -> dict[str, Any]:
-    """RMSE, NLL, CRPS, and at each level the intervals' coverage and mean width."""
+    """RMSE, NLL, CRPS, and at each level the intervals' coverage, its band, and their width."""
     levels = np.array(LEVELS)[:, None]
     lower, upper = forecast.quantile(np.stack([(1 - levels) / 2, (1 + levels) / 2]))
     return {
@@ -33,8 +33,14 @@ def score(forecast: Forecast, y: np.ndarray) -> dict[str, Any]:
         "nll": float(-forecast.logpdf(y).mean()),
         "crps": float(crps(forecast, y).mean()),
         "coverage": _by_level(((lower <= y) & (y <= upper)).mean(1)),
+        "coverage_band": _by_level(np.array([coverage_band(level, len(y)) for level in LEVELS])),
         "width": _by_level((upper - lower).mean(1)),
     }
+
+
+def coverage_band(level: float, rows: int) -> np.ndarray:
+    """The central 95% range of the coverage that honest intervals show on this many rows."""
+    return np.searchsorted(bdtr(np.arange(rows + 1), rows, level), [0.025, 0.975]) / rows
 
 
 def crps(forecast: Forecast, y: np.ndarray) -> np.ndarray:

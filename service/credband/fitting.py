@@ -1,11 +1,13 @@
 """One fit: a dataset is encoded, the chains run, and their draws become a model."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from credband.chains import run_chains
+from credband.convergence import diagnose, shorten
 from credband.dataset import Dataset
 from credband.defaults import complete
 from credband.errors import InputError
@@ -16,6 +18,7 @@ from credband.model import Model, load
 from credband.posterior import Posterior
 from credband.problem import Problem
 from credband.recipe import Recipe
+from credband.row_digests import remember
 from credband.shapes import NORMAL
 from credband.tables.columns import fit_encoder
 from credband.tables.encoding import Encoder
@@ -43,14 +46,20 @@ class Setup(NamedTuple):
             raise InputError("The fit diverged. Try the defaults, or a lower learning rate.")
         problem = self.problem
         posterior = Posterior(draws, problem.layout, problem.likelihood, self.transform)
-        return Model(self.encoder, posterior, problem.recipe, self.asked, len(problem.targets))
+        rows, digests = len(problem.targets), remember(problem.inputs, problem.targets)
+        return Model(
+            self.encoder, posterior, problem.recipe, self.asked, rows, _row_digests=digests
+        )
 
 
 def fit(data: Dataset, asked: Recipe, report: Callable[[float], None] = lambda done: None) -> Fit:
     """`report` hears the share of the work that is done."""
     setup = set_up(data, asked)
     chains = run_chains(setup.problem, report)
-    return Fit(setup.model(np.array([chain.draws for chain in chains])), chains)
+    model = setup.model(np.array([chain.draws for chain in chains]))
+    log_density = np.array([chain.log_density for chain in chains])
+    diagnostics = diagnose(log_density, model._posterior, setup.problem.inputs, model._recipe)
+    return Fit(replace(model, diagnostics=diagnostics, _traces=shorten(log_density)), chains)
 
 
 def set_up(data: Dataset, asked: Recipe) -> Setup:

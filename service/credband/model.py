@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from credband import model_file
+from credband import arviz_export, cautions, model_file
 from credband.errors import ModelFileError
 from credband.evaluation import score
 from credband.posterior import Posterior
 from credband.prediction import Prediction
 from credband.recipe import Recipe
+from credband.row_digests import count_remembered
 from credband.tables.encoding import Encoder
 
 
@@ -28,9 +29,11 @@ class Model:
     rows: int
     """How many rows it was fitted on."""
     scores: dict[str, Any] | None = None
-    """The scores of `evaluate` on held-out rows, with `ridge_rmse`; None without a holdout."""
+    """Scores on held-out rows, with `ridge_rmse` and `ridge_crps`; None without a holdout."""
     diagnostics: dict[str, Any] = field(default_factory=dict)
-    """How the sampling went."""
+    """How the sampling went, and `warnings`: reasons to trust the model less."""
+    _traces: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    _row_digests: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
 
     @property
     def target(self) -> str:
@@ -60,11 +63,26 @@ class Model:
         return Prediction(self._posterior, self._encoder.encode(rows))
 
     def evaluate(self, table: Any) -> dict[str, Any]:
-        """Score the model on a table (a path or a DataFrame) that has the target column."""
+        """Score the model on a table (a path or a DataFrame) that has the target column.
+
+        Read `warnings` in the result: it tells, for one, if the model was trained on these rows.
+        """
         from credband.tables.reading import read_table, target_values  # serving never needs it
 
         frame = read_table(table)
-        return score(self.predict(frame), target_values(frame, self.target))
+        rows, y = self._encoder.encode(frame), target_values(frame, self.target)
+        scores = score(Prediction(self._posterior, rows), y)
+        targets = self._posterior.transform.forward(y)
+        scores["trained_rows"] = count_remembered(self._row_digests, rows.inputs, targets)
+        return {**scores, "warnings": list(cautions.about_evaluation(scores))}
+
+    def to_arviz(self, rows: Any = None) -> Any:
+        """The draws as ArviZ's own type. Given `rows`, also each draw's `mean` and `noise_std`.
+
+        Judge convergence by those two: many settings of a network's `parameters` are equivalent.
+        """
+        inputs = None if rows is None else self._encoder.encode(rows).inputs
+        return arviz_export.to_arviz(self._posterior, inputs)
 
     def describe(self) -> dict[str, Any]:
         """What `credband inspect --json` prints, as plain values."""
@@ -100,6 +118,8 @@ class Model:
             "rows": self.rows,
             "scores": self.scores,
             "diagnostics": self.diagnostics,
+            "traces": self._traces,
+            "row_digests": self._row_digests,
         }
 
 
@@ -116,6 +136,8 @@ def load(path: str | PathLike[str]) -> Model:
             content["rows"],
             content["scores"],
             content["diagnostics"],
+            content["traces"],
+            content["row_digests"],
         )
     except (KeyError, TypeError, ValueError) as error:
         raise ModelFileError(f"{path} is damaged ({error}). Train the model again.") from None

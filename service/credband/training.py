@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from credband import cautions
 from credband.baselines import ridge
 from credband.dataset import Dataset, open_dataset
 from credband.evaluation import score
@@ -69,11 +70,20 @@ def run_training(table: Any, recipe: Recipe, progress: Progress) -> Training:
         checked = len(kept.y) / (len(kept.y) + len(data.y))
         check = Check(fit(kept, recipe, stage("Checking", 0, checked)).model, kept, held)
     model = fit(data, recipe, stage("Fitting", checked, 1)).model
-    return Training(replace(model, scores=_scores(check) if check else None), data, check)
+    if check:
+        model = _with_scores(model, _scores(check))
+    for warning in model.diagnostics["warnings"]:
+        progress.note(f"Warning: {warning['message']}")
+    return Training(model, data, check)
+
+
+def _with_scores(model: Model, scores: dict[str, Any]) -> Model:
+    warnings = [*model.diagnostics["warnings"], *cautions.about_holdout(scores)]
+    return replace(model, scores=scores, diagnostics={**model.diagnostics, "warnings": warnings})
 
 
 def _scores(check: Check) -> dict[str, Any]:
     model, kept, held = check
-    ridge_error = ridge(kept, model._asked).predict(held.frame).mean - held.y
-    ridge_rmse = float(np.sqrt(np.mean(np.square(ridge_error))))
-    return {**score(model.predict(held.frame), held.y), "ridge_rmse": ridge_rmse}
+    ours = score(model.predict(held.frame), held.y)
+    linear = score(ridge(kept, model._asked).predict(held.frame), held.y)
+    return {**ours, "ridge_rmse": linear["rmse"], "ridge_crps": linear["crps"]}

@@ -1,3 +1,6 @@
+from collections.abc import Mapping
+from typing import Any
+
 import credband
 from credband.cli import terminal
 from credband.cli.arguments import AsJson, ModelPath
@@ -24,3 +27,26 @@ def inspect(model: ModelPath, as_json: AsJson = False) -> None:
         [(f["name"], f["kind"], f["min"], f["max"]) for f in about["features"]],
     )
     terminal.show("", *held_out_lines(about["scores"]))
+    if about["diagnostics"]:
+        _show_diagnostics(about["diagnostics"], about["recipe"]["method"])
+
+
+def _show_diagnostics(diagnostics: Mapping[str, Any], method: str) -> None:
+    density, predictions = diagnostics["log_density"], diagnostics["predictions"]
+    rows = [
+        ("ELBO" if method == "vi" else "log density", density["r_hat"], density["ess"]),
+        ("prediction, median row", predictions["r_hat"], predictions["ess"]),
+        ("prediction, worst row", predictions["worst_r_hat"], predictions["worst_ess"]),
+    ]
+    terminal.show("")
+    terminal.show_table(
+        ("sampling", "R-hat", "effective draws"),
+        [(name, _figure(r_hat, ".2f"), _figure(ess, ",.0f")) for name, r_hat, ess in rows],
+    )
+    terminal.show("R-hat above 1 is usual here: each chain finds its own network.", "")
+    warnings = [f"Warning: {warning['message']}" for warning in diagnostics["warnings"]]
+    terminal.show(*warnings or ["No warnings."])
+
+
+def _figure(value: float | None, spelling: str) -> str:
+    return "n/a" if value is None else format(value, spelling)
