@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import typer
 
-from credband.cli import demo, evaluate, inspect, predict, serve, terminal, train
+from credband.cli import compare, demo, evaluate, inspect, predict, serve, terminal, train
 from credband.errors import CredbandError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app.command()(demo.demo)
 app.command()(train.train)
 app.command()(predict.predict)
 app.command()(evaluate.evaluate)
+app.command()(compare.compare)
 app.command()(inspect.inspect)
 app.command()(serve.serve)
 

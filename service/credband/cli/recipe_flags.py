@@ -1,4 +1,4 @@
-"""The flags of `credband train`, derived from `Recipe`: a new field needs no edit here.
+"""The flags of `train` and `compare`, derived from `Recipe`: a new field needs no edit here.
 
 Values stay text. The recipe converts and checks them, as it does for a file or a Python call.
 """
@@ -52,10 +52,12 @@ FLAGS = {
 }
 
 
-def with_recipe_flags(command: Callable[..., None]) -> Callable[..., None]:
+def with_recipe_flags(
+    command: Callable[..., None], without: Collection[str] = ()
+) -> Callable[..., None]:
     """Show typer one option for each recipe field, in place of the command's `**flags`."""
     own = [p for p in signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
-    parameters = own + [flag.parameter() for flag in FLAGS.values()]
+    parameters = own + [flag.parameter() for flag in FLAGS.values() if flag.name not in without]
     command.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
     return command
 

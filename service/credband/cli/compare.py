@@ -1,0 +1,86 @@
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, get_args
+
+import typer
+
+from credband.cli import terminal
+from credband.cli.arguments import AsJson, ReportPath, TablePath, check_output
+from credband.cli.progress_bar import progress_bar
+from credband.cli.recipe_flags import choices_from, with_recipe_flags
+from credband.recipe import Method
+
+if TYPE_CHECKING:
+    from credband.comparison import Lead
+
+
+# Folds take the holdout's place. `method` and `noise` have no default here, and so their own help.
+@partial(with_recipe_flags, without=("holdout", "method", "noise"))
+def compare(
+    table: TablePath,
+    folds: Annotated[int, typer.Option(metavar="N", help="Cross-validation folds.")] = 5,
+    method: Annotated[
+        str | None, typer.Option(metavar="|".join(get_args(Method)), help="Try only this method.")
+    ] = None,
+    noise: Annotated[
+        str | None, typer.Option(metavar="varying|constant|NUMBER", help="Try only this noise.")
+    ] = None,
+    as_json: AsJson = False,
+    report: ReportPath = None,
+    recipe: Annotated[
+        Path | None, typer.Option(help="A TOML file of choices, or a model. Flags override it.")
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Score ridge regression, a plain network and each method on the same folds."""
+    from credband import comparison
+    from credband.tables.reading import read_table
+    from credband.training import gather_recipe
+
+    frame = read_table(table)
+    if report:
+        check_output(report, table, recipe, flag="--report")
+    choices = choices_from({**flags, "method": method, "noise": noise}, frame.columns)
+    with progress_bar() as progress:
+        outcome = comparison.compare(frame, gather_recipe(recipe, choices), folds, progress)
+    result = outcome.to_plain()
+    if as_json:
+        terminal.show_json(result)
+        terminal.tell(_verdict(outcome.lead))
+    else:
+        _show_scores(result)
+        terminal.show("", _verdict(outcome.lead))
+    if report:
+        from credband.report.pages import write_comparison
+
+        write_comparison(result, report)
+        terminal.tell(f"Wrote {report}.")
+
+
+def _show_scores(result: dict[str, Any]) -> None:
+    terminal.show(
+        f"Predicting {result['target']!r} in {result['rows']:,} rows, over {result['folds']} "
+        "folds: mean ± standard error, lower is better."
+    )
+    header = ["Model, noise", "RMSE", "NLL", "CRPS", "In 95%", "Fit, s"]
+    terminal.show_table(header, map(_cells, result["models"]))
+
+
+def _cells(model: dict[str, Any]) -> list[str]:
+    scores = (f"{model[key]:.3g}±{_rough(model[f'{key}_se'])}" for key in ("rmse", "nll", "crps"))
+    name = model["name"].removesuffix(" noise")  # the header says it, and 80 columns are few
+    return [name, *scores, f"{model['coverage']['0.95']:.0%}", f"{model['seconds']:.2f}"]
+
+
+def _verdict(lead: "Lead") -> str:
+    clear = lead.gap > lead.gap_se
+    return (
+        f"The best by CRPS is {lead.best!r}. Its lead of {_rough(lead.gap)} over "
+        f"{lead.runner_up!r} {'exceeds' if clear else 'is within'} its standard error "
+        f"({_rough(lead.gap_se)}){'' if clear else ', so these folds cannot tell them apart'}."
+    )
+
+
+def _rough(value: float) -> str:
+    """Two significant digits, with 120 not spelled 1.2e+02."""
+    return f"{float(f'{value:.2g}'):g}"
