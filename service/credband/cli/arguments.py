@@ -1,4 +1,4 @@
-"""Arguments that several commands share, and the check on `--out`."""
+"""Arguments that several commands share, and the check on the files that they write."""
 
 import os
 from pathlib import Path
@@ -15,16 +15,20 @@ TablePath = Annotated[
     Path, typer.Argument(metavar="TABLE", help="A CSV file whose first line names the columns.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+ReportPath = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE.html", help="Also write one page with a verdict and figures."),
+]
 
 
-def check_output(out: Path, *inputs: Path | None) -> None:
+def check_output(out: Path, *inputs: Path | None, flag: str = "--out") -> None:
     """Refuse an output that cannot be written or would replace an input, before work is spent."""
     try:
         fault = _fault(out, [path for path in inputs if path is not None])
     except OSError as error:
         fault = error.strerror
     if fault:
-        raise InputError(f"Cannot write {out}: {fault}. Give another path with --out.")
+        raise InputError(f"Cannot write {out}: {fault}. Give another path with {flag}.")
 
 
 def _fault(out: Path, inputs: list[Path]) -> str | None:

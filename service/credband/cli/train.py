@@ -3,12 +3,12 @@ from typing import Annotated, Any
 
 import typer
 
-import credband
 from credband.cli import terminal
-from credband.cli.arguments import TablePath, check_output
+from credband.cli.arguments import ReportPath, TablePath, check_output
 from credband.cli.progress_bar import progress_bar
 from credband.cli.recipe_flags import choices_from, with_recipe_flags
 from credband.cli.scores import held_out_lines
+from credband.errors import InputError
 
 
 @with_recipe_flags
@@ -21,20 +21,40 @@ def train(
     recipe: Annotated[
         Path | None, typer.Option(help="A TOML file of choices. Flags override it.")
     ] = None,
+    report: ReportPath = None,
     **flags: Any,
 ) -> None:
     """Fit a model to a table and save it."""
     from credband.tables.reading import read_table
+    from credband.training import gather_recipe, run_training
 
     frame = read_table(table)
     out = out or Path(f"{table.stem}.joblib")
     check_output(out, table, recipe)
-    choices = choices_from(flags, frame.columns)
+    asked = gather_recipe(recipe, choices_from(flags, frame.columns))
+    if report:
+        check_output(report, table, recipe, flag="--report")
+        _check_report(report, out, asked.holdout)
     with progress_bar() as progress:
-        model = credband.train(frame, recipe, progress=progress, **choices)
+        model, data, check = run_training(frame, asked, progress)
     model.save(out)
     terminal.show(
         f"Saved {out}: it predicts {model.target!r} from {len(model.features)} features, "
         f"fitted on {model.rows:,} rows.",
         *held_out_lines(model.scores),
     )
+    if report and check:
+        from credband.report.pages import write_training
+
+        write_training(model, check, data.frame, report)
+        terminal.tell(f"Wrote the report {report}.")
+
+
+def _check_report(report: Path, out: Path, holdout: float) -> None:
+    if report.resolve() == out.resolve():
+        raise InputError(f"The model and the report cannot both be {out}. Give them two paths.")
+    if not holdout:
+        raise InputError(
+            "A report tests the model on held-out rows, and holdout is 0. Give --holdout 0.2, or "
+            "leave --report out and run `credband evaluate --report` on other rows."
+        )

@@ -1,0 +1,25 @@
+"""The report's figures. Each draws on `ax`, or on a new figure, and returns the axes.
+
+>>> plot_slice(model, "yacht.csv").figure.savefig("slice.png")  # doctest: +SKIP
+"""
+
+from credband.report.checks import plot_calibration, plot_intervals, plot_predicted, plot_residuals
+from credband.report.importance import plot_importance
+from credband.report.one_row import plot_distribution, plot_qq
+from credband.report.rivals import fit_baselines
+from credband.report.sampling import plot_trace, plot_weights
+from credband.report.slices import plot_slice
+
+__all__ = [
+    "fit_baselines",
+    "plot_calibration",
+    "plot_distribution",
+    "plot_importance",
+    "plot_intervals",
+    "plot_predicted",
+    "plot_qq",
+    "plot_residuals",
+    "plot_slice",
+    "plot_trace",
+    "plot_weights",
+]

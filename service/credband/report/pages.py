@@ -1,0 +1,199 @@
+"""Which figures each command's report holds, and what it says about them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from credband.model import Model
+from credband.report import checks, importance, one_row, rankings, sampling, slices, verdict
+from credband.report.rendering import Panel, write_page
+from credband.report.rivals import Baselines, fit_baselines
+from credband.report.rows import MOST_POINTS, sample_rows, standardised_residuals
+
+if TYPE_CHECKING:
+    from credband.training import Check
+
+MOST_SLICES = 6
+
+
+class Evidence(NamedTuple):
+    """A fit, the rows that test it, and the rows that its slices show."""
+
+    model: Model
+    tested: pd.DataFrame
+    shown: pd.DataFrame
+    baselines: Baselines | None
+
+
+def write_training(saved: Model, check: "Check", table: pd.DataFrame, path: Path) -> None:
+    """The check's fit never saw the held-out rows, so it stands in for the saved model."""
+    baselines = fit_baselines(check.model, check.kept.frame)
+    evidence = Evidence(check.model, check.held.frame, table, baselines)
+    origin = (
+        f"The scores and figures come from a fit on {check.model.rows:,} rows, tested on the "
+        f"{len(check.held.y):,} that it never saw. The saved model was then fitted on all "
+        f"{saved.rows:,} in the same way."
+    )
+    _write_model_page(saved, saved.scores or {}, evidence, origin, path)
+
+
+def write_evaluation(
+    model: Model, table: pd.DataFrame, scores: Mapping[str, Any], path: Path
+) -> None:
+    origin = (
+        f"The model was fitted on {model.rows:,} rows and is scored here on {scores['rows']:,}. "
+        "A model file keeps no training rows, so ridge regression and the plain network are "
+        "left out; the report of credband train has them."
+    )
+    _write_model_page(model, scores, Evidence(model, table, table, None), origin, path)
+
+
+def write_comparison(result: Mapping[str, Any], path: Path) -> None:
+    """`result` is what `credband compare --json` prints."""
+    target = result["target"]
+    meanings = {
+        "crps": (f"CRPS in {target}", "The error of the whole distribution."),
+        "rmse": (f"RMSE in {target}", "The typical error of the mean."),
+        "nll": ("NLL", "How surprising the true values were. It punishes narrow intervals hard."),
+    }
+    panels = [
+        Panel(score.upper(), rankings.draw_scores(result, score, label), meaning)
+        for score, (label, meaning) in meanings.items()
+    ]
+    calibration = "A model whose intervals keep their promise follows the dashed line."
+    panels.append(Panel("Calibration", rankings.draw_calibrations(result), calibration))
+    ranked = sorted(result["models"], key=lambda model: model["crps"])
+    write_page("comparison.html", Path(path), **result, ranked=ranked, panels=panels)
+
+
+def _write_model_page(
+    saved: Model, scores: Mapping[str, Any], evidence: Evidence, origin: str, path: Path
+) -> None:
+    effects = importance.shuffle_effects(evidence.model, evidence.shown)
+    features = importance.important_features(evidence.model, effects)[:MOST_SLICES]
+    sections = {
+        "Do the intervals hold?": _check_panels(evidence, features[0] if features else None),
+        "What drives the prediction?": [
+            *_importance_panels(saved, effects),
+            *(_slice_panel(evidence, feature) for feature in features),
+        ],
+        "One row up close": _row_panels(evidence),
+        "How did the fit go?": _sampling_panels(saved, evidence),
+    }
+    write_page(
+        "model.html",
+        path,
+        model=saved.describe(),
+        origin=origin,
+        verdict=verdict.judge(saved, scores),
+        scores=scores,
+        readings={level: verdict.reading(scores, level) for level in scores["coverage"]},
+        sections=sections,
+    )
+
+
+def _check_panels(evidence: Evidence, feature: str | None) -> list[Panel]:
+    model, rows = evidence.model, evidence.tested
+
+    def sampled(most: int) -> str:
+        return f" A random {most:,} of the {len(rows):,} rows." if len(rows) > most else ""
+
+    return [
+        Panel(
+            "Calibration",
+            checks.plot_calibration(model, rows),
+            "An 80% interval should hold 80% of the true values, and so on. The curve of a sound "
+            f"model stays mostly in the grey band.{sampled(checks.MOST_COUNTED)}",
+        ),
+        Panel(
+            "95% intervals, covered or missed",
+            checks.plot_intervals(model, rows),
+            "Each bar is one row's interval, and the mark is its true value. About one in twenty "
+            f"should miss.{sampled(checks.MOST_INTERVALS)}",
+        ),
+        Panel(
+            "Predicted against observed",
+            checks.plot_predicted(model, rows),
+            f"The closer to the dashed line, the better.{sampled(MOST_POINTS)}",
+        ),
+        Panel(
+            "Standardised residuals",
+            checks.plot_residuals(model, rows, feature),
+            "Each error, measured by the model's own uncertainty. Expect an even cloud: a curve "
+            f"means a missed trend, and a funnel means misjudged noise.{sampled(MOST_POINTS)}",
+        ),
+    ]
+
+
+def _importance_panels(model: Model, effects: pd.DataFrame) -> list[Panel]:
+    noise = (
+        "How far the noise level moves when one column is shuffled. 0.1 is about 10%, and 0.7 "
+        "is a factor of two."
+        if effects["noise"].any()
+        else "This model's noise is the same for every row."
+    )
+    return [
+        Panel(
+            "Features that drive the mean",
+            importance.draw_effects(effects, "mean", model.target),
+            "How far the prediction typically moves when one column is shuffled. This is what the "
+            "model relies on, which need not be a cause.",
+        ),
+        Panel(
+            "Features that drive the noise",
+            importance.draw_effects(effects, "noise", model.target),
+            noise,
+        ),
+    ]
+
+
+def _slice_panel(evidence: Evidence, feature: str) -> Panel:
+    caption = "The strip below is the noise level."
+    if len(evidence.model.features) > 1:
+        others = "The other features stay at typical values, so pale rows need not lie in the band."
+        caption = f"{others} {caption}"
+    if len(evidence.shown) > MOST_POINTS:
+        caption += f" A random {MOST_POINTS:,} rows are drawn."
+    ax = slices.plot_slice(evidence.model, evidence.shown, feature)
+    return Panel(f"Along {feature}", ax, caption)
+
+
+def _row_panels(evidence: Evidence) -> list[Panel]:
+    model = evidence.model
+    frame, y = sample_rows(model, evidence.tested, MOST_POINTS)
+    row = int(np.abs(standardised_residuals(model, frame, y)).argsort()[len(y) // 2])
+    return [
+        Panel(
+            "Its predictive distribution",
+            one_row.plot_distribution(model, frame, row, baselines=evidence.baselines),
+            "A typical tested row: half of the others were more surprising, and half less.",
+        ),
+        Panel(
+            "Its Q-Q plot",
+            one_row.plot_qq(model, frame, row),
+            "Where the dots leave the line, the distribution is not normal: use the model's "
+            "intervals rather than the mean plus or minus two standard deviations.",
+        ),
+    ]
+
+
+def _sampling_panels(saved: Model, evidence: Evidence) -> list[Panel]:
+    weights = "A plain network has one value for each weight, and this model a distribution."
+    if evidence.baselines and not sampling.starts_from_plain_network(evidence.model):
+        weights += " This recipe does not start from the plain network, so their weights differ."
+    return [
+        Panel(
+            "The saved model's trace",
+            sampling.plot_trace(saved),
+            "The lines should be level by the second half. If they still climb or fall, train "
+            "again with more iterations. Chains may settle at different heights.",
+        ),
+        Panel(
+            "A few weights of the mean network",
+            sampling.plot_weights(evidence.model, baselines=evidence.baselines),
+            weights,
+        ),
+    ]

@@ -1,0 +1,41 @@
+"""The rows that a figure is drawn from."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from credband.errors import InputError
+from credband.model import Model
+from credband.tables.cells import suggestion
+from credband.tables.reading import read_table, target_values
+
+MOST_POINTS = 800
+FARTHEST_TAIL = 1e-6  # a float32 CDF resolves little more next to 1
+
+
+def sample_rows(model: Model, table: Any, most: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """At most `most` rows and their targets: the same rows each time, in the table's order."""
+    frame = read_table(table)
+    y = target_values(frame, model.target)
+    chosen = np.sort(np.random.default_rng(0).permutation(len(y))[:most])
+    return frame.iloc[chosen], y[chosen]
+
+
+def standardised_residuals(model: Model, frame: pd.DataFrame, y: np.ndarray) -> np.ndarray:
+    """Standard normal under a sound model, whatever the shape of its predictive distributions."""
+    return ndtri(model.predict(frame).cdf(y).clip(FARTHEST_TAIL, 1 - FARTHEST_TAIL))
+
+
+def axis_features(model: Model) -> dict[str, dict[str, Any]]:
+    """The descriptions of the features that can lie along an axis, by name."""
+    return {f["name"]: f for f in model.describe()["features"] if f["kind"] == "number"}
+
+
+def positions(model: Model, frame: pd.DataFrame, feature: str) -> np.ndarray:
+    """Where each row lies along a feature. A row with no value gets NaN, and is not drawn."""
+    if feature not in axis_features(model):
+        hint = suggestion(feature, axis_features(model))
+        raise InputError(f"The model has no numeric feature {feature!r} to draw along.{hint}")
+    return pd.to_numeric(frame[feature], errors="coerce").to_numpy(float, na_value=np.nan)

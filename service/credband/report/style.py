@@ -1,0 +1,45 @@
+"""What all figures share. Nothing here touches pyplot or matplotlib's global settings."""
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+INK, GREY, PALE = "#1d2733", "#7b8794", "#dfe4ea"
+# Okabe and Ito's colours, which stay apart under colour blindness.
+BLUE, RED, GREEN, AMBER = "#0072b2", "#d55e00", "#009e73", "#e69f00"
+SERIES = (BLUE, RED, GREEN, AMBER, "#cc79a7", "#56b4e9", INK, GREY)
+WIDTH, HEIGHT = 5.0, 3.8  # inches: text keeps its size at a phone's width
+
+
+def axes(ax: Axes | None, height: float = HEIGHT) -> Axes:
+    """The caller's axes as they are, or new ones in the report's style."""
+    if ax is not None:
+        return ax
+    ax = Figure((WIDTH, height), dpi=150, layout="constrained").add_subplot()
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[:].set_color(GREY)
+    ax.tick_params(color=GREY, labelsize="small")
+    return ax
+
+
+def literal(name: str, longest: int = 40) -> str:
+    """A user's name as a label: on one line, of a length that fits, and never read as TeX."""
+    text = "".join(letter if letter.isprintable() else " " for letter in name)
+    if len(text) > longest:  # names often end in their units, so the middle goes
+        text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+    return text.replace("$", r"\$")
+
+
+def legend(ax: Axes, columns: int = 3) -> None:
+    """Above the axes, where it hides no data."""
+    ax.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1.01),
+        ncols=columns,
+        frameon=False,
+        fontsize="small",
+        borderaxespad=0,
+        borderpad=0.1,
+        columnspacing=1.2,
+        handlelength=1.4,
+        handletextpad=0.5,
+    )

@@ -1,0 +1,92 @@
+import json
+from base64 import b64decode
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+import credband
+from credband.report.pages import write_comparison
+
+QUICK = ["--method", "vi", "--chains", 1, "--iterations", 50, "--draws", 16, "--hidden", 3]
+SCRIPT, TEX = "<script>alert(1)</script> 强度", r"cost $\oops{$ \$"
+
+
+class Page(HTMLParser):
+    """A report as a browser reads it. Every link must be an inline, well-formed image."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text, self.figures = set(), "", {}
+        self.feed(Path(path).read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        found = dict(attributes)
+        if link := found.get("src", found.get("href")):
+            kind, content = link.split(",")
+            assert kind == "data:image/svg+xml;base64"
+            self.figures[found["alt"]] = set(ElementTree.fromstring(b64decode(content)).itertext())
+
+    def handle_data(self, text):
+        self.text += text
+
+
+def test_training_reports_on_held_out_rows_and_names_stay_text(run, table):
+    table.rename(columns={"y": SCRIPT, "a": TEX, "b": "b\x01"}).to_csv("odd.csv", index=False)
+    assert run("train", "odd.csv", "--target", SCRIPT, *QUICK, "--report", "r.html").status == 0
+    page, scores = Page("r.html"), credband.load("odd.joblib").scores
+    assert "script" not in page.tags
+    assert f"typical error in {SCRIPT} was {scores['rmse']:.4g}" in page.text
+    assert {SCRIPT, TEX} <= page.figures[f"Along {TEX}"]
+    assert "Chance, on 40 rows" in page.figures["Calibration"]
+    assert {"Ridge regression", "Plain network"} <= page.figures["Its predictive distribution"]
+    assert len(page.figures) >= 12
+
+
+def test_evaluating_on_training_rows_warns_in_the_terminal_and_on_the_page(run, model_path):
+    status, out, err = run("evaluate", model_path, "table.csv", "--json", "--report", "r.html")
+    page = Page("r.html")
+    assert (status, json.loads(out)["trained_rows"]) == (0, 200)
+    assert "Warning: The model was trained on 200" in err
+    assert "it was trained on them" in page.text
+    assert "are left out" in page.text
+    assert "Plain network" not in page.figures["Its predictive distribution"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--report", "r.html", "--holdout", 0], "holdout is 0"),
+        (["--report", "table.csv"], "another path with --report"),
+        (["--report", "table.joblib"], "cannot both be"),
+        (["--report", "nowhere/r.html"], "no folder"),
+    ],
+)
+def test_an_impossible_report_is_refused_before_training(run, flags, message):
+    status, _, err = run("train", "table.csv", "--target", "y", *QUICK, *flags)
+    assert status == 2
+    assert message in err
+    assert [path.name for path in Path().iterdir()] == ["table.csv"]
+
+
+def test_a_report_never_replaces_the_model_that_it_reads(run, model_path):
+    status, _, err = run("evaluate", model_path, "table.csv", "--report", model_path)
+    assert status == 2
+    assert "this command reads that file" in err
+
+
+def test_a_comparison_names_the_lowest_crps(tmp_path):
+    shared = {"rmse": 3, "rmse_se": 0.1, "nll": 1, "nll_se": 0.1, "crps_se": 0.25, "seconds": 2}
+    models = [
+        {"name": name, "crps": crps, "coverage": {"0.5": 0.5, "0.95": 0.9}, **shared}
+        for name, crps in [("ridge", 2.5), ("vi, varying noise", 1.5)]
+    ]
+    result = {"target": SCRIPT, "rows": 100, "folds": 5, "models": models}
+    write_comparison(result, tmp_path / "r.html")
+    page = Page(tmp_path / "r.html")
+    assert "script" not in page.tags
+    assert "best score goes to vi, varying noise" in page.text
+    assert "1.5 ± 0.25" in page.text
+    assert {"ridge", "vi, varying noise"} <= page.figures["Calibration"]
