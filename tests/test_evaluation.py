@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
-from credband.evaluation import LEVELS, crps, score
+from credband.evaluation import LEVELS, coverage_band, crps, score
 from tests import reference
 from tests.networks import NETWORKS, humps, predict
 
@@ -54,3 +54,20 @@ def test_scoring_one_row():
     scores = score(predict(humps([0, 0], [0.5, 0.5]), np.zeros((1, 1))), np.array([22.0]))
     assert scores["rmse"] == pytest.approx(2)
     assert (scores["coverage"]["0.6"], scores["coverage"]["0.7"]) == (0, 1)
+
+
+@pytest.mark.parametrize("rows", [1, 7, 62, 5000])
+def test_the_coverage_band_is_the_binomials(rows):
+    for level in LEVELS:
+        assert_allclose(coverage_band(level, rows) * rows, stats.binom.interval(0.95, rows, level))
+
+
+def test_scores_of_a_mixture_match_a_calculation_in_scipy():
+    rng, humped = np.random.default_rng(0), humps([-1, 1, 1], [0.1, 0.1, 0.2])
+    parts = stats.norm([[16], [24], [24]], [[0.4], [0.4], [0.8]])
+    y = parts.rvs((3, 100), rng).ravel()
+    scores, place = score(predict(humped, np.zeros((300, 1))), y), parts.cdf(y).mean(0)
+    assert scores["rmse"] == pytest.approx(np.sqrt(np.mean((y - 64 / 3) ** 2)))
+    assert scores["nll"] == pytest.approx(-np.log(parts.pdf(y).mean(0)).mean(), rel=1e-5)
+    for level in LEVELS:
+        assert scores["coverage"][str(level)] == np.mean(np.abs(place - 0.5) <= level / 2)

@@ -12,7 +12,7 @@ from scipy.special import bdtr
 CHANCE = 0.01
 MATERIALLY_LOW = {0.95: 0.9, 0.5: 0.4}  # the coverage, at each level, below which harm begins
 SHORT_SHARE = 0.1  # of the default iterations
-# In log density per row, the unit of NLL. Healthy chains on the UCI tables lie up to 0.5 apart.
+# In log density per row, the unit of NLL.
 MATERIAL_CLIMB = 0.02
 MATERIAL_GAP = 1.0
 
@@ -32,15 +32,19 @@ def about_length(iterations: int, default: int) -> Iterator[Caution]:
         )
 
 
-def about_chains(settled: np.ndarray, rows: int, parameters: int) -> Iterator[Caution]:
-    """`settled` is the log density where it should no longer change: chains x iterations."""
+def about_chains(settled: np.ndarray, fits: np.ndarray, rows: int) -> Iterator[Caution]:
+    """`settled` is the log density where it should no longer change: chains x iterations.
+
+    `fits` is each chain's mean log predictive density at training rows.
+    """
     if _climbing(settled, rows):
         yield Caution(
             code="still_climbing",
             message="The fit was still improving when the run ended. Train again with "
             "several times the --iterations.",
         )
-    if stuck := _stuck(settled, rows, parameters):
+    # The prior alone can set log densities far apart, so the fit to the rows must be worse too.
+    if stuck := np.sum(_far_below(settled.mean(1) / rows) & _far_below(fits)):
         yield Caution(
             code="stuck_chain",
             message=f"{stuck} of the {len(settled)} chains settled on a far worse fit than the "
@@ -86,11 +90,8 @@ def _climbing(settled: np.ndarray, rows: int) -> bool:
     return bool(late.mean() - early.mean() > max(wander, MATERIAL_CLIMB * rows))
 
 
-def _stuck(settled: np.ndarray, rows: int, parameters: int) -> int:
-    """On a small table the prior sets the chains apart, by more than its few rows could."""
-    levels = settled.mean(1)
-    typical = np.quantile(levels, 0.5, method="higher")
-    return int(np.sum(typical - levels > max(MATERIAL_GAP * rows, parameters / 2)))
+def _far_below(levels: np.ndarray) -> np.ndarray:
+    return levels < np.quantile(levels, 0.5, method="higher") - MATERIAL_GAP
 
 
 def _low_coverage(scores: Mapping[str, Any], advice: str) -> Iterator[Caution]:

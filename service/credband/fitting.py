@@ -58,7 +58,7 @@ def fit(data: Dataset, asked: Recipe, report: Callable[[float], None] = lambda d
     chains = run_chains(setup.problem, report)
     model = setup.model(np.array([chain.draws for chain in chains]))
     log_density = np.array([chain.log_density for chain in chains])
-    diagnostics = diagnose(log_density, model._posterior, setup.problem.inputs, model._recipe)
+    diagnostics = diagnose(log_density, model._posterior, setup.problem)
     return Fit(replace(model, diagnostics=diagnostics, _traces=shorten(log_density)), chains)
 
 

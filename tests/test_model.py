@@ -1,0 +1,96 @@
+import json
+import sys
+from dataclasses import replace
+
+import arviz
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import credband
+from credband.convergence import diagnose
+from credband.dataset import open_dataset
+from credband.fitting import fit, set_up
+from credband.progress import Progress
+from credband.recipe import Recipe
+
+
+def codes(result):
+    return [warning["code"] for warning in result["warnings"]]
+
+
+def test_evaluate_counts_the_rows_that_were_trained_on(model_path, table, tmp_path):
+    model, new = credband.load(model_path), table.assign(y=table.y + 1e-3)
+    assert (model.evaluate(new)["trained_rows"], codes(model.evaluate(new))) == (0, [])
+    mixed = table.assign(y=np.where(table.index < 30, table.y, new.y), extra="x").iloc[::-1, ::-1]
+    mixed.to_csv(tmp_path / "mixed.csv", index=False, float_format="%.16e")
+    scores = model.evaluate(tmp_path / "mixed.csv")
+    assert (scores["trained_rows"], codes(scores)) == (30, ["trained_rows"])
+
+
+def test_evaluate_warns_when_the_intervals_miss(model, table):
+    assert codes(model.evaluate(table.assign(y=table.y + 2))) == ["low_coverage"]
+
+
+def test_traces_and_diagnostics_survive_the_file(model, model_path):
+    loaded = credband.load(model_path)
+    assert (loaded._traces.shape, loaded._traces.dtype) == ((2, 300), np.float32)
+    assert_array_equal(loaded._traces, model._traces)
+    assert loaded.diagnostics == model.diagnostics
+    assert loaded.diagnostics["burn_in"] == 0
+
+
+def test_stored_diagnostics_are_those_of_arviz_on_the_export(table):
+    rows = table.head(50)
+    settings = {"method": "mclmc", "hidden": (4,), "chains": 3, "iterations": 400, "holdout": 0}
+    model = credband.train(rows, target="y", **settings)
+    exported, stored = model.to_arviz(rows), model.diagnostics
+    assert_array_equal(exported.posterior["parameters"], model.draws)
+    assert_allclose(exported.posterior["mean"].mean(("chain", "draw")), model.predict(rows).mean)
+    r_hat, ess = (f(exported, var_names=["mean"])["mean"].values for f in (arviz.rhat, arviz.ess))
+    assert stored["predictions"] == pytest.approx(
+        {"rows": 50, "r_hat": np.median(r_hat), "ess": np.median(ess)}
+        | {"worst_r_hat": r_hat.max(), "worst_ess": ess.min()}
+    )
+    settled = model._traces[:, 200:]
+    assert stored["log_density"] == pytest.approx(
+        {"mean": settled.mean(), "r_hat": arviz.rhat(settled), "ess": arviz.ess(settled)}, rel=1e-3
+    )
+
+
+def test_to_arviz_names_the_extra_that_it_needs(model, monkeypatch):
+    assert list(model.to_arviz().posterior) == ["parameters"]
+    monkeypatch.setitem(sys.modules, "arviz", None)
+    with pytest.raises(credband.CredbandError, match=r"credband\[arviz\]"):
+        model.to_arviz()
+
+
+@pytest.mark.parametrize("method", ["agess", "vi", "mclmc"])
+def test_a_run_cut_far_too_short_says_so_in_strict_json(table, method):
+    notes, progress = [], Progress()
+    progress.note = notes.append
+    settings = {"method": method, "hidden": (4,), "chains": 1, "iterations": 10, "draws": 2}
+    diagnostics = credband.train(table, target="y", progress=progress, **settings).diagnostics
+    assert "too_short" in codes(diagnostics)
+    assert notes == [f"Warning: {warning['message']}" for warning in diagnostics["warnings"]]
+    assert json.loads(json.dumps(diagnostics, allow_nan=False))["predictions"]["r_hat"] is None
+
+
+def test_a_cold_start_is_caught_still_climbing(table):
+    settings = {"method": "vi", "start": {"weights": "random"}, "iterations": 1000, "holdout": 0}
+    assert codes(credband.train(table, target="y", **settings).diagnostics) == ["still_climbing"]
+
+
+def test_a_chain_that_learned_nothing_is_caught(table):
+    recipe = Recipe(target="y", method="mclmc", hidden=(4,), chains=3, iterations=2000)
+    data = open_dataset(table, recipe)
+    (model, chains), problem = fit(data, recipe), set_up(data, recipe).problem
+    log_density = np.array([chain.log_density for chain in chains])
+    model.draws[0] = 0
+    log_density[0] = problem.density().log_density(np.zeros(model.draws.shape[2]))
+    spoiled = replace(model._posterior)
+    assert codes(diagnose(log_density, spoiled, problem)) == ["stuck_chain"]
+
+
+def test_a_default_run_raises_no_warning(table):
+    assert codes(credband.train(table, target="y", method="mclmc").diagnostics) == []
