@@ -6,11 +6,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from credband.dataset import Dataset
-from credband.fitting import Setup, set_up
 from credband.inference.target import unwatched
 from credband.inference.warm_start import warm_start
 from credband.model import Model
 from credband.recipe import Recipe, StartSettings
+from credband.setting_up import Setup, set_up
 from credband.splits import Splitter
 
 PENALTIES = np.logspace(-4, 4, 17)
@@ -37,7 +37,7 @@ def plain_network(data: Dataset, asked: Recipe) -> Model:
 
 def _with_constant_noise(data: Dataset, asked: Recipe) -> Setup:
     plain = {"noise": "constant", "scale_target": True, "start": StartSettings(), "draws": None}
-    return set_up(data, asked.model_copy(update=plain))
+    return set_up(data, asked, likelihood="normal", **plain)
 
 
 def _point_model(setup: Setup, weights: np.ndarray) -> Model:

@@ -1,6 +1,7 @@
 """From a problem to draws: how each method runs one chain, and all chains on all cores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import islice
 from multiprocessing.pool import ThreadPool
 
 import numpy as np
@@ -57,22 +58,26 @@ def run_chain(problem: Problem, seed: np.random.SeedSequence, meter: Meter) -> C
     return METHODS[problem.recipe.method](problem, start, rng, meter)
 
 
-def run_chains(problem: Problem, report: Callable[[float], None]) -> list[Chain]:
-    """Each chain has its own generator, so the draws do not depend on the number of cores.
+def run_chains(problems: Sequence[Problem], report: Callable[[float], None]) -> list[list[Chain]]:
+    """Each problem's chains. Each has its own generator, so draws do not depend on the cores.
 
     This thread only reports the share done, so Ctrl-C reaches it at once and stops the rest.
     """
-    seeds = np.random.SeedSequence(problem.recipe.seed).spawn(problem.recipe.chains or 1)
-    done, stop = np.zeros((len(seeds), 16)), np.zeros(1)  # a cache line or two for each chain
+    counts = [problem.recipe.chains or 1 for problem in problems]
+    done, stop = np.zeros((sum(counts), 16)), np.zeros(1)  # a cache line or two for each chain
+    meters = (Meter(line, stop) for line in done)
     tasks = [
-        delayed(run_chain)(problem, seed, Meter(done[i], stop)) for i, seed in enumerate(seeds)
+        delayed(run_chain)(problem, seed, next(meters))
+        for problem, count in zip(problems, counts, strict=True)
+        for seed in np.random.SeedSequence(problem.recipe.seed).spawn(count)
     ]
     with threadpool_limits(1), ThreadPool(1) as background:
         running = background.apply_async(Parallel(n_jobs=-1, prefer="threads"), (tasks,))
         try:
             while not running.ready():
-                report(min(done.sum() / len(seeds), 1.0))
+                report(min(done.sum() / len(done), 1.0))
                 running.wait(PAUSE_SECONDS)
-            return running.get()
+            chains = iter(running.get())
         finally:
             stop[0] = 1
+    return [list(islice(chains, count)) for count in counts]

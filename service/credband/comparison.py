@@ -101,7 +101,7 @@ def line_up(recipe: Recipe) -> list[Candidate]:
     noises = [recipe.noise] if "noise" in recipe.model_fields_set else NOISES
     recipe = _changed(recipe, {"start": {"median_of": None}})
     ours = [
-        Candidate(_name(method, noise), _ours, _changed(recipe, {"method": method, "noise": noise}))
+        Candidate(_name(method, noise), fit, _changed(recipe, {"method": method, "noise": noise}))
         for method, noise in product(methods, noises)
     ]
     baselines = {"ridge": ridge, "plain network": plain_network}
@@ -141,10 +141,6 @@ def _splits(splitter: Splitter, folds: int, seed: int) -> list[Split]:
             f"penalty or a stopping point on. Try another number of folds, {finer}."
         )
     return splits
-
-
-def _ours(data: Dataset, recipe: Recipe) -> Model:
-    return fit(data, recipe).model
 
 
 def _changed(recipe: Recipe, changes: dict[str, Any]) -> Recipe:

@@ -22,6 +22,8 @@ class Likelihood(NamedTuple):
     components: int
     floor: float
     learned: float  # 1, or 0 when the noise is fixed at the floor
+    # The widest scale in a prediction. No row restrains a component that weighs next to nothing.
+    ceiling: float = 1e12
 
 
 @inline

@@ -1,10 +1,12 @@
 """The draws, and all that is needed to turn encoded rows into predictive distributions."""
 
-from dataclasses import asdict, dataclass
+import math
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from credband.compiling import inline, kernel
 from credband.layout import ACTIVATIONS, Layout
@@ -29,6 +31,7 @@ from credband.transforms import Transform
 
 # Far outside the data a ReLU network's outputs could overflow float32 when squared.
 LARGEST_OUTPUT = 1e12
+GAP_COLUMNS = 4
 
 
 class Ensemble(NamedTuple):
@@ -39,6 +42,8 @@ class Ensemble(NamedTuple):
     likelihood: Likelihood
     weights: np.ndarray  # groups x weights x LANES
     share: np.ndarray  # groups x LANES: 1 / draws, or 0 for padding
+    ramp: np.ndarray  # groups x LANES: each draw's normal score, for the doubt in gaps
+    gaps: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +52,8 @@ class Posterior:
     layout: Layout
     likelihood: Likelihood
     transform: Transform
+    gaps: np.ndarray = field(default_factory=lambda: np.empty((0, GAP_COLUMNS), np.float32))
+    """See `credband.gaps`."""
 
     @property
     def size(self) -> int:
@@ -59,7 +66,8 @@ class Posterior:
         ensemble, components = self._ensemble, self.likelihood.components
         arrays = np.empty((3, len(inputs), components * ensemble.share.size), np.float32)
         mixtures = Mixtures(self.likelihood.shape, *arrays)
-        _fill(mixtures, ensemble, inputs, aligned_zeros(self.layout.units, TILE))
+        tile = aligned_zeros(self.layout.units, TILE)
+        _fill(mixtures, ensemble, inputs, tile, np.empty(len(inputs)))
         return Predictive(mixtures, components, self.size, self.transform)
 
     def to_plain(self) -> dict[str, Any]:
@@ -69,6 +77,7 @@ class Posterior:
             "layout": {"mean": list(mean), "noise": list(noise), "activation": activation},
             "likelihood": self.likelihood._asdict(),
             "transform": asdict(self.transform),
+            "gaps": self.gaps,
         }
 
     @classmethod
@@ -81,8 +90,10 @@ class Posterior:
             int(noise["components"]),
             float(noise["floor"]),
             float(noise["learned"]),
+            float(noise["ceiling"]),
         )
         draws = np.ascontiguousarray(plain["draws"], np.float32)
+        gaps = np.ascontiguousarray(plain["gaps"], np.float32)
         sizes = layout.mean + layout.noise
         fits = (
             layout.activation in ACTIVATIONS
@@ -98,10 +109,12 @@ class Posterior:
             and draws.ndim == 3
             and draws.shape[0] * draws.shape[1] >= 2
             and draws.shape[2] >= layout.weights
+            and gaps.shape[1:] == (GAP_COLUMNS,)
+            and np.isin(gaps[:, 0], range(inputs)).all()
         )
         if not fits or not np.isfinite(draws).all():
             raise ValueError("its draws and its layout do not fit together")
-        return cls(draws, layout, likelihood, Transform(**plain["transform"]))
+        return cls(draws, layout, likelihood, Transform(**plain["transform"]), gaps)
 
     @cached_property
     def _ensemble(self) -> Ensemble:
@@ -111,12 +124,20 @@ class Posterior:
         weights = aligned_zeros(groups, layout.weights, LANES)
         weights[:] = draws.transpose(0, 2, 1)
         share = ((lanes < self.size) / self.size).astype(np.float32)
-        return Ensemble(layout.layers, layout.first_output, self.likelihood, weights, share)
+        # Neighbouring draws get opposite scores, so the ramps leave every chain's mean alone.
+        ranks = np.where(lanes % 2, self.size - 1 - lanes // 2, lanes // 2) % self.size
+        ramp = ndtri((ranks + 0.5) / self.size).astype(np.float32)
+        outputs = layout.first_output
+        return Ensemble(layout.layers, outputs, self.likelihood, weights, share, ramp, self.gaps)
 
 
 @kernel
-def _fill(mixtures: Mixtures, ensemble: Ensemble, inputs: np.ndarray, tile: np.ndarray) -> None:
+def _fill(
+    mixtures: Mixtures, ensemble: Ensemble, inputs: np.ndarray, tile: np.ndarray, doubts: np.ndarray
+) -> None:
     rows, features = inputs.shape
+    for row in range(rows):
+        doubts[row] = _doubt(ensemble.gaps, inputs[row])
     for group in range(len(ensemble.weights)):
         for first in range(0, rows, TILE // LANES):
             count = min(TILE // LANES, rows - first)
@@ -126,22 +147,38 @@ def _fill(mixtures: Mixtures, ensemble: Ensemble, inputs: np.ndarray, tile: np.n
             forward(ensemble.layers, ensemble.weights[group], tile, count * LANES)
             outputs = tile[ensemble.first_output :]
             for row in range(count):
-                _store_components(mixtures, ensemble, outputs, row * LANES, first + row, group)
+                _store_components(
+                    mixtures, ensemble, outputs, first + row, group, doubts[first + row]
+                )
+
+
+@inline
+def _doubt(gaps: np.ndarray, row: np.ndarray) -> float:
+    """The standard deviation of the ramps' sum. A ramp rises from both ends of its gap."""
+    square = 0.0
+    for g in range(len(gaps)):
+        value = row[int(gaps[g, 0])]
+        depth = min(value - gaps[g, 1], gaps[g, 2] - value)
+        if depth > 0:
+            square += (depth * gaps[g, 3]) ** 2
+    return math.sqrt(square)
 
 
 @inline
 def _store_components(
-    mixtures: Mixtures, ensemble: Ensemble, outputs: np.ndarray, column: int, row: int, group: int
+    mixtures: Mixtures, ensemble: Ensemble, outputs: np.ndarray, row: int, group: int, doubt: float
 ) -> None:
     likelihood, count = ensemble.likelihood, ensemble.likelihood.components
+    column, shift = row * LANES % TILE, doubt * broadcast(ensemble.ramp, group)
     if count > 1:
         softmax(outputs, count * TILE + column, count)
     for component in range(count):
         at = component * TILE + column
         to = (row * count + component) * ensemble.share.size + group * LANES
         weight = load(outputs, count * TILE + at) if count > 1 else splat(1.0)
-        square = likelihood.floor + learned_square(likelihood, outputs, at)
-        location = minimum(maximum(load(outputs, at), -LARGEST_OUTPUT), LARGEST_OUTPUT)
+        learned = minimum(learned_square(likelihood, outputs, at), likelihood.ceiling**2)
+        scale = sqrt(likelihood.floor + learned)
+        location = minimum(maximum(load(outputs, at) + shift, -LARGEST_OUTPUT), LARGEST_OUTPUT)
         store(mixtures.weight, to, weight * broadcast(ensemble.share, group))
         store(mixtures.location, to, location)
-        store(mixtures.sharpness, to, 1.0 / minimum(sqrt(square), LARGEST_OUTPUT))
+        store(mixtures.sharpness, to, 1.0 / scale)

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from credband import mixture
 from credband.mixture import Mixtures
-from credband.shapes import NORMAL, VARIANCE
+from credband.shapes import FREEDOM, NORMAL, VARIANCE
 from credband.simd import LANES
 from credband.transforms import Transform
 
@@ -64,7 +64,7 @@ class Predictive:
         passed = weight.cumsum(1) * self.draws < rng.random(size)
         chosen = np.minimum(passed.sum(1, keepdims=True), self.components - 1)
         normal = self.mixtures.shape == NORMAL
-        noise = rng.standard_normal(size) if normal else rng.standard_t(4, size)
+        noise = rng.standard_normal(size) if normal else rng.standard_t(FREEDOM, size)
         z = np.take_along_axis(location + noise / sharpness, chosen, 1)
         return self.transform.inverse(z[:, 0].T)
 

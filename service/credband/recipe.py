@@ -14,6 +14,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -82,10 +83,10 @@ class MclmcSettings(Settings):
         description="Squared energy error per step and weight. Smaller is less biased.",
     )
     decoherence: PositiveFloat = Field(
-        default=50.0,
+        default=200.0,
         description="Distance over which the direction is forgotten, in units of √weights.",
     )
-    burn_in: Share = 0.5
+    burn_in: Share = 0.3
 
 
 class ViSettings(Settings):
@@ -110,7 +111,18 @@ class Recipe(Settings):
 
     target: str = Field(description="The column to predict.")
     drop: tuple[str, ...] = Field(default=(), description="Columns to ignore.")
-    method: Method = Field(default="agess", description="How to sample the posterior.")
+    method: Method = Field(default="mclmc", description="How to sample the posterior.")
+    effort: Literal["quick", "normal", "thorough"] = Field(
+        default="normal", description="How long to sample. Each step is four times the work."
+    )
+    likelihood: Literal["auto", "normal", "student_t", "mixture"] = Field(
+        default="auto",
+        description="The noise's shape: student_t allows outliers, and mixture several humps.",
+    )
+    resolution: NonNegativeFloat | None = Field(
+        default=None,
+        description="The step in which the target is rounded, or 0 if its values are exact.",
+    )
     hidden: Widths | None = Field(default=None, description="Layer widths of the mean network.")
     noise_hidden: Widths | None = Field(
         default=None, description="Layer widths of the noise network."

@@ -11,6 +11,7 @@ from credband.elementary import exp, log, normal_tail_ratio
 from credband.simd import Vector, fma, magnitude, minimum, splat, sqrt, where_positive
 
 NORMAL, STUDENT_T = range(2)
+FREEDOM = 4
 VARIANCE = (1.0, 2.0)
 PEAK_DENSITY = (1 / math.sqrt(2 * math.pi), 3 / 8)
 

@@ -68,8 +68,8 @@ def run_training(table: Any, recipe: Recipe, progress: Progress) -> Training:
         split = data.splitter.hold_out(recipe.holdout, np.random.default_rng(recipe.seed))
         kept, held = (data.subset(np.sort(rows)) for rows in split)
         checked = len(kept.y) / (len(kept.y) + len(data.y))
-        check = Check(fit(kept, recipe, stage("Checking", 0, checked)).model, kept, held)
-    model = fit(data, recipe, stage("Fitting", checked, 1)).model
+        check = Check(fit(kept, recipe, stage("Checking", 0, checked)), kept, held)
+    model = fit(data, recipe, stage("Fitting", checked, 1))
     if check:
         model = _with_scores(model, _scores(check))
     for warning in model.diagnostics["warnings"]:

@@ -20,7 +20,12 @@ from credband.loops import copy
 from credband.problem import Problem
 from credband.shapes import NORMAL
 
-STEPS = 2000
+EPOCHS = 300
+FEWEST_STEPS = 2000
+MOST_STEPS = 40_000
+MOST_ROWS_UNPOLISHED = 16_000
+POLISH_RATE = 0.01
+GIBBS_EVERY = 50
 RATE = 0.02
 BATCH_ROWS = 1024
 CHECK_EVERY = 10
@@ -35,6 +40,7 @@ class Search(NamedTuple):
     uphill: np.ndarray
     adam: Adam
     level: int  # where x keeps the log precision
+    steps: int
 
 
 def random_start(problem: Problem, rng: np.random.Generator) -> np.ndarray:
@@ -47,25 +53,43 @@ def random_start(problem: Problem, rng: np.random.Generator) -> np.ndarray:
 
 
 def warm_start(problem: Problem, rng: np.random.Generator, meter: Meter) -> np.ndarray:
-    layout, floor = problem.layout, problem.likelihood.floor
+    layout, rows = problem.layout, len(problem.targets)
+    steps = int(np.clip(EPOCHS * rows / BATCH_ROWS, FEWEST_STEPS, MOST_STEPS))
+    polished = rows > MOST_ROWS_UNPOLISHED
+    meter = meter.part(0.5 if polished else 1.0)
     plain = replace(
         problem,
-        layout=Layout(layout.mean, (0, 1), layout.activation),
+        layout=Layout((*layout.mean[:-1], 1), (0, 1), layout.activation),
         likelihood=Likelihood(NORMAL, 1, 0.0, 1.0),
     )
     kept, aside = problem.splitter.hold_out(SHARE_ASIDE, rng)
     level = plain.layout.weights - 1
     x = random_start(plain, rng)
-    search = Search(x, x.copy(), np.zeros_like(x), new_adam(level), level)
+    search = Search(x, x.copy(), np.zeros_like(x), new_adam(level), level, steps)
     fitted, checked = plain.density(kept), plain.density(rng.permutation(aside)[:MOST_ROWS_ASIDE])
-    error = _search(fitted, checked, search, max(floor, LEAST_ERROR), rng, meter)
+    error = _search(fitted, checked, search, max(problem.likelihood.floor, LEAST_ERROR), rng, meter)
 
     start = random_start(problem, rng)
-    start[:level] = search.best[:level]
-    if len(layout.noise_layers):
-        weights, biases = weights_and_biases(layout.noise_layers[-1], start)
-        weights[:], biases[:] = 0.0, -math.log(error)
+    _adopt(problem, start, plain.layout, search.best, error)
+    if polished:
+        adam = new_adam(layout.weights)
+        _polish(problem.density(), start, np.zeros_like(start), adam, steps, rng, meter)
     return start
+
+
+def _adopt(problem: Problem, x: np.ndarray, plain: Layout, best: np.ndarray, error: float) -> None:
+    """Put the plain network into x. A mixture's components start as copies, a little apart."""
+    layout, count = problem.layout, problem.likelihood.components
+    hidden = layout.mean_layers[-1]["offset"]
+    x[:hidden] = best[:hidden]
+    weights, biases = weights_and_biases(layout.mean_layers[-1], x)
+    found_weights, found_bias = weights_and_biases(plain.mean_layers[-1], best)
+    apart = (np.arange(count) - (count - 1) / 2) * math.sqrt(error) / count
+    weights[:] = 0.0
+    weights[:, :count], biases[:count] = found_weights, found_bias + apart
+    if len(layout.noise_layers):
+        weights, biases = weights_and_biases(layout.noise_layers[-1], x)
+        weights[:], biases[:] = 0.0, -math.log(error)
 
 
 @kernel
@@ -78,7 +102,7 @@ def _search(
     meter: Meter,
 ) -> float:
     x, lowest = search.x, math.inf
-    for step in range(STEPS):
+    for step in range(search.steps):
         if step % CHECK_EVERY == 0:
             error = max(_mean_squared_error(checked, x, search.level), least_error)
             x[search.level] = -math.log(error)
@@ -86,10 +110,30 @@ def _search(
                 lowest = error
                 copy(x, search.best)
         fitted.batch_gradient(x, search.uphill, BATCH_ROWS, rng)
-        climb(search.adam, x, search.uphill, step, RATE * cosine_decay(step, STEPS))
-        if not tick(meter, STEPS):
+        climb(search.adam, x, search.uphill, step, RATE * cosine_decay(step, search.steps))
+        if not tick(meter, search.steps):
             break
     return lowest
+
+
+@kernel
+def _polish(
+    density: Density,
+    x: np.ndarray,
+    uphill: np.ndarray,
+    adam: Adam,
+    steps: int,
+    rng: np.random.Generator,
+    meter: Meter,
+) -> None:
+    """Fit the whole model by mini-batches, on a table too long to overfit or to pass over often."""
+    for step in range(steps):
+        if step % GIBBS_EVERY == 0:
+            density.redraw_precisions(x, rng)
+        density.batch_gradient(x, uphill, BATCH_ROWS, rng)
+        climb(adam, x, uphill, step, POLISH_RATE * min(step / 100, 1) * cosine_decay(step, steps))
+        if not tick(meter, steps):
+            break
 
 
 @inline

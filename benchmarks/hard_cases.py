@@ -1,0 +1,107 @@
+"""Do the intervals still hold on awkward tables, and far from the training rows?
+
+python benchmarks/hard_cases.py
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import credband
+from credband.recipe import Method
+from pages import markdown, replace_section
+from protocol import read
+
+Parts = tuple[pd.DataFrame, pd.DataFrame]
+REPEATS = 5
+
+
+def clean(table: pd.DataFrame, rng: np.random.Generator, rows: int = 824) -> Parts:
+    shuffled = table.sample(frac=1, random_state=rng)
+    return shuffled[:rows], shuffled[rows:]
+
+
+def thirty_rows(table: pd.DataFrame, rng: np.random.Generator) -> Parts:
+    return clean(table, rng, 30)
+
+
+def pure_noise(table: pd.DataFrame, rng: np.random.Generator) -> Parts:
+    return clean(table.assign(strength=rng.standard_normal(len(table))), rng, 300)
+
+
+def random_columns(table: pd.DataFrame, rng: np.random.Generator) -> Parts:
+    train, test = (
+        part.assign(**{f"random{i}": rng.standard_normal(len(part)) for i in range(50)})
+        for part in clean(table, rng)
+    )
+    return train, test
+
+
+def outliers(table: pd.DataFrame, rng: np.random.Generator) -> Parts:
+    train, test = clean(table, rng)
+    wrong = rng.permutation(len(train)) < 0.02 * len(train)
+    error = wrong * rng.choice([-10, 10], len(train)) * train.strength.std()
+    return train.assign(strength=train.strength + error), test
+
+
+CASES: dict[str, Callable[..., Parts]] = {
+    "Clean, 824 rows": clean,
+    "30 rows": thirty_rows,
+    "A target of pure noise": pure_noise,
+    "50 random columns added": random_columns,
+    "2% of training targets far off": outliers,
+}
+
+
+def awkward_lines() -> Iterator[dict[str, str]]:
+    for name, make in CASES.items():
+        draws = [make(read("concrete"), np.random.default_rng(seed)) for seed in range(REPEATS)]
+        line, errors = {"Concrete": name}, []
+        for method in reversed(get_args(Method)):
+            scores = [
+                credband.train(train, target="strength", method=method, holdout=0).evaluate(test)
+                for train, test in draws
+            ]
+            rmse, held = np.mean([(s["rmse"], s["coverage"]["0.95"]) for s in scores], 0)
+            line[method.upper()] = f"{rmse:.2f} / {held:.2f}"
+        for train, test in draws:
+            ridge = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-4, 4, 17)))
+            ridge.fit(train.drop(columns="strength"), train.strength)
+            misses = ridge.predict(test.drop(columns="strength")) - test.strength
+            errors.append(np.sqrt(np.mean(misses**2)))
+        yield line | {"Ridge": f"{np.mean(errors):.2f}"}
+
+
+def far_lines() -> Iterator[dict[str, str]]:
+    for name in ("yacht", "concrete", "energy"):
+        table, line = read(name), {"Table": name}
+        features = table.iloc[:, :-1]
+        low, high, top = (features.quantile(p) for p in (1 / 3, 2 / 3, 0.9))
+        regions = {
+            "Top tenth": features >= top,
+            "Middle third": (features > low) & (features <= high),
+        }
+        for region, inside in regions.items():
+            # A column with few distinct values may have no such region.
+            usable = [held for _, held in inside.items() if 0 < held.mean() < 0.45]
+            shares = np.mean([coverages(table[~held], table[held]) for held in usable], 0)
+            line[region] = "{:.2f} → {:.2f}".format(*shares)
+        yield line
+
+
+def coverages(train: pd.DataFrame, test: pd.DataFrame) -> list[float]:
+    """Of 95% intervals, without and with the added doubt."""
+    model = credband.train(train, target=train.columns[-1], holdout=0)
+    bare = replace(model, _posterior=replace(model._posterior, gaps=model._posterior.gaps[:0]))
+    return [each.evaluate(test)["coverage"]["0.95"] for each in (bare, model)]
+
+
+if __name__ == "__main__":
+    replace_section("benchmarks.md", "awkward", markdown(awkward_lines()))
+    replace_section("benchmarks.md", "far", markdown(far_lines()))
