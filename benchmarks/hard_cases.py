@@ -19,7 +19,8 @@ from pages import markdown, replace_section
 from protocol import read
 
 Parts = tuple[pd.DataFrame, pd.DataFrame]
-REPEATS = 5
+REPEATS = 4
+REPEATS_OF_FEW_ROWS = 12  # scores vary far more there
 
 
 def clean(table: pd.DataFrame, rng: np.random.Generator, rows: int = 824) -> Parts:
@@ -61,7 +62,8 @@ CASES: dict[str, Callable[..., Parts]] = {
 
 def awkward_lines() -> Iterator[dict[str, str]]:
     for name, make in CASES.items():
-        draws = [make(read("concrete"), np.random.default_rng(seed)) for seed in range(REPEATS)]
+        seeds = range(REPEATS_OF_FEW_ROWS if make is thirty_rows else REPEATS)
+        draws = [make(read("concrete"), np.random.default_rng(seed)) for seed in seeds]
         line, errors = {"Concrete": name}, []
         for method in reversed(get_args(Method)):
             scores = [

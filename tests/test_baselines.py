@@ -59,7 +59,7 @@ def test_ridge_recovers_a_long_tables_line_without_copying_it(monkeypatch):
     frame, recipe = linear_table(100_000, 30), Recipe(target="y")
     data = open_dataset(frame, recipe)
     setup = baselines._with_constant_noise(data, recipe.model_copy(update={"hidden": ()}))
-    monkeypatch.setattr(baselines, "set_up", lambda *_: setup)  # encoding is not ridge's cost
+    monkeypatch.setattr(baselines, "set_up", lambda *_, **__: setup)  # encoding is not ridge's cost
     tracemalloc.start()
     model = ridge(data, recipe)
     peak = tracemalloc.get_traced_memory()[1]

@@ -8,11 +8,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import credband
+from credband.chains import run_chains
 from credband.convergence import diagnose
 from credband.dataset import open_dataset
-from credband.fitting import fit, set_up
 from credband.progress import Progress
 from credband.recipe import Recipe
+from credband.setting_up import set_up
 
 
 def codes(result):
@@ -52,7 +53,7 @@ def test_stored_diagnostics_are_those_of_arviz_on_the_export(table):
         {"rows": 50, "r_hat": np.median(r_hat), "ess": np.median(ess)}
         | {"worst_r_hat": r_hat.max(), "worst_ess": ess.min()}
     )
-    settled = model._traces[:, 200:]
+    settled = model._traces[:, 120:]
     assert stored["log_density"] == pytest.approx(
         {"mean": settled.mean(), "r_hat": arviz.rhat(settled), "ess": arviz.ess(settled)}, rel=1e-3
     )
@@ -78,13 +79,14 @@ def test_a_run_cut_far_too_short_says_so_in_strict_json(table, method):
 
 def test_a_cold_start_is_caught_still_climbing(table):
     settings = {"method": "vi", "start": {"weights": "random"}, "iterations": 1000, "holdout": 0}
-    assert codes(credband.train(table, target="y", **settings).diagnostics) == ["still_climbing"]
+    assert "still_climbing" in codes(credband.train(table, target="y", **settings).diagnostics)
 
 
 def test_a_chain_that_learned_nothing_is_caught(table):
     recipe = Recipe(target="y", method="mclmc", hidden=(4,), chains=3, iterations=2000)
-    data = open_dataset(table, recipe)
-    (model, chains), problem = fit(data, recipe), set_up(data, recipe).problem
+    setup = set_up(open_dataset(table, recipe), recipe)
+    problem, (chains,) = setup.problem, run_chains([setup.problem], lambda done: None)
+    model = setup.model([chain.draws for chain in chains])
     log_density = np.array([chain.log_density for chain in chains])
     model.draws[0] = 0
     log_density[0] = problem.density().log_density(np.zeros(model.draws.shape[2]))

@@ -56,7 +56,7 @@ def test_a_model_file_is_a_recipe_whose_defaults_are_chosen_anew(table, tmp_path
     credband.train(table, method="vi", **QUICK).save(tmp_path / "old.joblib")
     again = credband.train(table, tmp_path / "old.joblib", method="mclmc", chains=2)
     recipe = again.describe()["recipe"]
-    assert (recipe["hidden"], recipe["iterations"], recipe["draws"]) == ([4], 40, 40)
+    assert (recipe["hidden"], recipe["iterations"], recipe["draws"]) == ([4], 40, 56)
 
 
 def test_a_chain_starts_from_the_median_of_a_single_chain(table, tmp_path, model_path):

@@ -11,6 +11,7 @@ from scipy.special import bdtr
 
 CHANCE = 0.01
 MATERIALLY_LOW = {0.95: 0.9, 0.5: 0.4}  # the coverage, at each level, below which harm begins
+LONG_RUN_SECONDS = 3600
 SHORT_SHARE = 0.1  # of the default iterations
 # In log density per row, the unit of NLL.
 MATERIAL_CLIMB = 0.02
@@ -20,6 +21,16 @@ MATERIAL_GAP = 1.0
 class Caution(TypedDict):
     code: str
     message: str
+
+
+def about_cost(seconds: float, method: str) -> Iterator[str]:
+    """Said before a run starts, while it is cheap to change one's mind."""
+    if seconds > LONG_RUN_SECONDS:
+        faster = {"agess": "--method mclmc", "mclmc": "--method vi"}.get(method)
+        yield (
+            f"This run will take roughly {seconds / 3600:.1f} hours. To finish sooner, stop with "
+            f"Ctrl-C and give {faster or 'fewer --iterations'} or --effort quick."
+        )
 
 
 def about_length(iterations: int, default: int) -> Iterator[Caution]:
@@ -41,28 +52,28 @@ def about_chains(settled: np.ndarray, fits: np.ndarray, rows: int) -> Iterator[C
         yield Caution(
             code="still_climbing",
             message="The fit was still improving when the run ended. Train again with "
-            "several times the --iterations.",
+            "--effort thorough, or several times the --iterations.",
         )
     # The prior alone can set log densities far apart, so the fit to the rows must be worse too.
     if stuck := np.sum(_far_below(settled.mean(1) / rows) & _far_below(fits)):
         yield Caution(
             code="stuck_chain",
             message=f"{stuck} of the {len(settled)} chains settled on a far worse fit than the "
-            "rest, which blurs the predictions. Raise --iterations, or try another --seed.",
+            "rest, which blurs the predictions. Raise --effort, or try another --seed.",
         )
 
 
 def about_holdout(scores: Mapping[str, Any]) -> Iterator[Caution]:
     yield from _low_coverage(
         scores,
-        "Raise --iterations and --chains. If that does not help, the held-out rows differ from "
+        "Try --effort thorough. If that does not help, the held-out rows differ from "
         "the others: look for drift or batches, and for a column that explains them.",
     )
     if scores["rmse"] >= scores["ridge_rmse"] and scores["crps"] >= scores["ridge_crps"]:
         yield Caution(
             code="no_gain",
             message=f"The model did no better than ridge regression on held-out rows (RMSE "
-            f"{scores['rmse']:.4g} against {scores['ridge_rmse']:.4g}). Raise --iterations, or "
+            f"{scores['rmse']:.4g} against {scores['ridge_rmse']:.4g}). Raise --effort, or "
             "add rows or more telling columns. A linear model may be all that this table supports.",
         )
 

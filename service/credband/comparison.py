@@ -24,6 +24,7 @@ from credband.tables.columns import fit_encoder
 
 Scores = dict[str, Any]
 NOISES = ("constant", "varying")
+REHEARSAL_ROWS = 128  # enough for trial fits to run too
 
 # Laid over a recipe, these leave a fit that takes no time and still calls the same kernels.
 REHEARSAL = {
@@ -32,6 +33,7 @@ REHEARSAL = {
     "group": None,
     "order_by": None,
     "hidden": (2,),
+    "noise_hidden": (2,),
     "chains": 1,
     "iterations": 10,
     "draws": None,
@@ -123,7 +125,7 @@ def run_trial(candidate: Candidate, data: Dataset, split: Split) -> Scores:
 
 def _compile(candidate: Candidate) -> None:
     """Rehearse on made-up rows, so that the clock counts no compiling or loading of kernels."""
-    x, y = np.random.default_rng(0).normal(size=(2, 20))
+    x, y = np.random.default_rng(0).normal(size=(2, REHEARSAL_ROWS))
     rows = Dataset(pd.DataFrame({"x": x, "y": y}), y, Splitter(np.arange(len(y))))
     candidate.fit(rows, _changed(candidate.recipe, REHEARSAL))
 

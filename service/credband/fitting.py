@@ -1,4 +1,4 @@
-"""One fit: trials settle what the recipe leaves open, the chains run, and their draws are a model."""
+"""One fit: trials settle what the recipe leaves open, and then the chains run."""
 
 from collections.abc import Callable
 from dataclasses import replace

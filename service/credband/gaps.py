@@ -33,7 +33,7 @@ def find_gaps(posterior: Posterior, inputs: np.ndarray) -> np.ndarray:
     return np.array(gaps, np.float32).reshape(-1, GAP_COLUMNS)
 
 
-def _effects(posterior: Posterior, inputs: np.ndarray) -> list[float]:
+def _effects(posterior: Posterior, inputs: np.ndarray) -> np.ndarray:
     """For each input, the typical change in the mean for each unit that the input moves."""
     few = posterior.draws[:, : -(-PROBED_DRAWS // len(posterior.draws))]
     probe = replace(posterior, draws=few, transform=Transform(0.0, 1.0))
@@ -44,4 +44,4 @@ def _effects(posterior: Posterior, inputs: np.ndarray) -> list[float]:
         moved[:, index] = np.roll(values, 1)
         change = probe.predictive(moved).moments()[0] - before
         effects.append(np.linalg.norm(change) / (np.linalg.norm(moved[:, index] - values) or 1.0))
-    return effects
+    return np.array(effects)

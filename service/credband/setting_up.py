@@ -42,7 +42,7 @@ class Setup(NamedTuple):
 
 
 def set_up(data: Dataset, asked: Recipe, **chosen: object) -> Setup:
-    """`chosen` settles what `asked` leaves to the data. What is still open takes its plainest form."""
+    """`chosen` settles what `asked` leaves to the data. The rest takes its plainest form."""
     if np.ptp(data.y) == 0:
         raise InputError(f"The target {asked.target!r} is constant: there is nothing to predict.")
     encoder = fit_encoder(data.frame, asked)

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from joblib import cpu_count
 
-from credband import cautions
+from credband import cautions, defaults
 from credband.baselines import ridge
 from credband.dataset import Dataset, open_dataset
 from credband.evaluation import score
@@ -57,7 +58,9 @@ def gather_recipe(source: RecipeSource, choices: Mapping[str, Any]) -> Recipe:
 
 def run_training(table: Any, recipe: Recipe, progress: Progress) -> Training:
     data = open_dataset(table, recipe)
-    for note in fit_encoder(data.frame, recipe).notes:
+    encoder = fit_encoder(data.frame, recipe)
+    seconds = _seconds(recipe, len(data.y), encoder.width)
+    for note in (*encoder.notes, *cautions.about_cost(seconds, recipe.method)):
         progress.note(note)
 
     def stage(name: str, start: float, end: float) -> Callable[[float], None]:
@@ -75,6 +78,12 @@ def run_training(table: Any, recipe: Recipe, progress: Progress) -> Training:
     for warning in model.diagnostics["warnings"]:
         progress.note(f"Warning: {warning['message']}")
     return Training(model, data, check)
+
+
+def _seconds(recipe: Recipe, rows: int, inputs: int) -> float:
+    full = defaults.complete(recipe, rows, inputs)
+    fits = 2 - recipe.holdout if recipe.holdout else 1
+    return fits * defaults.core_seconds(full, rows, inputs) / min(cpu_count(), full.chains or 1)
 
 
 def _with_scores(model: Model, scores: dict[str, Any]) -> Model:

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from credband.inference import agess, vi
+from credband.inference import agess, mclmc, vi
 from credband.inference.ellipse import Ellipse
 from credband.inference.target import unwatched
-from credband.recipe import AgessSettings, ViSettings
+from credband.recipe import AgessSettings, MclmcSettings, ViSettings
 from tests.inference.known import (
     Gaussian,
     assert_standard_normal,
@@ -31,7 +31,10 @@ EXACT = {
     "agess": sampler(agess_from_a_sphere, AgessSettings()),
     "gaussian agess": sampler(agess_from_a_sphere, AgessSettings(ellipse="gaussian")),
 }
-SAMPLERS = EXACT | {"vi": sampler(vi.sample, ViSettings())}
+SAMPLERS = EXACT | {
+    "vi": sampler(vi.sample, ViSettings()),
+    "mclmc": sampler(mclmc.sample, MclmcSettings()),
+}
 PROBLEMS = [correlated_gaussian, banana, linear_regression]
 
 
@@ -49,6 +52,18 @@ def check(sample, known):
 @pytest.mark.parametrize("name", EXACT)
 def test_draws_have_the_known_moments(name, problem):
     check(EXACT[name], problem())
+
+
+def test_mclmc_with_short_steps_has_the_known_moments():
+    careful = MclmcSettings(energy_variance=1e-5, decoherence=2)
+    check(sampler(mclmc.sample, careful), linear_regression())
+
+
+def test_mclmc_at_its_defaults_has_a_small_bias():
+    known = linear_regression()
+    white = known.exact.whiten(run(SAMPLERS["mclmc"], known, 400_000, 100_000).draws)
+    assert np.abs(white.mean(0)).max() < 0.02
+    assert np.sqrt(np.square(white).mean()) == pytest.approx(1, abs=0.025)
 
 
 def test_sweeps_alone_have_the_known_moments():

@@ -4,6 +4,7 @@ from typing import Any
 import credband
 from credband.cli import terminal
 from credband.cli.arguments import AsJson, ModelPath
+from credband.cli.choices import choice_lines
 from credband.cli.scores import held_out_lines
 
 
@@ -20,6 +21,7 @@ def inspect(model: ModelPath, as_json: AsJson = False) -> None:
         f"with {about['recipe']['noise']} noise.",
         f"Parameters: {posterior['parameters']:,}. Stored draws: {posterior['draws']:,}. "
         f"Chains: {posterior['chains']}.",
+        *choice_lines(about["recipe"]),
         "",
     )
     terminal.show_table(

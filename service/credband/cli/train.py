@@ -5,6 +5,7 @@ import typer
 
 from credband.cli import terminal
 from credband.cli.arguments import ReportPath, TablePath, check_output
+from credband.cli.choices import choice_lines
 from credband.cli.progress_bar import progress_bar
 from credband.cli.recipe_flags import choices_from, with_recipe_flags
 from credband.cli.scores import held_out_lines
@@ -41,6 +42,7 @@ def train(
     terminal.show(
         f"Saved {out}: it predicts {model.target!r} from {len(model.features)} features, "
         f"fitted on {model.rows:,} rows.",
+        *choice_lines(model.describe()["recipe"]),
         *held_out_lines(model.scores),
     )
     if report and check:
