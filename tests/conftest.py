@@ -37,3 +37,23 @@ def data():
     if not os.environ.get("CREDBAND_DATA"):
         pytest.skip("set CREDBAND_DATA to the folder of public data sets")
     return Path(os.environ["CREDBAND_DATA"])
+
+
+@pytest.fixture(scope="session")
+def shop():
+    """300 made-up rows with every kind of column, and prices as the target y."""
+    rng = np.random.default_rng(0)
+    size, colour = rng.lognormal(0, 1.5, 300), rng.choice(["red", "None", "Blue"], 300)
+    colour[:2] = "jet", "tan"
+    days = pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(0, 900, 300), "D")
+    age, new = rng.uniform(0, 9, 300), rng.random(300) < 0.5
+    level = 0.4 * np.log(size) + (colour == "red") + 0.3 * new + 0.3 * (days.day_of_week > 4)
+    columns = {"size": size, "colour": colour, "new": new, "day": days.strftime("%d/%m/%Y")}
+    columns |= {"hour": [f"{h}:30" for h in rng.integers(0, 24, 300)]}
+    columns |= {"age": np.where(age < 2, -200, age)}
+    return pd.DataFrame(columns).assign(y=np.exp(3 + level + 0.1 * rng.normal(size=300)))
+
+
+@pytest.fixture(scope="session")
+def shop_model(shop):
+    return credband.train(shop, target="y", missing=-200, hidden=6, effort="quick", holdout=0)

@@ -7,7 +7,7 @@ import numpy as np
 from credband.density import make_density, tile_rows
 from credband.layout import Layout
 from credband.likelihoods import Likelihood
-from credband.posterior import Posterior
+from credband.posterior import FILLS, Posterior
 from credband.prediction import Prediction
 from credband.prior import make_prior
 from credband.recipe import PriorSettings
@@ -22,6 +22,7 @@ HEAVY = Likelihood(STUDENT_T, 1, 0.01, 1.0)
 MIXTURE = Likelihood(NORMAL, 3, 0.01, 1.0)
 HEAVY_MIXTURE = Likelihood(STUDENT_T, 2, 0.01, 1.0)
 
+PLAIN = Transform(20.0, 4.0)
 DEFAULT_PRIOR = PriorSettings()
 STUDY_PRIOR = PriorSettings(relevance=False, noise="hierarchical")
 
@@ -59,12 +60,13 @@ class Network:
         model = self.layout, self.likelihood, self.settings
         return reference.log_density(*model, x, inputs, y, gradient)
 
-    def posterior(self, draws):
+    def posterior(self, draws, transform=PLAIN):
         """`draws` is a count of random draws, or the draws themselves."""
         if isinstance(draws, int):
             draws = [self.point(seed) for seed in range(draws)]
         one_chain = np.array([draws], np.float32)
-        return Posterior(one_chain, self.layout, self.likelihood, Transform(20.0, 4.0))
+        fills = np.random.default_rng(0).normal(size=(self.mean[0], FILLS)).astype(np.float32)
+        return Posterior(one_chain, self.layout, self.likelihood, transform, fills)
 
 
 NETWORKS = {
@@ -85,7 +87,7 @@ NETWORKS = {
 
 
 def predict(posterior, inputs):
-    encoded = Encoded(np.ascontiguousarray(inputs, np.float32), [[] for _ in inputs])
+    encoded = Encoded(np.ascontiguousarray(inputs, np.float32), {})
     return Prediction(posterior, encoded)
 
 

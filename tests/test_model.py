@@ -73,7 +73,7 @@ def test_a_run_cut_far_too_short_says_so_in_strict_json(table, method):
     settings = {"method": method, "hidden": (4,), "chains": 1, "iterations": 10, "draws": 2}
     diagnostics = credband.train(table, target="y", progress=progress, **settings).diagnostics
     assert "too_short" in codes(diagnostics)
-    assert notes == [f"Warning: {warning['message']}" for warning in diagnostics["warnings"]]
+    assert notes[4:] == [f"Warning: {warning['message']}" for warning in diagnostics["warnings"]]
     assert json.loads(json.dumps(diagnostics, allow_nan=False))["predictions"]["r_hat"] is None
 
 

@@ -37,7 +37,7 @@ def plain_network(data: Dataset, asked: Recipe) -> Model:
 
 def _with_constant_noise(data: Dataset, asked: Recipe) -> Setup:
     plain = {"noise": "constant", "scale_target": True, "start": StartSettings(), "draws": None}
-    return set_up(data, asked, likelihood="normal", **plain)
+    return set_up(data, asked, likelihood="normal", transform="none", nonnegative=False, **plain)
 
 
 def _point_model(setup: Setup, weights: np.ndarray) -> Model:

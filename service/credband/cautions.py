@@ -79,6 +79,8 @@ def about_holdout(scores: Mapping[str, Any]) -> Iterator[Caution]:
 
 
 def about_evaluation(scores: Mapping[str, Any]) -> Iterator[Caution]:
+    if left_out := scores.get("left_out"):
+        yield Caution(code="left_out", message=f"Left out {left_out:,} row(s) with no true value.")
     if scores["trained_rows"]:
         yield Caution(
             code="trained_rows",

@@ -20,7 +20,7 @@ from credband.model import Model
 from credband.progress import Progress
 from credband.recipe import Method, Recipe, make_recipe
 from credband.splits import Split, Splitter
-from credband.tables.columns import fit_encoder
+from credband.training import introduce
 
 Scores = dict[str, Any]
 NOISES = ("constant", "varying")
@@ -28,10 +28,7 @@ REHEARSAL_ROWS = 128  # enough for trial fits to run too
 
 # Laid over a recipe, these leave a fit that takes no time and still calls the same kernels.
 REHEARSAL = {
-    "target": "y",
-    "drop": (),
-    "group": None,
-    "order_by": None,
+    "missing": (),
     "hidden": (2,),
     "noise_hidden": (2,),
     "chains": 1,
@@ -79,8 +76,7 @@ class Comparison:
 def compare(table: Any, recipe: Recipe, folds: int, progress: Progress) -> Comparison:
     data = open_dataset(table, recipe)
     splits = _splits(data.splitter, folds, recipe.seed)
-    for note in fit_encoder(data.frame, recipe).notes:
-        progress.note(note)
+    introduce(data, data.encoder(recipe), progress)
     if recipe.start.median_of:
         progress.note("`start.median_of` is set aside: that model may have seen the held-out rows.")
     candidates = line_up(recipe)
@@ -94,7 +90,7 @@ def compare(table: Any, recipe: Recipe, folds: int, progress: Progress) -> Compa
         scores[candidate.name].append(result)
         fold = min(done // len(candidates) + 1, folds)
         progress.update(f"Fold {fold} of {folds}", done / len(trials))
-    return Comparison(recipe.target, len(data.y), folds, scores)
+    return Comparison(data.survey.target, len(data.y), folds, scores)
 
 
 def line_up(recipe: Recipe) -> list[Candidate]:
@@ -126,7 +122,7 @@ def run_trial(candidate: Candidate, data: Dataset, split: Split) -> Scores:
 def _compile(candidate: Candidate) -> None:
     """Rehearse on made-up rows, so that the clock counts no compiling or loading of kernels."""
     x, y = np.random.default_rng(0).normal(size=(2, REHEARSAL_ROWS))
-    rows = Dataset(pd.DataFrame({"x": x, "y": y}), y, Splitter(np.arange(len(y))))
+    rows = open_dataset(pd.DataFrame({"x": x, "y": np.exp(y)}), Recipe(target="y"))
     candidate.fit(rows, _changed(candidate.recipe, REHEARSAL))
 
 

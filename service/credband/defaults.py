@@ -3,7 +3,9 @@
 from itertools import pairwise
 from typing import NamedTuple
 
+from credband import limits
 from credband.errors import InputError
+from credband.limits import require_at_most
 from credband.recipe import Method, Recipe
 
 DRAWS = 512
@@ -40,11 +42,13 @@ def complete(recipe: Recipe, rows: int, inputs: int) -> Recipe:
     warm_up = recipe.agess.warm_up
     if warm_up is None:
         warm_up = int(WARM_UP_SHARE * effort.iterations * gradients)
+    draws = _draws(recipe, chains, iterations)
+    _check_size(recipe.method, weights(recipe, inputs), chains, iterations + warm_up, draws)
     return recipe.model_copy(
         update={
             "chains": chains,
             "iterations": iterations,
-            "draws": _draws(recipe, chains, iterations),
+            "draws": draws,
             "agess": recipe.agess.model_copy(update={"warm_up": warm_up}),
         }
     )
@@ -70,6 +74,17 @@ def core_seconds(recipe: Recipe, rows: int, inputs: int) -> float:
         "agess": iterations * (3 + size / 10) + (recipe.agess.warm_up or 0),
     }
     return (recipe.chains or 0) * gradients[recipe.method] * rows * size / WORK_A_SECOND
+
+
+def _check_size(method: Method, size: int, chains: int, steps: int, draws: int) -> None:
+    smaller = "Give narrower --hidden layers, or --drop columns."
+    require_at_most(size, limits.MOST_WEIGHTS, "parameters", smaller)
+    if method == "agess":
+        advice = f"Its memory grows with their square. Give --method mclmc. Or: {smaller}"
+        require_at_most(size, limits.MOST_AGESS_WEIGHTS, "parameters for AGESS", advice)
+    require_at_most(chains, limits.MOST_CHAINS, "chains", "Give fewer --chains.")
+    require_at_most(chains * steps, limits.MOST_STEPS, "steps in all", "Give fewer --iterations.")
+    require_at_most(draws * size, limits.MOST_STORED, "numbers to store", "Give fewer --draws.")
 
 
 def _hidden(method: Method, rows: int) -> tuple[int, ...]:

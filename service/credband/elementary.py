@@ -7,10 +7,12 @@ from credband.simd import (
     Vector,
     exponent,
     fma,
+    magnitude,
     maximum,
     minimum,
     nearest_whole,
     power_of_two,
+    where_positive,
 )
 
 # log 2 in two parts: the first has so few bits that its multiples are exact.
@@ -36,6 +38,12 @@ def exp(x: Vector) -> Vector:
     r = fma(twos, -LOG_2_TAIL, fma(twos, -LOG_2_HEAD, x))
     series = fma(fma(fma(fma(r, 1 / 720, 1 / 120), r, 1 / 24), r, 1 / 6), r, 0.5)
     return fma(fma(series, r, 1.0), r, 1.0) * power_of_two(twos)
+
+
+@inline
+def expm1(x: Vector) -> Vector:
+    series = x * fma(fma(fma(fma(fma(x, 1 / 720, 1 / 120), x, 1 / 24), x, 1 / 6), x, 0.5), x, 1.0)
+    return where_positive(magnitude(x) - 0.25, exp(x) - 1.0, series)
 
 
 @inline

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import bdtr, ndtr
 
 LEVELS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
+IMPOSSIBLE = -100.0
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(4)
 _KNOTS = ndtr(np.sinh(np.linspace(-2.4, 2.4, 25)))[:, None]  # tails beyond add nothing to the CRPS
 
@@ -30,12 +31,17 @@ def score(forecast: Forecast, y: np.ndarray) -> dict[str, Any]:
     return {
         "rows": len(y),
         "rmse": float(np.sqrt(np.mean(np.square(forecast.mean - y)))),
-        "nll": float(-forecast.logpdf(y).mean()),
+        "nll": float(-log_score(forecast, y).mean()),
         "crps": float(crps(forecast, y).mean()),
         "coverage": _by_level(((lower <= y) & (y <= upper)).mean(1)),
         "coverage_band": _by_level(np.array([coverage_band(level, len(y)) for level in LEVELS])),
         "width": _by_level((upper - lower).mean(1)),
     }
+
+
+def log_score(forecast: Forecast, y: np.ndarray) -> np.ndarray:
+    """The log density. A value that the model holds impossible gets a finite stand-in."""
+    return np.nan_to_num(forecast.logpdf(y), neginf=IMPOSSIBLE)
 
 
 def coverage_band(level: float, rows: int) -> np.ndarray:

@@ -13,6 +13,7 @@ from credband.model import Model
 from credband.recipe import Recipe
 from credband.selection import choose
 from credband.setting_up import set_up
+from credband.sharpening import sharpen
 
 TRIALS_SHARE = 0.15
 
@@ -25,9 +26,10 @@ def fit(data: Dataset, asked: Recipe, report: Callable[[float], None] = lambda d
     chains = run_chains([problem], lambda done: report(TRIALS_SHARE + (1 - TRIALS_SHARE) * done))[0]
     model = setup.model([chain.draws for chain in chains])
     log_density = np.array([chain.log_density for chain in chains])
+    posterior = sharpen(model._posterior, problem)
     return replace(
         model,
-        _posterior=replace(model._posterior, gaps=find_gaps(model._posterior, problem.inputs)),
+        _posterior=replace(posterior, gaps=find_gaps(posterior, problem.inputs)),
         diagnostics=diagnose(log_density, model._posterior, problem),
         _traces=shorten(log_density),
     )

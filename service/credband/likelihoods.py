@@ -21,9 +21,10 @@ class Likelihood(NamedTuple):
     shape: int
     components: int
     floor: float
-    learned: float  # 1, or 0 when the noise is fixed at the floor
+    learned: float  # 1, less if sharpened, or 0 when the noise is fixed at the floor
     # The widest scale in a prediction. No row restrains a component that weighs next to nothing.
     ceiling: float = 1e12
+    highest: float = 1e12  # the largest training target, which bounds components behind a log
 
 
 @inline

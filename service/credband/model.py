@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,9 +13,12 @@ from credband.errors import ModelFileError
 from credband.evaluation import score
 from credband.posterior import Posterior
 from credband.prediction import Prediction
-from credband.recipe import Recipe
+from credband.recipe import Recipe, make_reading
 from credband.row_digests import count_remembered
 from credband.tables.encoding import Encoder
+
+if TYPE_CHECKING:
+    from credband.tables.parsing import Measured
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,7 +46,7 @@ class Model:
     @property
     def features(self) -> list[str]:
         """The columns that a row needs, in the order that an array must follow."""
-        return self._encoder.names
+        return list(self._encoder.names)
 
     @property
     def draws(self) -> np.ndarray:
@@ -60,21 +63,16 @@ class Model:
 
         `rows` is a DataFrame, a list of dicts, or a 2-D array in the order of `features`.
         """
-        return Prediction(self._posterior, self._encoder.encode(rows))
+        index = rows.index if hasattr(rows, "iloc") else None
+        return Prediction(self._posterior, self._encoder.encode(rows), index)
 
-    def evaluate(self, table: Any) -> dict[str, Any]:
+    def evaluate(self, table: Any, **reading: Any) -> dict[str, Any]:
         """Score the model on a table (a path or a DataFrame) that has the target column.
 
-        Read `warnings` in the result: it tells, for one, if the model was trained on these rows.
+        Keywords are the recipe's fields for reading a file, such as `sheet`. Read `warnings` in
+        the result: it tells, for one, if the model was trained on these rows.
         """
-        from credband.tables.reading import read_table, target_values  # serving never needs it
-
-        frame = read_table(table)
-        rows, y = self._encoder.encode(frame), target_values(frame, self.target)
-        scores = score(Prediction(self._posterior, rows), y)
-        targets = self._posterior.transform.forward(y)
-        scores["trained_rows"] = count_remembered(self._row_digests, rows.inputs, targets)
-        return {**scores, "warnings": list(cautions.about_evaluation(scores))}
+        return self._score(self._read(table, **reading))
 
     def to_arviz(self, rows: Any = None) -> Any:
         """The draws as ArviZ's own type. Given `rows`, also each draw's `mean` and `noise_std`.
@@ -108,6 +106,19 @@ class Model:
             f"<credband.Model {self.version}: {self.target!r} from {len(self.features)} features, "
             f"{self._recipe.method} on {self.rows} rows>"
         )
+
+    def _read(self, table: Any, **reading: Any) -> "Measured":
+        from credband.tables.scoring import read_measured  # serving never needs it
+
+        return read_measured(table, self._encoder, self._recipe, make_reading(reading))
+
+    def _score(self, measured: "Measured") -> dict[str, Any]:
+        rows, y = self._encoder.encode(measured.frame), measured.frame[self.target].to_numpy()
+        scores = score(Prediction(self._posterior, rows), y)
+        targets = self._posterior.transform.forward(y)
+        scores["trained_rows"] = count_remembered(self._row_digests, rows.inputs, targets)
+        scores["left_out"] = measured.left_out
+        return {**scores, "warnings": list(cautions.about_evaluation(scores))}
 
     def _content(self) -> dict[str, Any]:
         return {

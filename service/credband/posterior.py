@@ -1,7 +1,7 @@
 """The draws, and all that is needed to turn encoded rows into predictive distributions."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -31,7 +31,10 @@ from credband.transforms import Transform
 
 # Far outside the data a ReLU network's outputs could overflow float32 when squared.
 LARGEST_OUTPUT = 1e12
+# Behind a log, a component's root mean square stays within 10^weight times the largest target.
+LOG_HEADROOM = math.log(10)
 GAP_COLUMNS = 4
+FILLS = 128
 
 
 class Ensemble(NamedTuple):
@@ -40,10 +43,12 @@ class Ensemble(NamedTuple):
     layers: np.ndarray
     first_output: int
     likelihood: Likelihood
+    transform: Transform
     weights: np.ndarray  # groups x weights x LANES
     share: np.ndarray  # groups x LANES: 1 / draws, or 0 for padding
     ramp: np.ndarray  # groups x LANES: each draw's normal score, for the doubt in gaps
     gaps: np.ndarray
+    fills: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +57,8 @@ class Posterior:
     layout: Layout
     likelihood: Likelihood
     transform: Transform
+    fills: np.ndarray
+    """See `credband.fills`."""
     gaps: np.ndarray = field(default_factory=lambda: np.empty((0, GAP_COLUMNS), np.float32))
     """See `credband.gaps`."""
 
@@ -76,7 +83,8 @@ class Posterior:
             "draws": self.draws,
             "layout": {"mean": list(mean), "noise": list(noise), "activation": activation},
             "likelihood": self.likelihood._asdict(),
-            "transform": asdict(self.transform),
+            "transform": self.transform._asdict(),
+            "fills": self.fills,
             "gaps": self.gaps,
         }
 
@@ -85,13 +93,8 @@ class Posterior:
         """Kernels check no bounds, so every size is checked here."""
         widths, noise = plain["layout"], plain["likelihood"]
         layout = Layout(tuple(widths["mean"]), tuple(widths["noise"]), widths["activation"])
-        likelihood = Likelihood(
-            int(noise["shape"]),
-            int(noise["components"]),
-            float(noise["floor"]),
-            float(noise["learned"]),
-            float(noise["ceiling"]),
-        )
+        likelihood, transform = _typed(Likelihood, noise), _typed(Transform, plain["transform"])
+        fills = np.ascontiguousarray(plain["fills"], np.float32)
         draws = np.ascontiguousarray(plain["draws"], np.float32)
         gaps = np.ascontiguousarray(plain["gaps"], np.float32)
         sizes = layout.mean + layout.noise
@@ -111,10 +114,15 @@ class Posterior:
             and draws.shape[2] >= layout.weights
             and gaps.shape[1:] == (GAP_COLUMNS,)
             and np.isin(gaps[:, 0], range(inputs)).all()
+            and fills.shape == (inputs, FILLS)
+            and transform.spread > 0
+            and min(transform.offset, likelihood.learned) >= 0
         )
-        if not fits or not np.isfinite(draws).all():
+        if not fits:
             raise ValueError("its draws and its layout do not fit together")
-        return cls(draws, layout, likelihood, Transform(**plain["transform"]), gaps)
+        if not all(np.isfinite(a).all() for a in (draws, gaps, fills, likelihood, transform)):
+            raise ValueError("it holds numbers that are not finite")
+        return cls(draws, layout, likelihood, transform, fills, gaps)
 
     @cached_property
     def _ensemble(self) -> Ensemble:
@@ -127,8 +135,13 @@ class Posterior:
         # Neighbouring draws get opposite scores, so the ramps leave every chain's mean alone.
         ranks = np.where(lanes % 2, self.size - 1 - lanes // 2, lanes // 2) % self.size
         ramp = ndtri((ranks + 0.5) / self.size).astype(np.float32)
-        outputs = layout.first_output
-        return Ensemble(layout.layers, outputs, self.likelihood, weights, share, ramp, self.gaps)
+        network = layout.layers, layout.first_output, self.likelihood, self.transform
+        return Ensemble(*network, weights, share, ramp, self.gaps, self.fills)
+
+
+def _typed(record: Any, fields: dict[str, Any]) -> Any:
+    """A named tuple whose fields have exactly their declared types, so no kernel compiles anew."""
+    return record(*(kind(fields[name]) for name, kind in record.__annotations__.items()))
 
 
 @kernel
@@ -143,7 +156,10 @@ def _fill(
             count = min(TILE // LANES, rows - first)
             for row in range(count):
                 for feature in range(features):
-                    store(tile, feature * TILE + row * LANES, splat(inputs[first + row, feature]))
+                    value = inputs[first + row, feature]
+                    fills = feature * FILLS + group * LANES % FILLS
+                    lanes = load(ensemble.fills, fills) if math.isnan(value) else splat(value)
+                    store(tile, feature * TILE + row * LANES, lanes)
             forward(ensemble.layers, ensemble.weights[group], tile, count * LANES)
             outputs = tile[ensemble.first_output :]
             for row in range(count):
@@ -179,6 +195,10 @@ def _store_components(
         learned = minimum(learned_square(likelihood, outputs, at), likelihood.ceiling**2)
         scale = sqrt(likelihood.floor + learned)
         location = minimum(maximum(load(outputs, at) + shift, -LARGEST_OUTPUT), LARGEST_OUTPUT)
+        if ensemble.transform.log:  # or one wild component, however light, would rule the mean
+            spread = ensemble.transform.spread
+            room = weight * (LOG_HEADROOM / spread) - spread * scale * scale
+            location = minimum(location, likelihood.highest + room)
         store(mixtures.weight, to, weight * broadcast(ensemble.share, group))
         store(mixtures.location, to, location)
         store(mixtures.sharpness, to, 1.0 / scale)

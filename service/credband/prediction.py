@@ -13,7 +13,8 @@ from credband.errors import InputError
 from credband.posterior import Posterior
 from credband.predictive import Predictive
 from credband.summary import Summary, check_fractions
-from credband.tables.encoding import Encoded, RowWarning
+from credband.tables.columns import RowWarning
+from credband.tables.encoding import Encoded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +33,7 @@ class Prediction:
 
     _posterior: Posterior
     _rows: Encoded
+    _index: "pd.Index | None" = None
 
     @property
     def mean(self) -> np.ndarray:
@@ -56,7 +58,7 @@ class Prediction:
     @property
     def warnings(self) -> list[list[RowWarning]]:
         """Each row's warnings, as dicts with `code`, `column` and `message`."""
-        return self._rows.warnings
+        return [self._rows.warnings.get(row, []) for row in range(len(self))]
 
     def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """The central interval that holds a new measurement with probability `level`."""
@@ -125,10 +127,10 @@ class Prediction:
         quantiles: Sequence[float] = (),
         thresholds: Sequence[float] = (),
     ) -> "pd.DataFrame":
-        """A DataFrame with the columns that `credband predict` adds."""
+        """A DataFrame with the columns that `credband predict` adds, and the rows' own index."""
         import pandas as pd
 
-        return pd.DataFrame(self.summarise(levels, quantiles, thresholds).columns())
+        return pd.DataFrame(self.summarise(levels, quantiles, thresholds).columns(), self._index)
 
     def __len__(self) -> int:
         return len(self._rows.inputs)

@@ -8,7 +8,8 @@ from scipy.special import ndtri
 
 from credband import mixture
 from credband.mixture import Mixtures
-from credband.shapes import FREEDOM, NORMAL, VARIANCE
+from credband.moments import moments_by_draw
+from credband.shapes import FREEDOM, NORMAL
 from credband.simd import LANES
 from credband.transforms import Transform
 
@@ -55,7 +56,11 @@ class Predictive:
     def logpdf(self, y: np.ndarray) -> np.ndarray:
         z = self._per_row(self.transform.forward(y))
         mixture.log_densities(self.mixtures, z, np.empty(LANES, np.float32), z)
-        return z + self.transform.log_slope(y)
+        density, least = z + self.transform.log_slope(y), self.transform.least
+        if (y <= least).any():  # the mass at the bound is a probability, not a density
+            with np.errstate(divide="ignore"):
+                return np.where(y > least, density, np.log(self.cdf(y)))
+        return density
 
     def sample(self, draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """One measurement of each row under each of the given draws: draws x rows."""
@@ -71,15 +76,10 @@ class Predictive:
     @cached_property
     def by_draw(self) -> tuple[np.ndarray, np.ndarray]:
         """E(y | draw) and Var(y | draw), as rows x draws."""
-        location, sharpness = (self._by_component(a).astype(float) for a in self.mixtures[2:])
-        variance = VARIANCE[self.mixtures.shape] / np.square(sharpness)
-        means, variances = self.transform.moments(location, variance)
-        if self.components == 1:
-            return means[:, 0], variances[:, 0]
-        weight = self._by_component(self.mixtures.weight).astype(float)
-        weight /= weight.sum(1, keepdims=True)
-        mean = (weight * means).sum(1)
-        return mean, (weight * (variances + np.square(means - mean[:, None]))).sum(1)
+        lines = np.empty((2, self.mixtures.weight.shape[1] // self.components), np.float32)
+        both = np.empty((2, len(self.mixtures.weight), self.draws))
+        moments_by_draw(self.mixtures, self.transform, lines, both)
+        return both[0], both[1]
 
     def _by_component(self, values: np.ndarray) -> np.ndarray:
         return values.reshape(len(values), self.components, -1)[..., : self.draws]
@@ -102,4 +102,4 @@ class Predictive:
         with np.errstate(over="ignore"):
             z = self._per_row(self.transform.forward(y))
         mixture.tails(self.mixtures, side, z, z)
-        return z
+        return np.where(y < self.transform.least, float(side < 0), z)

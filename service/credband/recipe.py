@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     NonNegativeFloat,
@@ -25,7 +26,9 @@ from credband.errors import InputError
 
 Method = Literal["agess", "vi", "mclmc"]
 Share = Annotated[float, Field(ge=0, lt=1)]
-Widths = tuple[PositiveInt, ...]
+_ONE_OR_MORE = BeforeValidator(lambda v: [v] if isinstance(v, str | int | float) else v)
+Widths = Annotated[tuple[PositiveInt, ...], _ONE_OR_MORE]
+Texts = Annotated[tuple[str, ...], _ONE_OR_MORE]
 
 
 class Settings(BaseModel):
@@ -106,11 +109,29 @@ class ViSettings(Settings):
     )
 
 
-class Recipe(Settings):
+class Reading(Settings):
+    """What a file cannot say for itself."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    missing: Texts = Field(default=(), description="Further spellings of no value, such as -200.")
+    columns: Texts = Field(default=(), description="Names for a file without a header.")
+    sheet: str | None = Field(default=None, description="The workbook's sheet to read.")
+    decimal: Literal["point", "comma"] | None = Field(
+        default=None, description="The decimal mark, if numbers such as 1,234 leave it open."
+    )
+    date_order: Literal["day_first", "month_first", "year_first"] | None = Field(
+        default=None, description="How to read dates such as 01/02/2024."
+    )
+
+
+class Recipe(Reading):
     """How to fit a model. Only `target` is required."""
 
     target: str = Field(description="The column to predict.")
-    drop: tuple[str, ...] = Field(default=(), description="Columns to ignore.")
+    drop: Texts = Field(default=(), description="Columns to ignore.")
+    keep: Texts = Field(default=(), description="Columns to use though they look like identifiers.")
+    categorical: Texts = Field(default=(), description="Columns to read as labels, such as codes.")
     method: Method = Field(default="mclmc", description="How to sample the posterior.")
     effort: Literal["quick", "normal", "thorough"] = Field(
         default="normal", description="How long to sample. Each step is four times the work."
@@ -118,6 +139,13 @@ class Recipe(Settings):
     likelihood: Literal["auto", "normal", "student_t", "mixture"] = Field(
         default="auto",
         description="The noise's shape: student_t allows outliers, and mixture several humps.",
+    )
+    transform: Literal["auto", "none", "log", "log1p"] = Field(
+        default="auto", description="The target's scale. log1p is a log that allows zeros."
+    )
+    nonnegative: bool | None = Field(
+        default=None,
+        description="Predict nothing below zero. By default, if no training target is negative.",
     )
     resolution: NonNegativeFloat | None = Field(
         default=None,
@@ -177,6 +205,13 @@ def make_recipe(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> Recipe
         choices[key] = {**choices[key], **value} if both_tables else value
     try:
         return Recipe.model_validate(choices)
+    except ValidationError as error:
+        raise InputError(_explain(error)) from None
+
+
+def make_reading(choices: Mapping[str, Any]) -> Reading:
+    try:
+        return Reading.model_validate(choices)
     except ValidationError as error:
         raise InputError(_explain(error)) from None
 

@@ -26,7 +26,9 @@ def _digests(inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
     for column in (*inputs.T, targets):
         # float32 forgives a parser's last digit, and adding zero turns -0 into 0.
         with np.errstate(over="ignore"):
-            bits = (column.astype(np.float32) + np.float32(0)).view(np.uint32)
+            bits = (np.nan_to_num(column.astype(np.float32), nan=np.inf) + np.float32(0)).view(
+                np.uint32
+            )
         digests = _scramble(digests ^ bits)
     return digests
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -10,17 +10,21 @@ from scipy import stats
 from credband.chains import run_chains
 from credband.dataset import Dataset
 from credband.defaults import MANY_ROWS
-from credband.evaluation import crps
+from credband.evaluation import crps, log_score
 from credband.model import Model
 from credband.recipe import MclmcSettings, Recipe, StartSettings
-from credband.setting_up import set_up
+from credband.setting_up import is_nonnegative, set_up
 from credband.shapes import FREEDOM
+from credband.transforms import fit_transform
 
 FEWEST_ROWS = 100  # fewer cannot tell likelihoods apart
 FEWEST_BLOCKS = 8
 FEWEST_FOR_MIXTURE = 400
 SHARE_HELD = 0.25
 MOST_HELD = 2000
+MOST_FITTED = 15_000
+SKEWED = 0.75
+VERY_SKEWED = 3.0
 TRIAL = {
     "method": "mclmc",
     "chains": 2,
@@ -33,33 +37,60 @@ MATERIAL_GAIN = 0.05  # in log density per row: more than a mixture gains by mer
 NEGLIGIBLE_STEP = 3e-3  # of the target's standard deviation
 
 
+class Form(NamedTuple):
+    transform: str
+    likelihood: str
+
+
+class Trial:
+    """A short fit, and its scores on each of the rows that it has not seen."""
+
+    def __init__(self, model: Model, rows: Dataset) -> None:
+        prediction = model.predict(rows.frame)
+        self.model = model
+        self.log_density = log_score(prediction, rows.y)
+        self.crps = crps(prediction, rows.y).mean()
+
+    def beats(self, other: "Trial") -> bool:
+        gain = np.mean(self.log_density - other.log_density)
+        return gain > np.log(self.crps / other.crps)  # both scores count, in like units
+
+    def clearly_beats(self, other: "Trial") -> bool:
+        """Spikes can flatter a density, so it must win on CRPS too."""
+        gain = self.log_density - other.log_density
+        clear = gain.mean() > MATERIAL_GAIN + 2 * gain.std() / math.sqrt(len(gain))
+        return clear and self.crps < other.crps
+
+
 def choose(data: Dataset, asked: Recipe, report: Callable[[float], None]) -> dict[str, Any]:
-    """The `likelihood` and the `resolution`."""
+    """The `likelihood`, the `transform` and the `resolution`."""
     step = recording_step(data.y) if asked.resolution is None else asked.resolution
-    likelihoods = _likelihoods(data, asked)
+    forms = [
+        Form(t, name)
+        for t in _transforms(data, asked, step)
+        for name in _likelihoods(data, asked, t)
+    ]
     step_in_doubt = asked.resolution is None and step > NEGLIGIBLE_STEP * data.y.std()
-    shape_in_doubt = asked.likelihood == "auto" and likelihoods[0] == "student_t"
-    if not (_can_try(data) and (step_in_doubt or shape_in_doubt)):
-        return {"likelihood": likelihoods[0], "resolution": step}
+    shape_in_doubt = asked.likelihood == "auto" and forms[0].likelihood == "student_t"
+    if not (_can_try(data) and (step_in_doubt or shape_in_doubt or forms[1:])):
+        untried = next(form for form in forms if form.transform == forms[-1].transform)
+        return {**untried._asdict(), "resolution": step}
 
     rng = np.random.default_rng(asked.seed)
     kept, held = data.splitter.hold_out(min(SHARE_HELD, MOST_HELD / len(data.y)), rng)
-    fitted, tested = data.subset(kept), data.subset(held[:MOST_HELD])
-    setups = [
-        set_up(fitted, asked, likelihood=name, resolution=step, **TRIAL) for name in likelihoods
-    ]
+    fitted, tested = data.subset(kept[:MOST_FITTED]), data.subset(held[:MOST_HELD])
+    setups = [set_up(fitted, asked, **form._asdict(), resolution=step, **TRIAL) for form in forms]
     runs = run_chains([setup.problem for setup in setups], report)
-    first, *mixtures = (
-        setup.model([c.draws for c in run]) for setup, run in zip(setups, runs, strict=True)
-    )
+    trials = {
+        form: Trial(setup.model([chain.draws for chain in run]), tested)
+        for form, setup, run in zip(forms, setups, runs, strict=True)
+    }
 
-    likelihood = likelihoods[0]
-    if mixtures and _clearly_better(mixtures[0], first, tested):
-        likelihood = "mixture"
-    elif shape_in_doubt and _has_normal_errors(first, data):
-        likelihood = "normal"
-    exact = step_in_doubt and _beats_rounding(first, tested, step)
-    return {"likelihood": likelihood, "resolution": 0.0 if exact else step}
+    best = _winner(trials, favour_log=_skew(data.y, "none") > VERY_SKEWED)
+    exact = step_in_doubt and _beats_rounding(trials[best].model, tested, step)
+    if shape_in_doubt and best == forms[0] and _has_normal_errors(trials[best].model, data):
+        best = best._replace(likelihood="normal")
+    return {**best._asdict(), "resolution": 0.0 if exact else step}
 
 
 def recording_step(y: np.ndarray) -> float:
@@ -73,7 +104,39 @@ def recording_step(y: np.ndarray) -> float:
     return step if np.mean(np.abs(places - places.round()) < 0.01) > 0.9 else 0.0
 
 
-def _likelihoods(data: Dataset, asked: Recipe) -> list[str]:
+def _winner(trials: dict[Form, Trial], favour_log: bool) -> Form:
+    """On each scale a mixture must win clearly. Between the scales, the better one wins."""
+    by_transform: dict[str, Form] = {}
+    for form, trial in trials.items():
+        holder = by_transform.setdefault(form.transform, form)
+        if trial.clearly_beats(trials[holder]):
+            by_transform[form.transform] = form
+    plain, *logs = by_transform.values()
+    for log in logs:
+        ours, theirs = trials[log], trials[plain]
+        if ours.beats(theirs) or (favour_log and not theirs.clearly_beats(ours)):
+            return log
+    return plain
+
+
+def _transforms(data: Dataset, asked: Recipe, step: float) -> list[str]:
+    """A log is worth a trial if it takes most of the skew out of a target with no negatives."""
+    if asked.transform != "auto":
+        return [asked.transform]
+    y = data.y
+    fixed_on_own_scale = not isinstance(asked.noise, str) or asked.likelihood == "student_t"
+    if fixed_on_own_scale or not is_nonnegative(data, asked) or np.ptp(y) == 0:
+        return ["none"]
+    name = "log" if y.min() > 10 * step else "log1p"  # a log would magnify rounding near zero
+    before, after = _skew(y, "none"), _skew(y, name)
+    return ["none", name] if before > max(SKEWED, 1.5 * abs(after)) else ["none"]
+
+
+def _skew(y: np.ndarray, transform: str) -> float:
+    return float(np.mean(fit_transform(y, transform, True, True).forward(y) ** 3))
+
+
+def _likelihoods(data: Dataset, asked: Recipe, transform: str) -> list[str]:
     """Those worth a trial. The first is the one to take with no evidence."""
     if asked.likelihood != "auto":
         return [asked.likelihood]
@@ -81,20 +144,13 @@ def _likelihoods(data: Dataset, asked: Recipe) -> list[str]:
         return ["normal"]
     if len(data.y) >= MANY_ROWS:  # with this many rows, a mixture can mimic the others
         return ["mixture"]
-    return ["student_t", "mixture"] if len(data.y) >= FEWEST_FOR_MIXTURE else ["student_t"]
+    single = "student_t" if transform == "none" else "normal"  # behind a log, t has no mean
+    return [single, "mixture"] if len(data.y) >= FEWEST_FOR_MIXTURE else [single]
 
 
 def _can_try(data: Dataset) -> bool:
     enough = len(data.y) >= FEWEST_ROWS and len(np.unique(data.splitter.block)) >= FEWEST_BLOCKS
     return enough and np.mean(data.y == np.median(data.y)) < 0.9  # or a part may be constant
-
-
-def _clearly_better(challenger: Model, holder: Model, rows: Dataset) -> bool:
-    """Spikes can flatter a density, so the challenger must win on CRPS too."""
-    new, old = challenger.predict(rows.frame), holder.predict(rows.frame)
-    gain = new.logpdf(rows.y) - old.logpdf(rows.y)
-    clear = gain.mean() > MATERIAL_GAIN + 2 * gain.std() / math.sqrt(len(gain))
-    return clear and crps(new, rows.y).mean() < crps(old, rows.y).mean()
 
 
 def _has_normal_errors(heavy: Model, rows: Dataset) -> bool:

@@ -40,3 +40,16 @@ def cdf_and_kernel(shape: int, z: Vector) -> tuple[Vector, Vector, Vector]:
         kernel = (cosine * cosine) * (cosine * cosine) * cosine
         fall = 1.25 * z * (cosine * cosine)
     return where_positive(z, 1.0 - tail, tail), kernel, fall
+
+
+@inline
+def tail_moments(shape: int, distance: Vector) -> tuple[Vector, Vector]:
+    """The mean and the mean square of max(Z - distance, 0)."""
+    beyond, kernel, _ = cdf_and_kernel(shape, 0.0 - distance)
+    first = PEAK_DENSITY[shape] * kernel  # the integral of z over the tail; `second` is that of z²
+    if shape == NORMAL:
+        second = fma(distance, first, beyond)
+    else:
+        first *= fma(distance, distance, 4.0) * (1 / 3)
+        second = fma(1.5 * distance, first, 2.0 * beyond)
+    return first - distance * beyond, second - distance * (2.0 * first - distance * beyond)

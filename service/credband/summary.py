@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from credband.errors import InputError
-from credband.tables.encoding import RowWarning
+from credband.tables.columns import RowWarning
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,16 @@ from joblib import cpu_count
 
 from credband import cautions, defaults
 from credband.baselines import ridge
+from credband.cautions import Caution
 from credband.dataset import Dataset, open_dataset
 from credband.evaluation import score
 from credband.fitting import fit
 from credband.model import Model, load
 from credband.progress import Progress
 from credband.recipe import Recipe, make_recipe, read_recipe
-from credband.tables.columns import fit_encoder
+from credband.tables.encoding import Encoder
+from credband.tables.explaining import explain
+from credband.tables.suspicions import suspicions
 
 RecipeSource = str | PathLike[str] | Mapping[str, Any] | None
 
@@ -58,9 +61,10 @@ def gather_recipe(source: RecipeSource, choices: Mapping[str, Any]) -> Recipe:
 
 def run_training(table: Any, recipe: Recipe, progress: Progress) -> Training:
     data = open_dataset(table, recipe)
-    encoder = fit_encoder(data.frame, recipe)
+    encoder = data.encoder(recipe)
     seconds = _seconds(recipe, len(data.y), encoder.width)
-    for note in (*encoder.notes, *cautions.about_cost(seconds, recipe.method)):
+    doubts = introduce(data, encoder, progress)
+    for note in cautions.about_cost(seconds, recipe.method):
         progress.note(note)
 
     def stage(name: str, start: float, end: float) -> Callable[[float], None]:
@@ -77,7 +81,17 @@ def run_training(table: Any, recipe: Recipe, progress: Progress) -> Training:
         model = _with_scores(model, _scores(check))
     for warning in model.diagnostics["warnings"]:
         progress.note(f"Warning: {warning['message']}")
-    return Training(model, data, check)
+    found = {"warnings": [*doubts, *model.diagnostics["warnings"]], "set_aside": data.survey.aside}
+    return Training(replace(model, diagnostics=model.diagnostics | found), data, check)
+
+
+def introduce(data: Dataset, encoder: Encoder, progress: Progress) -> list[Caution]:
+    """Tell the user what was understood of the table. Returns the warnings about it."""
+    doubts = suspicions(data.frame, data.survey)
+    warnings = (f"Warning: {doubt['message']}" for doubt in doubts)
+    for line in (*explain(data.frame, data.survey, encoder), *data.survey.notes, *warnings):
+        progress.note(line)
+    return doubts
 
 
 def _seconds(recipe: Recipe, rows: int, inputs: int) -> float:

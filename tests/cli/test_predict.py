@@ -1,8 +1,11 @@
 import io
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import pytest
+
+from credband.tables import reading
 
 
 def test_the_csv_has_the_input_and_then_the_librarys_numbers(run, model, model_path, table):
@@ -22,7 +25,32 @@ def test_input_cells_keep_their_spelling_and_formulas_stay_text(run, model_path)
     assert header.startswith("id,'=note,c,b,a,mean,")
     assert first.startswith("007,'=1+1,0.50,50,-1,")
     assert second.startswith("NA,-,") and second.endswith(",out_of_range: a")
-    assert "out_of_range in 'a', in 1 of 2 rows" in err
+    assert "out_of_range in 'a', in 1 row(s)" in err
+
+
+@pytest.mark.parametrize("source", ["csv", "parquet", "xlsx"])
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
+def test_each_format_in_parts_gives_the_librarys_answers(
+    run, shop, shop_model, source, suffix, monkeypatch
+):
+    monkeypatch.setattr(reading, "_part_rows", lambda width: 128)
+    shop_model.save("shop.joblib")
+    given = shop.rename(columns=str.upper).assign(note=[None] * 200 + ["text"] * 100)
+    getattr(given, f"to_{source.replace('xlsx', 'excel')}")(f"in.{source}", index=False)
+    assert run("predict", "shop.joblib", f"in.{source}", "--out", f"out.{suffix}").status == 0
+    read = {"csv": pd.read_csv, "parquet": pd.read_parquet}
+    written = read.get(suffix, partial(pd.read_json, lines=True))(f"out.{suffix}")
+    assert list(written)[: given.shape[1] + 1] == [*given, "mean"]
+    assert written["SIZE"].tolist() == pytest.approx(shop["size"].tolist())
+    assert written["mean"].tolist() == pytest.approx(shop_model.predict(shop).mean.tolist())
+
+
+def test_a_file_without_a_header_may_leave_the_target_out(run, table):
+    table[["y", "a", "b"]].to_csv("all.txt", sep=" ", header=False, index=False)
+    table[["a", "b"]].to_csv("some.txt", sep=" ", header=False, index=False)
+    run("train", "all.txt", "--target", "x1", "--iterations", 20, "--holdout", 0)
+    whole, part = (run("predict", "all.joblib", name).out for name in ("all.txt", "some.txt"))
+    assert [line.partition(",")[2] for line in whole.splitlines()] == part.splitlines()
 
 
 def test_a_taken_name_needs_a_prefix(run, model_path, table):
@@ -36,8 +64,10 @@ def test_a_taken_name_needs_a_prefix(run, model_path, table):
     ("text", "flags", "cause"),
     [
         ("a,c\n1,1\n", (), "no column 'b'"),
-        ("a,b,c\n1,1,1\n1,[red]high,1\n", (), "row 2 has the text '[red]high'"),
-        ("a,b,c\n1,,1\n", (), "missing value"),
+        ("a,b,c\n1,1,1\n1,[red]high,1\n", (), "line 3 has the text '[red]high'"),
+        ("1,2,3\n", (), "--columns"),
+        ("a;b;c\n1,234;1;1\n", (), "--decimal"),
+        ("a,b,c\n1,1,1\n", ("--out", "new.xlsx"), ".parquet"),
         ("a,b,c\n", (), "no rows"),
         ("a,b,c\n1,1,1\n", ("--level", 95), "write 0.95"),
         ("a,b,c\n1,1,1\n", ("--out", "new.csv"), "reads that file"),

@@ -1,92 +1,146 @@
+import datetime
+
 import numpy as np
 import pandas as pd
+import polars
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
 
+import credband
 from credband.errors import InputError
-from credband.recipe import Recipe
-from credband.tables.columns import fit_encoder
-from credband.tables.encoding import Encoder
+from credband.tables.measuring import fit_encoder
 
-ROW = {"a": 0.5, "b": 50, "c": 0.25}
+ROW = {"size": 2, "colour": "red", "new": True, "day": "2024-02-01", "hour": "18:30", "age": 5}
 
 
-@pytest.fixture(scope="module")
-def encoder(table):
-    return fit_encoder(table, Recipe(target="y"))
+def answer(model, rows):
+    return model.predict(rows).to_frame().to_numpy()
 
 
-def test_every_form_of_rows_gives_the_standardised_values(encoder, table):
-    features = table[["a", "b", "c"]]
-    expected = (features - features.mean()) / features.std(ddof=0)
-    matrix, shuffled = features.to_numpy(), table[["y", "c", "a", "b"]]
-    forms = [shuffled, shuffled.astype(object), shuffled.to_dict("records"), matrix.tolist()]
-    for rows in [*forms, np.asfortranarray(matrix), list(matrix)]:
-        inputs, warnings = encoder.encode(rows)
-        assert inputs.dtype == np.float32 and inputs.flags.c_contiguous
-        np.testing.assert_allclose(inputs, expected, atol=1e-6)
-        assert warnings == [[]] * len(table)
-
-
-@pytest.mark.parametrize("value", [3, -3, 1e39, 1e308, -1e308, 10**300])
-def test_a_value_out_of_range_stays_finite_and_warns(encoder, value):
-    inputs, warnings = encoder.encode([ROW, {**ROW, "c": value}])
-    assert np.isfinite(inputs).all()
-    assert warnings[0] == []
-    assert [(w["code"], w["column"]) for w in warnings[1]] == [("out_of_range", "c")]
+def codes(prediction):
+    return [[(w["code"], w["column"]) for w in row] for row in prediction.warnings]
 
 
 @pytest.mark.parametrize(
-    ("value", "cause"),
+    "rows",
     [
-        ("1.5", "the text '1.5'"),
-        (True, "True"),
-        (np.True_, "True"),
-        ([1], r"\[1\]"),
-        (None, "missing value"),
-        (np.nan, "missing value"),
-        (np.inf, "infinity"),
-        (10**400, "infinity"),
+        [dict(reversed(ROW.items()), extra=[1])],
+        [list(ROW.values())],
+        [{f" {name.upper()}": value for name, value in ROW.items()}],
+        [ROW | {"colour": " RED", "new": "yes", "hour": "6:30 PM", "day": "01/02/2024"}],
+        [ROW | {"new": 1, "day": "2024-02-01T02:00:00+02:00", "size": np.float32(2)}],
+        [ROW | {"day": datetime.date(2024, 2, 1), "hour": datetime.time(18, 30)}],
+        pd.DataFrame([ROW]).astype(str).iloc[:, ::-1],
+        pd.DataFrame([ROW]).astype({"day": "datetime64[s]", "colour": "category"}),
+        polars.DataFrame([ROW | {"day": datetime.date(2024, 2, 1)}]),
     ],
 )
-def test_a_bad_cell_is_named(encoder, value, cause):
-    rows = [ROW, {**ROW, "b": value}]
-    for form in (rows, [list(row.values()) for row in rows], pd.DataFrame(rows, dtype=object)):
-        with pytest.raises(InputError, match=f"'b'.*row 2.*{cause}") as caught:
-            encoder.encode(form)
-        assert caught.value.loc == ("rows", 1, "b")
+def test_every_form_of_a_row_gets_the_same_answer(shop_model, rows):
+    assert_array_equal(answer(shop_model, rows), answer(shop_model, [ROW]))
+
+
+@pytest.mark.parametrize("name", ROW)
+def test_a_gap_warns_and_gets_the_same_answer_alone_and_among_a_thousand(shop_model, name):
+    row = ROW | {name: None}
+    batch = [ROW] * 500 + [row] + [ROW] * 499
+    assert codes(shop_model.predict([row])) == [[("missing_value", name)]]
+    for rows in batch, pd.DataFrame(batch):
+        assert_array_equal(answer(shop_model, rows)[500], answer(shop_model, [row])[0])
+
+
+@pytest.mark.parametrize("name", ["size", "colour"])
+def test_intervals_still_hold_without_a_column_that_had_no_gaps(shop_model, shop, name):
+    whole, blind = shop_model.evaluate(shop), shop_model.evaluate(shop.assign(**{name: None}))
+    assert blind["width"]["0.95"] > 2 * whole["width"]["0.95"]
+    assert blind["coverage"]["0.95"] > 0.92
+
+
+def test_labels_that_are_new_rare_or_spelled_none(shop_model):
+    colours = ["green", None, "jet", "tan", "None", "red"]
+    prediction = shop_model.predict([ROW | {"colour": colour} for colour in colours])
+    assert codes(prediction)[:2] == [[("unseen_category", "colour")], [("missing_value", "colour")]]
+    assert codes(prediction)[2:] == [[]] * 4
+    new, gap, jet, tan, none, red = prediction.mean
+    assert (new, jet) == (gap, tan) and none < new < red
+
+
+def test_a_sentinel_from_training_is_a_gap(shop_model):
+    assert_array_equal(*(answer(shop_model, [ROW | {"age": age}]) for age in (-200, None)))
+
+
+@pytest.mark.parametrize("change", [{"size": 1e39}, {"age": -1e308}, {"day": "9999-12-31"}])
+def test_a_huge_value_gets_a_finite_answer_and_a_warning(shop_model, change):
+    assert np.isfinite(answer(shop_model, [ROW | change])[0, :-1].astype(float)).all()
+    assert codes(shop_model.predict([ROW | change])) == [[("out_of_range", *change)]]
+
+
+def test_the_example_raises_no_warning_and_the_file_keeps_the_encoder(shop_model, shop, tmp_path):
+    shop_model.save(tmp_path / "shop.joblib")
+    loaded = credband.load(tmp_path / "shop.joblib")
+    assert loaded.predict([loaded.describe()["example"]]).warnings == [[]]
+    assert_array_equal(answer(loaded, shop), answer(shop_model, shop))
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        *(("size", cell) for cell in ("1.5", True, [1], np.inf, 10**400)),
+        *(("day", cell) for cell in ("soon", "02/31/2024", 45000)),
+        ("hour", "25:61"),
+        ("colour", {"a": 1}),
+    ],
+    ids=lambda value: repr(value)[:12],
+)
+def test_a_bad_cell_is_named(shop_model, name, cell):
+    with pytest.raises(InputError, match=f"'{name}'.*row 2") as raised:
+        shop_model.predict([ROW, ROW | {name: cell}])
+    assert raised.value.loc == ("rows", 1, name)
 
 
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
         ([], "no rows"),
-        (np.empty((0, 3)), "no rows"),
-        (ROW, "list of dicts"),
-        (np.ones(3), "2-D array"),
-        ([1, 2, 3], "Row 1 must be a list"),
-        (np.ones((2, 4)), "has 4 values.*needs 3"),
-        (np.ones((2, 3), bool), "needs a number"),
-        (np.ma.masked_equal([[1, 2, 3]], 2), "missing value"),
-        ([{"a": 1, "c": 1}], "no column 'b'"),
-        (pd.DataFrame([ROW]).rename(columns={"b": "B"}), "no column 'b'. Did you mean 'B'"),
-        (pd.DataFrame([[1, 2, 3, 4]], columns=list("abca")), "2 columns named 'a'"),
-        (pd.DataFrame([ROW]).assign(b=pd.array([None], "Int64")), "missing value"),
-        (pd.DataFrame([ROW]).assign(b=pd.Timestamp("2020-01-01")), "needs a number"),
+        ({"a": 1}, r"\[row\]"),
+        ([1, 2, 3], "must be a list"),
+        ([[1, 2]], "needs 3"),
+        ([{"a": 1, "b": 2}], "no column 'c'"),
+        ([[1, True, 3]], "'b' needs a number"),
+        (np.array([[1, np.inf, 3]]), "'b' needs a finite"),
+        ([{"a": 1, "b": 2, "C": 3, "c ": 4}], "ambiguous"),
+        (pd.DataFrame({"a": [1], "b": [2], "cc": [3]}), "Did you mean 'cc'"),
+        (pd.DataFrame([[1, 2, 3, 4]], columns=list("abcc")), "2 columns named"),
     ],
 )
-def test_rows_of_the_wrong_shape_are_refused(encoder, rows, cause):
+def test_bad_rows_are_refused(model, rows, cause):
     with pytest.raises(InputError, match=cause):
-        encoder.encode(rows)
+        model.predict(rows)
 
 
-def test_the_example_is_valid_and_is_no_training_row(encoder, table):
-    assert encoder.encode([encoder.example()]).warnings == [[]]
-    assert encoder.example() not in table[encoder.names].to_dict("records")
+def inputs_of(values, kind="number"):
+    frame = pd.DataFrame({"a": values})
+    return fit_encoder(frame, {"a": kind}, {}, ()).encode(frame).inputs
 
 
-def test_plain_form_round_trips_and_is_checked(encoder):
-    plain = encoder.to_plain()
-    assert Encoder.from_plain(plain) == encoder
-    plain["columns"][0]["std"] = 0.0
-    with pytest.raises(ValueError, match="'a' has no valid scale"):
-        Encoder.from_plain(plain)
+@pytest.mark.parametrize(("scale", "shift"), [(1e-12, 1), (1e300, 0), (1e-300, 0)])
+def test_any_scale_is_standardised(scale, shift):
+    plain = np.linspace(-1, 1, 50)
+    assert_allclose(inputs_of(shift + scale * plain)[:, 0], plain / plain.std(), atol=1e-3)
+
+
+@pytest.mark.parametrize("law", ["standard_cauchy", "lognormal"])
+def test_a_long_tail_does_not_swamp_the_rest(law):
+    inputs = inputs_of(getattr(np.random.default_rng(0), law)(size=5000) ** 3)
+    assert np.abs(inputs).max() < 9 and np.ptp(np.quantile(inputs, [0.25, 0.75])) > 0.3
+
+
+def test_many_labels_get_a_bounded_width():
+    assert inputs_of([f"town {i % 150}" for i in range(3000)], "label").shape == (3000, 65)
+
+
+def test_a_date_gives_its_trend_and_cycles():
+    days = pd.date_range("2022-01-01", periods=800)
+    trend, *year, _, _, weekend = inputs_of(days, "date").T
+    assert (np.diff(trend) > 0).all()
+    assert_allclose(np.array(year)[:, 365:], np.array(year)[:, :-365], atol=0.01)
+    assert_array_equal(weekend > 0, days.day_of_week > 4)

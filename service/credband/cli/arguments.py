@@ -12,7 +12,11 @@ ModelPath = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A file that `credband train` wrote.")
 ]
 TablePath = Annotated[
-    Path, typer.Argument(metavar="TABLE", help="A CSV file whose first line names the columns.")
+    Path,
+    typer.Argument(
+        metavar="TABLE",
+        help="CSV or other text, xlsx, Parquet, JSON Lines, or - for standard input.",
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 ReportPath = Annotated[

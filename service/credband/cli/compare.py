@@ -34,15 +34,13 @@ def compare(
 ) -> None:
     """Score ridge regression, a plain network and each method on the same folds."""
     from credband import comparison
-    from credband.tables.reading import read_table
     from credband.training import gather_recipe
 
-    frame = read_table(table)
     if report:
         check_output(report, table, recipe, flag="--report")
-    choices = choices_from({**flags, "method": method, "noise": noise}, frame.columns)
+    choices = choices_from({**flags, "method": method, "noise": noise})
     with progress_bar() as progress:
-        outcome = comparison.compare(frame, gather_recipe(recipe, choices), folds, progress)
+        outcome = comparison.compare(table, gather_recipe(recipe, choices), folds, progress)
     result = outcome.to_plain()
     if as_json:
         terminal.show_json(result)

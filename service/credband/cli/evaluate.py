@@ -1,19 +1,26 @@
+from typing import Any
+
 import credband
 from credband.cli import terminal
 from credband.cli.arguments import AsJson, ModelPath, ReportPath, TablePath, check_output
+from credband.cli.recipe_flags import choices_from, with_reading_flags
 from credband.cli.scores import score_lines
 
 
+@with_reading_flags
 def evaluate(
-    model: ModelPath, table: TablePath, as_json: AsJson = False, report: ReportPath = None
+    model: ModelPath,
+    table: TablePath,
+    as_json: AsJson = False,
+    report: ReportPath = None,
+    **flags: Any,
 ) -> None:
     """Score a model on a table that has the true values."""
-    from credband.tables.reading import read_table
-
     if report:
         check_output(report, model, table, flag="--report")
-    fitted, frame = credband.load(model), read_table(table)
-    scores = fitted.evaluate(frame)
+    fitted = credband.load(model)
+    measured = fitted._read(table, **choices_from(flags))
+    scores = fitted._score(measured)
     if as_json:
         terminal.show_json(scores)
     else:
@@ -23,5 +30,5 @@ def evaluate(
     if report:
         from credband.report.pages import write_evaluation
 
-        write_evaluation(fitted, frame, scores, report)
+        write_evaluation(fitted, measured.frame, scores, report)
         terminal.tell(f"Wrote the report {report}.")

@@ -25,12 +25,21 @@ def inspect(model: ModelPath, as_json: AsJson = False) -> None:
         "",
     )
     terminal.show_table(
-        ("feature", "kind", "min", "max"),
-        [(f["name"], f["kind"], f["min"], f["max"]) for f in about["features"]],
+        ("feature", "kind", "seen in training"),
+        [(f["name"], f["kind"], _seen(f)) for f in about["features"]],
     )
+    for name, reason in about["diagnostics"].get("set_aside", {}).items():
+        terminal.show(f"Column {name!r} is set aside: {reason}.")
     terminal.show("", *held_out_lines(about["scores"]))
     if about["diagnostics"]:
         _show_diagnostics(about["diagnostics"], about["recipe"]["method"])
+
+
+def _seen(feature: Mapping[str, Any]) -> str:
+    if "labels" in feature:
+        return ", ".join(feature["labels"])
+    ends = feature["min"], feature["max"]
+    return " to ".join(end if isinstance(end, str) else f"{end:.6g}" for end in ends)
 
 
 def _show_diagnostics(diagnostics: Mapping[str, Any], method: str) -> None:

@@ -1,21 +1,20 @@
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 import credband
 from credband.cli import terminal
 from credband.cli.arguments import ModelPath, TablePath, check_output
-from credband.errors import InputError
+from credband.cli.recipe_flags import choices_from, with_reading_flags
+from credband.recipe import make_reading
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from credband.prediction import Prediction
+MOST_WARNING_LINES = 10
 
 
+@with_reading_flags
 def predict(
     model: ModelPath,
     table: TablePath,
@@ -29,36 +28,25 @@ def predict(
         list[float] | None, typer.Option(help="Add the chance of exceeding this. May repeat.")
     ] = None,
     prefix: Annotated[str, typer.Option(help="Put this before each added column's name.")] = "",
-    out: Annotated[Path | None, typer.Option(help="Write here, not to standard output.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A .csv, .parquet or .jsonl file, not standard output.")
+    ] = None,
+    **flags: Any,
 ) -> None:
-    """Write the table as CSV, with a prediction and its error bars on each row."""
-    from credband.tables.reading import parse_numbers, read_text
-    from credband.tables.writing import save_csv, write_csv
+    """Write the table with a prediction and its error bars on each row."""
+    from credband.batch import Job
+    from credband.tables import writing
 
     if out is not None:
         check_output(out, model, table)
-    fitted, text = credband.load(model), read_text(table)
-    prediction = fitted.predict(parse_numbers(text))
-    answers = prediction.to_frame(level or [0.95], quantile or [], threshold or [])
-    joined = _join(text, answers.add_prefix(prefix))
+    questions = level or [0.95], quantile or [], threshold or []
+    job = Job(credband.load(model), make_reading(choices_from(flags)), questions, prefix)
+    warned: Counter[tuple[str, str]] = Counter()
     if out is None:
-        write_csv(joined, sys.stdout.buffer)
+        writing.write_csv(job.answer(table, warned, typed=False), sys.stdout.buffer)
     else:
-        save_csv(joined, out)
-    _count_warnings(prediction)
-
-
-def _join(inputs: "pd.DataFrame", answers: "pd.DataFrame") -> "pd.DataFrame":
-    for name in answers.columns:
-        if name in inputs.columns:
-            raise InputError(
-                f"The table already has a column {name!r}. "
-                "Give the added columns other names with --prefix, such as --prefix predicted_."
-            )
-    return inputs.join(answers)
-
-
-def _count_warnings(prediction: "Prediction") -> None:
-    counts = Counter((w["code"], w["column"]) for row in prediction.warnings for w in row)
-    for (code, column), count in counts.most_common():
-        terminal.tell(f"Warning: {code} in {column!r}, in {count:,} of {len(prediction):,} rows.")
+        writing.save(job.answer(table, warned, typed=writing.has_types(out)), out)
+    for (code, column), count in warned.most_common(MOST_WARNING_LINES):
+        terminal.tell(f"Warning: {code} in {column!r}, in {count:,} row(s).")
+    if len(warned) > MOST_WARNING_LINES:
+        terminal.tell(f"The column {prefix + 'warnings'!r} has the other warnings.")

@@ -1,18 +1,20 @@
-"""The flags of `train` and `compare`, derived from `Recipe`: a new field needs no edit here.
+"""Flags derived from `Recipe`: a new field needs no edit here.
 
 Values stay text. The recipe converts and checks them, as it does for a file or a Python call.
 """
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 from inspect import Parameter, signature
 from typing import Annotated, Any, Self
 
 import typer
 
-from credband.recipe import Recipe
+from credband.recipe import Reading, Recipe
 
-_METAVARS = {"integer": "N", "number": "NUMBER", "string": "TEXT"}
+NAME_LISTS = ("drop", "keep", "categorical")  # only the table tells if a comma is part of a name
+_METAVARS = {"boolean": "true|false", "integer": "N", "number": "NUMBER", "string": "TEXT"}
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,11 @@ class Flag:
             f"--{self.name.replace('_', '-')}",
             metavar="|".join(map(_metavar, self.forms)),
             help=self.description + ("" if self.default in (None, []) else f" ({self.default})"),
-            rich_help_panel="Recipe (defaults in brackets)",
+            rich_help_panel=(
+                "Reading the table"
+                if self.name in Reading.model_fields
+                else "Recipe (defaults in brackets)"
+            ),
         )
         kind: Any = list[str] | None if self.is_list else str | None
         return Parameter(
@@ -62,18 +68,20 @@ def with_recipe_flags(
     return command
 
 
-def choices_from(flags: Mapping[str, Any], columns: Collection[str]) -> dict[str, Any]:
-    """The flags that were given, as recipe choices. Commas split lists, but not a column's name."""
+with_reading_flags = partial(with_recipe_flags, without=FLAGS.keys() - Reading.model_fields.keys())
+
+
+def choices_from(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags that were given, as recipe choices."""
     return {
-        name: _split(value, columns) if FLAGS[name].is_list else value
+        name: _split(value) if FLAGS[name].is_list and name not in NAME_LISTS else value
         for name, value in flags.items()
         if value not in (None, [])
     }
 
 
-def _split(values: list[str], columns: Collection[str]) -> list[str]:
-    parts = ([value] if value in columns else filter(None, value.split(",")) for value in values)
-    return [item for part in parts for item in part]
+def _split(values: list[str]) -> list[str]:
+    return [item.strip() for value in values for item in value.split(",") if item]
 
 
 def _metavar(form: dict[str, Any]) -> str:

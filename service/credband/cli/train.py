@@ -26,18 +26,16 @@ def train(
     **flags: Any,
 ) -> None:
     """Fit a model to a table and save it."""
-    from credband.tables.reading import read_table
     from credband.training import gather_recipe, run_training
 
-    frame = read_table(table)
-    out = out or Path(f"{table.stem}.joblib")
+    out = out or Path("model.joblib" if str(table) == "-" else f"{table.stem}.joblib")
     check_output(out, table, recipe)
-    asked = gather_recipe(recipe, choices_from(flags, frame.columns))
+    asked = gather_recipe(recipe, choices_from(flags))
     if report:
         check_output(report, table, recipe, flag="--report")
         _check_report(report, out, asked.holdout)
     with progress_bar() as progress:
-        model, data, check = run_training(frame, asked, progress)
+        model, data, check = run_training(table, asked, progress)
     model.save(out)
     terminal.show(
         f"Saved {out}: it predicts {model.target!r} from {len(model.features)} features, "

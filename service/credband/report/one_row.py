@@ -12,7 +12,6 @@ from credband.errors import InputError
 from credband.model import Model
 from credband.report.rivals import Baselines
 from credband.report.style import AMBER, BLUE, GREEN, GREY, INK, axes, legend, literal
-from credband.tables.reading import read_table, target_values
 
 TAIL = 0.002
 
@@ -26,9 +25,10 @@ def plot_distribution(
     ax: Axes | None = None,
 ) -> Axes:
     """The density for the row at a position, with its true value and the baselines' predictions."""
-    frame, ax = _one_row(table, row), axes(ax)
-    prediction, truth = model.predict(frame), target_values(frame, model.target)[0]
+    frame, ax = _one_row(model, table, row), axes(ax)
+    prediction, truth = model.predict(frame), frame[model.target].iloc[0]
     grid = np.linspace(prediction.quantile(TAIL), prediction.quantile(1 - TAIL), 300)
+    grid = grid[1:]  # the first point may be a bound, where a mass lies
     y, density = grid[:, 0], np.exp(prediction.logpdf(grid))[:, 0]
     lower, upper = prediction.interval(0.95)
     ax.plot(y, density, color=BLUE, lw=1.6, label="This model")
@@ -46,7 +46,7 @@ def plot_distribution(
 
 def plot_qq(model: Model, table: Any, row: int = 0, *, ax: Axes | None = None) -> Axes:
     """That row's predictive quantiles against a normal's with the same mean and spread."""
-    prediction, ax = model.predict(_one_row(table, row)), axes(ax)
+    prediction, ax = model.predict(_one_row(model, table, row)), axes(ax)
     z = np.linspace(-3, 3, 31)
     normal = prediction.mean + prediction.std * z
     ax.plot(z, normal, "--", color=GREY, lw=1, label="A normal distribution")
@@ -56,8 +56,8 @@ def plot_qq(model: Model, table: Any, row: int = 0, *, ax: Axes | None = None) -
     return ax
 
 
-def _one_row(table: Any, row: int) -> pd.DataFrame:
-    frame = read_table(table)
+def _one_row(model: Model, table: Any, row: int) -> pd.DataFrame:
+    frame = model._read(table).frame
     if not isinstance(row, Integral) or not 0 <= row < len(frame):
         raise InputError(f"row is a position from 0 to {len(frame) - 1}, not {row!r}.")
     return frame.iloc[[row]]

@@ -30,7 +30,7 @@ class Evidence(NamedTuple):
 
 def write_training(saved: Model, check: "Check", table: pd.DataFrame, path: Path) -> None:
     """The check's fit never saw the held-out rows, so it stands in for the saved model."""
-    baselines = fit_baselines(check.model, check.kept.frame)
+    baselines = fit_baselines(check.model, check.kept)
     evidence = Evidence(check.model, check.held.frame, table, baselines)
     origin = (
         f"The scores and figures come from a fit on {check.model.rows:,} rows, tested on the "

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from credband.dataset import open_dataset
+from credband.dataset import Dataset, open_dataset
 from credband.model import Model
 
 
@@ -15,5 +15,5 @@ def fit_baselines(model: Model, table: Any) -> Baselines:
     """Ridge regression and a plain network, fitted on the table that `model` was trained on."""
     from credband.baselines import plain_network, ridge  # no other figure needs training code
 
-    data = open_dataset(table, model._asked)
+    data = table if isinstance(table, Dataset) else open_dataset(table, model._asked)
     return Baselines(ridge(data, model._asked), plain_network(data, model._asked))

@@ -8,8 +8,7 @@ from scipy.special import ndtri
 
 from credband.errors import InputError
 from credband.model import Model
-from credband.tables.cells import suggestion
-from credband.tables.reading import read_table, target_values
+from credband.tables.names import suggestion
 
 MOST_POINTS = 800
 FARTHEST_TAIL = 1e-6  # a float32 CDF resolves little more next to 1
@@ -17,8 +16,8 @@ FARTHEST_TAIL = 1e-6  # a float32 CDF resolves little more next to 1
 
 def sample_rows(model: Model, table: Any, most: int) -> tuple[pd.DataFrame, np.ndarray]:
     """At most `most` rows and their targets: the same rows each time, in the table's order."""
-    frame = read_table(table)
-    y = target_values(frame, model.target)
+    frame = model._read(table).frame
+    y = frame[model.target].to_numpy()
     chosen = np.sort(np.random.default_rng(0).permutation(len(y))[:most])
     return frame.iloc[chosen], y[chosen]
 

@@ -12,6 +12,13 @@ from credband.schemas import PredictRequest
 from credband.server.catalogue import Catalogue
 
 Json = dict[str, Any]
+JSON_TYPES = {
+    "number": ["number"],
+    "date": ["string"],
+    "time": ["string"],
+    "label": ["string", "number", "boolean"],
+    "boolean": ["boolean", "string", "number"],
+}
 
 
 def describe_api(app: FastAPI) -> Json:
@@ -73,8 +80,12 @@ def _request_schema(model: Model) -> Json:
 
 
 def _cell_schema(feature: Json) -> Json:
-    """The training range is advice, not a bound: a value outside it is answered with a warning."""
-    return {
-        "type": "number",
-        "description": f"Trained on {feature['min']:g} to {feature['max']:g}.",
-    }
+    """What training saw is advice, not a bound: any other value is answered with a warning."""
+    kind = feature["kind"]
+    if "labels" in feature:
+        seen = {"examples": feature["labels"]}
+        description = f"Trained on {', '.join(feature['labels'])}."
+    else:
+        seen = {"x-min": feature["min"], "x-max": feature["max"]}
+        description = f"Trained on {feature['min']} to {feature['max']}."
+    return {"type": [*JSON_TYPES[kind], "null"], "x-kind": kind, **seen, "description": description}

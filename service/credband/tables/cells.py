@@ -1,84 +1,86 @@
-"""Pick named columns of numbers out of rows, in any of the forms that users pass.
+"""Pick named columns out of rows, in any of the forms that users pass.
 
-Serving imports this file, so it knows a DataFrame by its attributes and never imports pandas.
+Serving imports this file, so it knows a DataFrame by its attributes and never imports its library.
 """
 
-import math
-import reprlib
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from decimal import Decimal
-from difflib import get_close_matches
-from itertools import chain
-from numbers import Real
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from credband.errors import InputError
+from credband.tables.names import match, require_distinct, suggestion
 
 
-def gather(rows: Any, names: Sequence[str]) -> np.ndarray:
-    """A float64 matrix of finite numbers, with a line per row and a column per name."""
-    is_frame = hasattr(rows, "iloc") and hasattr(rows, "columns")
-    is_matrix = isinstance(rows, np.ndarray) and rows.ndim == 2
-    if not (is_frame or is_matrix or isinstance(rows, list | tuple)):
-        raise InputError(
-            "Give the rows as a DataFrame, a list of dicts or a 2-D array; for one row, [row].",
-            ("rows",),
-        )
-    if len(rows) == 0:
-        raise InputError("There are no rows. Give at least one.", ("rows",))
-    if is_frame:
-        values = _from_frame(rows, names)
-    elif is_matrix and rows.dtype.kind in "fiu" and rows.shape[1] == len(names):
-        values = np.ma.filled(rows.astype(float), np.nan)
-    else:
-        values = _from_cells([_pick(row, i, names) for i, row in enumerate(rows)], names)
-    _require_finite(values, names)
-    return values
+def row_number(index: int) -> str:
+    return f"row {index + 1}"
 
 
-def suggestion(name: str, known: Iterable[Any]) -> str:
-    """A sentence that offers the known name closest to `name`, or nothing."""
-    by_folded = {str(other).casefold(): str(other) for other in known}
-    near = get_close_matches(name.casefold(), by_folded, n=1)
-    return f" Did you mean {by_folded[near[0]]!r}?" if near else ""
+class Columns(NamedTuple):
+    """Arrays of one length, by name. Their cells may be text, in a file's own spelling."""
+
+    arrays: Mapping[str, np.ndarray]
+    place: Callable[[int], str] = row_number
+    """What a message calls the row at an index."""
 
 
-def require_distinct(names: Iterable[str]) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise InputError(f"The table has {count} columns named {name!r}. Rename all but one.")
+def is_frame(rows: Any) -> bool:
+    return hasattr(rows, "columns") and hasattr(rows, "dtypes")
 
 
-def _from_frame(frame: Any, names: Sequence[str]) -> np.ndarray:
-    labels, wanted = [str(label) for label in frame.columns], set(names)
-    require_distinct(label for label in labels if label in wanted)
-    positions = {label: position for position, label in enumerate(labels)}
-    values = np.empty((len(frame), len(names)))
-    for j, name in enumerate(names):
-        if name not in positions:
-            hint = suggestion(name, positions.keys() - wanted)
+def locate(names: Sequence[str], present: Sequence[Any]) -> dict[str, Any]:
+    """Each name's own spelling among a table's columns."""
+    found = match(names, present)
+    taken = set(found.values())
+    require_distinct(str(label) for label in present if label in taken)
+    for name in names:
+        if name not in found:
+            hint = suggestion(name, set(present) - taken)
             raise InputError(f"The table has no column {name!r}.{hint}", ("rows", 0, name))
-        column = frame.iloc[:, positions[name]]
-        if column.dtype.kind in "fiu":
-            values[:, j] = column.to_numpy(float, na_value=np.nan)
-        else:
-            cells = column.astype(object).to_numpy(na_value=None)
-            values[:, j] = [_number(cell, i, name) for i, cell in enumerate(cells)]
-    return values
+    return {name: found[name] for name in names}
 
 
-def _pick(row: Any, index: int, names: Sequence[str]) -> Sequence[Any]:
-    """One row's cells, in the order of `names`."""
-    if isinstance(row, dict | Mapping):
+def frame_columns(frame: Any, names: Sequence[str]) -> Columns:
+    """From a pandas or Polars frame."""
+    found = locate(names, list(frame.columns))
+    return Columns({name: as_array(frame[label]) for name, label in found.items()})
+
+
+def as_array(series: Any) -> np.ndarray:
+    """Numbers, datetime64 in UTC, timedelta64, or else objects with None for a missing value."""
+    if not hasattr(series, "iloc"):
+        series = series.to_pandas()
+    kind = series.dtype.kind
+    if kind == "f" or (kind in "iu" and series.hasnans):
+        return series.to_numpy(float, na_value=np.nan)
+    if kind in "iu":
+        return series.to_numpy()
+    if kind in "Mm":
+        nothing = np.array("NaT", f"{kind}8[us]")
+        return series.to_numpy(nothing.dtype, na_value=nothing[()])
+    return np.where(series.isna(), None, series.astype(object))
+
+
+def lines(rows: Sequence[Any], names: Sequence[str]) -> list[Sequence[Any]]:
+    """Each row's cells, in the order of `names`."""
+    if len(names) > 1 and set(map(type, rows)) == {dict}:
         try:
-            return [row[name] for name in names]
-        except KeyError as error:
-            name = error.args[0]
-            message = f"Row {index + 1} has no column {name!r}, which the model needs."
-            raise InputError(message, ("rows", index, name)) from None
+            return list(map(itemgetter(*names), rows))
+        except KeyError:
+            pass
+    spellings: dict[tuple[Any, ...], list[Any]] = {}
+    return [_line(row, index, names, spellings) for index, row in enumerate(rows)]
+
+
+def _line(
+    row: Any, index: int, names: Sequence[str], spellings: dict[tuple[Any, ...], list[Any]]
+) -> Sequence[Any]:
+    if isinstance(row, dict | Mapping):
+        keys = tuple(row)
+        if keys not in spellings:
+            spellings[keys] = _keys(keys, index, names)
+        return [row[key] for key in spellings[keys]]
     cells = row.tolist() if isinstance(row, np.ndarray) else row
     if not isinstance(cells, list | tuple):
         message = f"Row {index + 1} must be a list of values, or values keyed by column name."
@@ -92,38 +94,13 @@ def _pick(row: Any, index: int, names: Sequence[str]) -> Sequence[Any]:
     return cells
 
 
-def _from_cells(lines: list[Sequence[Any]], names: Sequence[str]) -> np.ndarray:
-    # NumPy would read True and "1.5" as numbers, so only plain numbers take the quick way.
-    if set(map(type, chain.from_iterable(lines))) <= {float, int}:
-        try:
-            return np.array(lines, float)
-        except OverflowError:
-            pass
-    return np.array(
-        [
-            [_number(cell, i, name) for cell, name in zip(line, names, strict=True)]
-            for i, line in enumerate(lines)
-        ]
-    )
-
-
-def _number(cell: Any, index: int, name: str) -> float:
-    if cell is None:
-        return math.nan
-    if isinstance(cell, bool) or not isinstance(cell, Real | Decimal):
-        shown = f"the text {reprlib.repr(cell)}" if isinstance(cell, str) else reprlib.repr(cell)
-        message = f"Column {name!r} needs a number, but row {index + 1} has {shown}."
-        raise InputError(message, ("rows", index, name))
-    try:
-        return float(cell)
-    except OverflowError:
-        return math.inf
-
-
-def _require_finite(values: np.ndarray, names: Sequence[str]) -> None:
-    finite = np.isfinite(values)
-    if not finite.all():
-        i, j = np.argwhere(~finite)[0].tolist()
-        fault = "a missing value (empty, null or NaN)" if np.isnan(values[i, j]) else "infinity"
-        message = f"Column {names[j]!r} needs a finite number, but row {i + 1} has {fault}."
-        raise InputError(message, ("rows", i, names[j]))
+def _keys(keys: tuple[Any, ...], index: int, names: Sequence[str]) -> list[Any]:
+    found = match(names, keys)
+    for name in names:
+        if name not in found:
+            raise InputError(
+                f"Row {index + 1} has no column {name!r}, which the model needs. "
+                "For a missing value, give null.",
+                ("rows", index, name),
+            )
+    return [found[name] for name in names]

@@ -1,106 +1,168 @@
-"""Rows in the user's terms become the standardised inputs of a network. Needs NumPy only."""
+"""Rows in the user's terms become a network's inputs. It needs no table library."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import chain
+from types import NoneType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from typing_extensions import TypedDict  # pydantic refuses typing's own before Python 3.12
 
-from credband.tables.cells import gather
+from credband.errors import InputError
+from credband.recipe import Reading
+from credband.tables import cells
+from credband.tables.cells import Columns
+from credband.tables.columns import Column, RowWarning
+from credband.tables.inputs import ZERO, Input, compute_inputs
+from credband.tables.notation import READERS, Kind
+from credband.tables.spelling import Speller
 
-# In standard deviations. Beyond any training row, yet far from overflow in float32.
-INPUT_LIMIT = 1e4
-
-
-class RowWarning(TypedDict):
-    """Why one row's answer deserves less trust."""
-
-    code: str
-    column: str
-    message: str
+PLAIN_NUMBERS = {float, int, NoneType}
 
 
 class Encoded(NamedTuple):
     inputs: np.ndarray
-    """float32, C-contiguous, rows x width."""
-    warnings: list[list[RowWarning]]
+    """float32, C-contiguous, rows x width. NaN is a gap for the posterior's draws to fill."""
+    warnings: dict[int, list[RowWarning]]
+    """Of the rows that have any."""
 
 
-@dataclass(frozen=True)
-class NumberColumn:
-    """What training saw of one column. The network gets `(value - mean) / std`."""
-
-    name: str
-    mean: float
-    std: float
-    min: float
-    median: float
-    max: float
-
-    def __post_init__(self) -> None:
-        numbers = (self.mean, self.std, self.min, self.median, self.max)
-        if not (isinstance(self.name, str) and all(map(math.isfinite, numbers)) and self.std > 0):
-            raise ValueError(f"column {self.name!r} has no valid scale")
-
-    def out_of_range(self, value: float) -> RowWarning:
-        message = f"{value:.15g} is outside the training range, {self.min:.15g} to {self.max:.15g}."
-        return {"code": "out_of_range", "column": self.name, "message": message}
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Encoder:
     """The model's feature columns. The library, the command line and HTTP all encode here."""
 
-    columns: tuple[NumberColumn, ...]
-    notes: tuple[str, ...] = ()
-    """What was set aside in training, in sentences."""
+    columns: tuple[Column, ...]
+    inputs: np.ndarray
+    """A line for each input: see `Input`."""
+    missing: tuple[str, ...] = ()
+    """Further spellings of "no value"."""
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @cached_property
+    def kinds(self) -> dict[str, Kind]:
+        return {column.name: column.kind for column in self.columns}
+
     @property
     def width(self) -> int:
-        """How many inputs the network has."""
-        return len(self.columns)
+        return len(self.inputs)
 
     def encode(self, rows: Any) -> Encoded:
         """Encode a DataFrame, a list of dicts, or lists or a 2-D array in the order of `names`."""
-        values = gather(rows, self.names)
-        mean, std, low, high = self._statistics
-        with np.errstate(over="ignore"):
-            inputs = ((values - mean) / std).clip(-INPUT_LIMIT, INPUT_LIMIT)
-        warnings: list[list[RowWarning]] = [[] for _ in range(len(values))]
-        for i, j in zip(*np.nonzero((values < low) | (values > high)), strict=True):
-            warnings[i].append(self.columns[j].out_of_range(values[i, j]))
-        return Encoded(np.ascontiguousarray(inputs, np.float32), warnings)
+        values = self.values(rows)
+        inputs = np.empty((len(values), self.width), np.float32)
+        familiar = compute_inputs(self.inputs, self._ranges, values, inputs)
+        return Encoded(inputs, {} if familiar else self._warnings(values))
+
+    def inputs_of(self, values: np.ndarray) -> np.ndarray:
+        inputs = np.empty((len(values), self.width), np.float32)
+        compute_inputs(self.inputs, self._ranges, values, inputs)
+        return inputs
+
+    def values(self, rows: Any) -> np.ndarray:
+        """A float for each cell: a number, seconds, or a label's code. NaN is a missing value."""
+        if isinstance(rows, Columns):
+            found = cells.locate(self.names, list(rows.arrays))
+            named = rows._replace(arrays={name: rows.arrays[at] for name, at in found.items()})
+            return self._stack(self.speller().read(named, self.kinds))
+        is_matrix = isinstance(rows, np.ndarray) and rows.ndim == 2
+        if not (isinstance(rows, list | tuple) or is_matrix or cells.is_frame(rows)):
+            raise InputError(
+                "Give the rows as a DataFrame, a list of dicts or a 2-D array; for one row, [row].",
+                ("rows",),
+            )
+        if len(rows) == 0:
+            raise InputError("There are no rows. Give at least one.", ("rows",))
+        if cells.is_frame(rows):
+            return self.values(cells.frame_columns(rows, self.names))
+        if is_matrix and rows.dtype.kind in "fiu" and rows.shape[1] == len(self.names):
+            matrix = np.ma.filled(rows.astype(float), np.nan)
+            return self.values(Columns(dict(zip(self.names, matrix.T, strict=True))))
+        return self._of_lines(cells.lines(rows, self.names))
+
+    def speller(self, reading: Reading | None = None, separator: str = ",") -> Speller:
+        """One that knows the training file's conventions."""
+        if reading is None:
+            reading = self._reading
+        else:
+            reading = reading.model_copy(update={"missing": (*self.missing, *reading.missing)})
+        return Speller(reading, separator, self._habits)
 
     def describe(self) -> list[dict[str, Any]]:
-        return [
-            {"name": c.name, "kind": "number", "min": c.min, "max": c.max} for c in self.columns
-        ]
+        return [column.describe() for column in self.columns]
 
     def example(self) -> dict[str, Any]:
-        """A valid row that raises no warning: each column's median."""
-        return {column.name: column.median for column in self.columns}
+        """A valid row that raises no warning: each column's median, or its commonest label."""
+        return {column.name: column.spell(column.typical) for column in self.columns}
 
     def to_plain(self) -> dict[str, Any]:
-        columns = [{"kind": "number", **asdict(column)} for column in self.columns]
-        return {"columns": columns, "notes": list(self.notes)}
+        columns = [asdict(column) for column in self.columns]
+        return {"columns": columns, "inputs": self.inputs, "missing": self.missing}
 
     @classmethod
     def from_plain(cls, plain: Mapping[str, Any]) -> Self:
-        return cls(tuple(_column(**column) for column in plain["columns"]), tuple(plain["notes"]))
+        """The kernel checks no bounds, so the table of inputs is checked here."""
+        columns = tuple(
+            Column(**column | {key: tuple(column[key]) for key in ("labels", "pooled")})
+            for column in plain["columns"]
+        )
+        inputs = np.array(plain["inputs"], float, order="C")
+        if not (
+            inputs.shape[1:] == (len(Input._fields),)
+            and np.isin(inputs[:, 0], range(len(columns))).all()
+            and np.isin(inputs[:, 1], range(ZERO + 1)).all()
+            and np.isfinite(inputs[:, :-1]).all()
+            and not np.isinf(inputs).any()
+            and (inputs[:, [3, 5]] > 0).all()
+        ):
+            raise ValueError("its inputs do not fit its columns")
+        return cls(columns, inputs, Reading(missing=plain["missing"]).missing)
+
+    def _of_lines(self, lines: list[Any]) -> np.ndarray:
+        # NumPy would read True and "1.5" as numbers, so only plain numbers take the quick way.
+        if self._all_numbers and set(map(type, chain.from_iterable(lines))) <= PLAIN_NUMBERS:
+            try:
+                values = np.array(lines, float)
+                if not np.isinf(values).any():
+                    return values
+            except OverflowError:
+                pass
+        by_column = zip(self.names, zip(*lines, strict=True), strict=True)
+        arrays = {name: np.fromiter(column, object, len(lines)) for name, column in by_column}
+        return self._stack(self.speller().read_strictly(Columns(arrays), self.kinds))
+
+    def _stack(self, read: dict[str, np.ndarray]) -> np.ndarray:
+        values = np.empty((len(read[self.names[0]]), len(self.columns)))
+        for at, column in enumerate(self.columns):
+            cells = read.pop(column.name)
+            values[:, at] = cells if column.kind in READERS else column.codes(cells)
+        return values
+
+    def _warnings(self, values: np.ndarray) -> dict[int, list[RowWarning]]:
+        warnings: dict[int, list[RowWarning]] = {}
+        inside = (self._ranges[:, 0] <= values) & (values <= self._ranges[:, 1])
+        for (row, at), value in zip(
+            np.argwhere(~inside).tolist(), values[~inside].tolist(), strict=True
+        ):
+            warnings.setdefault(row, []).append(self.columns[at].warning(value))
+        return warnings
 
     @cached_property
-    def _statistics(self) -> np.ndarray:
-        return np.array([(c.mean, c.std, c.min, c.max) for c in self.columns]).T.copy()
+    def _ranges(self) -> np.ndarray:
+        """Each column's lowest and highest value, and whether they are codes."""
+        return np.array([(c.min, c.max, c.kind not in READERS) for c in self.columns], float)
 
+    @cached_property
+    def _all_numbers(self) -> bool:
+        return not self.missing and set(self.kinds.values()) == {"number"}
 
-def _column(kind: str, **fields: Any) -> NumberColumn:
-    if kind != "number":
-        raise ValueError(f"unknown kind of column {kind!r}")
-    return NumberColumn(**fields)
+    @cached_property
+    def _reading(self) -> Reading:
+        return Reading(missing=self.missing)
+
+    @cached_property
+    def _habits(self) -> dict[str, str | None]:
+        return {column.name: column.convention for column in self.columns}

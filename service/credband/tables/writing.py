@@ -1,35 +1,80 @@
-"""Write a table as CSV in UTF-8, in which text stays text when a spreadsheet opens it."""
+"""Write a table part by part. In CSV, text stays text when a spreadsheet opens it."""
 
+import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+import orjson
 import pandas as pd
+import pyarrow
+from pyarrow import parquet
 
 from credband.errors import InputError
 from credband.files import replacing
-from credband.tables.reading import NUMBER
+from credband.tables.notation import kind_of
+
+Parts = Iterable[pd.DataFrame]
+FORMULA = re.compile(r"\s*[=+@-]\s*\S")
 
 
-def write_csv(frame: pd.DataFrame, file: BinaryIO) -> None:
-    safe = frame.apply(_quote_formulas)
-    header = _quote_formulas(frame.columns.to_series()).tolist()
-    safe.to_csv(file, mode="wb", header=header, index=False, lineterminator="\n")
-    file.flush()
+def write_csv(parts: Parts, file: BinaryIO, separator: str = ",") -> None:
+    for count, part in enumerate(parts):
+        safe = part.apply(lambda c: c if c.dtype.kind in "fiubMm" else _map(c, _quote_formula))
+        header = list(map(_quote_formula, part.columns)) if count == 0 else False
+        safe.to_csv(file, sep=separator, mode="wb", header=header, index=False, lineterminator="\n")
+        file.flush()
 
 
-def save_csv(frame: pd.DataFrame, path: Path) -> None:
+def write_json_lines(parts: Parts, file: BinaryIO) -> None:
+    for part in parts:
+        for record in part.astype(object).where(part.notna(), None).to_dict("records"):
+            file.write(orjson.dumps(record, default=str, option=orjson.OPT_APPEND_NEWLINE))
+
+
+def write_parquet(parts: Parts, file: BinaryIO) -> None:
+    batches = map(_arrow, parts)
+    first = next(batches)
+    with parquet.ParquetWriter(file, first.schema) as writer:
+        writer.write_table(first)
+        for batch in batches:
+            writer.write_table(batch.cast(first.schema))
+
+
+WRITERS: dict[str, Callable[[Parts, BinaryIO], None]] = {
+    ".tsv": lambda parts, file: write_csv(parts, file, "\t"),
+    ".parquet": write_parquet,
+    ".jsonl": write_json_lines,
+    ".ndjson": write_json_lines,
+}
+
+
+def has_types(path: Path | None) -> bool:
+    """Whether the format tells numbers from text."""
+    return path is not None and path.suffix.lower() in WRITERS.keys() - {".tsv"}
+
+
+def save(parts: Parts, path: Path) -> None:
+    """In the format that the suffix names, or else as CSV."""
+    if path.suffix.lower() in (".xlsx", ".xls", ".json"):
+        raise InputError(f"Cannot write {path.suffix}. Give --out a .csv, .parquet or .jsonl file.")
     try:
         with replacing(path) as file:
-            write_csv(frame, file)
+            WRITERS.get(path.suffix.lower(), write_csv)(parts, file)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _quote_formulas(cells: pd.Series) -> pd.Series:
-    if not pd.api.types.is_string_dtype(cells):
-        return cells
-    stripped = cells.str.strip()
-    is_formula = stripped.str.match(r"[=+@-][\s\S]", na=False) & ~stripped.str.fullmatch(
-        NUMBER, na=False
-    )
-    return cells.mask(is_formula, "'" + cells)
+def _map(column: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
+    return pd.Series(list(map(function, column.tolist())), column.index, object)
+
+
+def _quote_formula(cell: Any) -> Any:
+    is_formula = isinstance(cell, str) and FORMULA.match(cell) and kind_of(cell.strip()) != "number"
+    return f"'{cell}" if is_formula else cell
+
+
+def _arrow(part: pd.DataFrame) -> pyarrow.Table:
+    """Loose cells become text, so that every part has the same types."""
+    loose = {name: "string" for name, dtype in part.dtypes.items() if str(dtype) == "object"}
+    return pyarrow.Table.from_pandas(part.astype(loose), preserve_index=False)

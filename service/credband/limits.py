@@ -1,0 +1,16 @@
+"""The largest jobs that credband accepts. Each is far above real use, and is checked up front."""
+
+from credband.errors import InputError
+
+MOST_ROWS = 10_000_000
+MOST_COLUMNS = 2000
+MOST_WEIGHTS = 200_000
+MOST_AGESS_WEIGHTS = 6000  # each running chain holds three square float64 matrices: 0.9 GB
+MOST_CHAINS = 1024
+MOST_STEPS = 200_000_000  # over all chains, since every step's log density is kept
+MOST_STORED = 250_000_000  # draws x weights: a file of 1 GB
+
+
+def require_at_most(count: int, limit: int, what: str, advice: str) -> None:
+    if count > limit:
+        raise InputError(f"Too many {what}: {count:,} is past the limit of {limit:,}. {advice}")

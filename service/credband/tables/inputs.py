@@ -1,0 +1,61 @@
+"""A network's inputs. Each is `(function((value - origin) / unit) - mean) / std` of one column."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from credband.compiling import inline, kernel
+
+LINEAR, ASINH, EQUALS, SINE, WEEKEND, ZERO = range(6)
+# In standard deviations. Beyond any training row, yet far from overflow in float32.
+INPUT_LIMIT = 1e4
+
+
+class Input(NamedTuple):
+    """A line of the float64 table that the model file holds."""
+
+    column: int
+    function: int
+    origin: float = 0.0
+    unit: float = 1.0
+    mean: float = 0.0
+    std: float = 1.0
+    absent: float = math.nan
+    """The input for a missing value. NaN leaves it to each posterior draw."""
+
+
+@kernel
+def compute_inputs(
+    table: np.ndarray, ranges: np.ndarray, values: np.ndarray, out: np.ndarray
+) -> bool:
+    """Returns whether all values lie within `ranges`."""
+    familiar = True
+    for row in range(len(values)):
+        for column in range(len(ranges)):
+            familiar &= ranges[column, 0] <= values[row, column] <= ranges[column, 1]
+        for at in range(len(table)):
+            out[row, at] = _input(table[at], values[row], ranges)
+    return familiar
+
+
+@inline
+def _input(line: np.ndarray, values: np.ndarray, ranges: np.ndarray) -> float:
+    column, function = int(line[0]), line[1]
+    value = values[column]
+    if math.isnan(value):
+        return line[6]
+    if ranges[column, 2] and value < 0:  # an unseen label
+        return math.nan
+    x = (value - line[2]) / line[3]
+    if function == ASINH:
+        x = math.asinh(x)
+    elif function == EQUALS:
+        x = 1.0 if x == 0 else 0.0
+    elif function == SINE:
+        x = math.sin(2 * math.pi * x)
+    elif function == WEEKEND:
+        x = 1.0 if x - np.floor(x) < 2 / 7 - 1e-9 else 0.0
+    elif function == ZERO:
+        x = 0.0
+    return min(max((x - line[4]) / line[5], -INPUT_LIMIT), INPUT_LIMIT)

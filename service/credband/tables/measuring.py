@@ -1,0 +1,136 @@
+"""Make the encoder: from each column's training values, the inputs that stand for it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+
+from credband.tables.cells import as_array
+from credband.tables.columns import Column
+from credband.tables.encoding import Encoder
+from credband.tables.inputs import ASINH, EQUALS, LINEAR, SINE, WEEKEND, ZERO, Input
+from credband.tables.notation import DAY, READERS, Kind
+from credband.tables.values import floats
+
+LABEL_INPUTS = 1024  # for all columns together
+LABELS = (4, 64)  # the least and the most that one column may keep
+WEEK, YEAR = 7 * DAY, 365.2425 * DAY
+A_SATURDAY = 2 * DAY
+HEAVY_KURTOSIS = 6.0
+HEAVY_REACH = 8.0  # in robust standard deviations
+
+
+def fit_encoder(
+    frame: pd.DataFrame,
+    kinds: Mapping[str, Kind],
+    conventions: Mapping[str, str],
+    missing: tuple[str, ...],
+) -> Encoder:
+    label_columns = sum(kind not in READERS for kind in kinds.values())
+    most_labels = int(np.clip(LABEL_INPUTS // max(label_columns, 1), *LABELS))
+    columns, inputs = [], []
+    for at, (name, kind) in enumerate(kinds.items()):
+        cells = as_array(frame[name])
+        if kind in READERS:
+            values = floats(cells, kind, lambda text: None, ())
+            seen = _present(values)
+            typical = float(np.quantile(seen, 0.5, method="lower"))
+            ends = (0.0, DAY) if kind == "time" else (float(seen.min()), float(seen.max()))
+            column = Column(name, kind, ends[0], typical, ends[1], (), (), conventions.get(name))
+        else:
+            column = _label_column(name, kind, cells, most_labels)
+            values = column.codes(cells)
+        columns.append(column)
+        inputs += _inputs(at, column, values)
+    return Encoder(tuple(columns), np.array(inputs, float), missing)
+
+
+def learns_from_gaps(gaps: int, rows: int) -> bool:
+    """Whether enough cells are empty for the networks to learn what an empty one means."""
+    return gaps >= np.clip(0.05 * rows, 10, 40)
+
+
+def fewest_for_a_label(rows: int) -> float:
+    return max(min(rows // 20, 5), rows / 200, 2)
+
+
+def _present(values: np.ndarray) -> np.ndarray:
+    """A part of a table may have no value at all in a sparse column."""
+    seen = values[~np.isnan(values)]
+    return seen if len(seen) else np.zeros(1)
+
+
+def _label_column(name: str, kind: Kind, cells: np.ndarray, most: int) -> Column:
+    counts = Counter(label for label in cells.tolist() if label is not None) or Counter("?")
+    ranked = sorted(counts, key=lambda label: (-counts[label], label.casefold()))
+    common = sum(count >= fewest_for_a_label(len(cells)) for count in counts.values())
+    kept = max(min(common, most), 1)
+    kept += len(ranked) == kept + 1  # a pool of one is that label
+    labels, pooled = tuple(ranked[:kept]), tuple(ranked[kept:])
+    return Column(name, kind, 0.0, 0.0, float(kept - (not pooled)), labels, pooled)
+
+
+def _inputs(at: int, column: Column, values: np.ndarray) -> list[Input]:
+    seen, gaps = _present(values), np.isnan(values)
+    learned = learns_from_gaps(int(gaps.sum()), len(values))
+    if column.kind == "number":
+        inputs = [_number(at, seen)]
+    elif column.kind == "date":
+        inputs = [Input(at, LINEAR, *_mean_and_std(seen)), *_calendar(at, seen)]
+    elif column.kind == "time":
+        inputs = [*_cycle(at, DAY), *_cycle(at, DAY / 2)]
+    else:
+        codes = range(1 if column.max == 1 else int(column.max) + 1)
+        inputs = [Input(at, EQUALS, code, 1.0, np.mean(seen == code), 0.5) for code in codes]
+    if not learned:
+        return inputs
+    flag = Input(at, ZERO, mean=gaps.mean(), std=0.5, absent=2 * (1 - gaps.mean()))
+    return [*(each._replace(absent=0.0) for each in inputs), flag]
+
+
+def _number(at: int, seen: np.ndarray) -> Input:
+    """A long tail is drawn in by asinh, which is straight near its origin and a log beyond."""
+    mean, std = _mean_and_std(seen)
+    z = seen / std - mean / std
+    apart = np.abs(z - np.median(z))
+    spread = 1.48 * np.median(apart[apart > 0]) if apart.any() else 1.0
+    if _kurtosis(z) < HEAVY_KURTOSIS or apart.max() < HEAVY_REACH * spread:
+        return Input(at, LINEAR, mean, std)
+    bends = [(float(np.median(seen)), spread * std)]
+    if seen.min() >= 0:
+        bends.append((0.0, float(np.quantile(seen[seen > 0], 0.05))))
+    with np.errstate(over="ignore"):
+        bent = {b: np.arcsinh(((seen - b[0]) / b[1]).clip(-1e300, 1e300)) for b in bends}
+    best = min(bent, key=lambda bend: _kurtosis(bent[bend]))
+    return Input(at, ASINH, *best, *_mean_and_std(bent[best]))
+
+
+def _calendar(at: int, seen: np.ndarray) -> Iterator[Input]:
+    """Only cycles that the rows go round more than once, and sample more finely than that."""
+    span = np.ptp(seen)
+    step = np.median(np.diff(np.unique(seen))) if span else np.inf
+    if span > 1.5 * YEAR and step < YEAR / 3:
+        yield from _cycle(at, YEAR)
+    if span > 2 * WEEK and step < WEEK / 2:
+        yield from _cycle(at, WEEK)
+        yield Input(at, WEEKEND, A_SATURDAY, WEEK, 2 / 7, 0.5)
+    if span > 2 * DAY and len(np.unique(seen % DAY)) > 2:
+        yield from (*_cycle(at, DAY), *_cycle(at, DAY / 2))
+
+
+def _cycle(at: int, period: float) -> list[Input]:
+    return [Input(at, SINE, origin, period, std=0.5**0.5) for origin in (0.0, -period / 4)]
+
+
+def _mean_and_std(values: np.ndarray) -> tuple[float, float]:
+    # Scaling by a power of two is exact, and keeps the squares of huge or tiny values finite.
+    _, exponent = np.frexp(np.abs(values).max())
+    unit = np.ldexp(values, -exponent)
+    mean, std = np.ldexp([unit.mean(), unit.std()], exponent).tolist()
+    return mean, max(std, float(np.finfo(float).tiny)) if np.ptp(unit) else 1.0
+
+
+def _kurtosis(values: np.ndarray) -> float:
+    squares = np.square(values - values.mean())
+    return float(np.square(squares).mean() / (squares.mean() ** 2 or 1.0))

@@ -1,0 +1,129 @@
+"""How one cell may spell a number, a date or a time. Dates and times become seconds.
+
+Each reader takes stripped text, and returns None for text that it cannot read.
+"""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import lru_cache, partial
+from typing import Literal
+
+from dateutil import parser
+
+Kind = Literal["number", "date", "time", "label", "boolean"]
+Reader = Callable[[str], float | None]
+
+DAY = 86_400.0
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+NO_LABEL = frozenset(("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A", "<NA>", "?"))
+# In lower case. `None` and `-` are real labels, but they are no number or date.
+NO_VALUE = frozenset((*map(str.lower, NO_LABEL), "none", "nat", "-", "--", ".", "\N{EM DASH}"))
+
+_PLAIN = str.maketrans(
+    dict.fromkeys("\xa0\u2009\u202f'\u2019", " ") | dict.fromkeys("\u2212\u2013", "-")
+)
+_CURRENCY = re.compile(r"^([+-]?) ?[$€£¥₹] ?| ?[$€£¥₹]$")
+_GROUPED = r"[1-9][0-9]{{0,2}}(?:{0}[0-9]{{{1}}})*{0}[0-9]{{3}}"
+_NUMERAL = r"[+-]?(?=.?[0-9])(?:[0-9]*|{0})(?:{1}[0-9]*)?(?:[eE][+-]?[0-9]+)?"
+_NUMERALS = {
+    ".": re.compile(_NUMERAL.format(_GROUPED.format("[, ]", "2,3"), r"\.")),
+    ",": re.compile(_NUMERAL.format(_GROUPED.format("[. ]", "3"), ",")),
+}
+_CLOCK = r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?|(\d\d)\.([0-5]\d)\.([0-5]\d)"
+_TIME = re.compile(rf"(?:{_CLOCK}) ?(?:([ap])\.?m\.?)?", re.I | re.A)
+_DATE_AND_TIME = re.compile(r"(.+?)(?:(?:,? +|T)(\d\d?:.+?))?(?: ?(?:Z|UTC|GMT))?", re.A)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d", re.A)
+_YEAR_FIRST = re.compile(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)|(\d{4})-(\d\d)", re.A)
+SHORT_DATE = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?![\d.])", re.A)
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_WORDY = re.compile(rf"(?=.*\b{_MONTH}).*(?:\d{{4}}|\d\D+\d\d)", re.I | re.A)
+
+
+def read_number(text: str, mark: str) -> float | None:
+    """With this decimal mark. Digit groups, a currency sign, (negatives) and % may come too."""
+    text, factor = text.translate(_PLAIN), 1.0
+    if text[:1] + text[-1:] == "()":
+        text, factor = text[1:-1], -1.0
+    if text.endswith("%"):
+        text, factor = text[:-1].rstrip(), 100 * factor
+    text = _CURRENCY.sub(r"\1", text, count=1)
+    if not _NUMERALS[mark].fullmatch(text):
+        return None
+    digits = text.replace(" ", "").replace("," if mark == "." else ".", "")
+    return float(digits.replace(",", ".")) / factor
+
+
+def read_time(text: str) -> float | None:
+    if not (found := _TIME.fullmatch(text)):
+        return None
+    *fields, half = found.groups()
+    hour, minute, second = (float(field or 0) for field in fields[: 3 if fields[0] else 6][-3:])
+    if hour > (12 if half else 24):
+        return None
+    if half:
+        hour = hour % 12 + 12 * (half in "pP")
+    return 3600 * hour + 60 * minute + second
+
+
+def read_date(text: str, order: str | None) -> float | None:
+    """With no `order`, only spellings that need none: a full year first, or a month's name."""
+    try:
+        if _ISO.match(text):
+            return seconds(datetime.fromisoformat(text))
+    except ValueError:
+        pass
+    if len(text) > 60 or not (found := _DATE_AND_TIME.fullmatch(text)):
+        return None
+    day, time = _midnight(found[1], order), read_time(found[2]) if found[2] else 0.0
+    return None if day is None or time is None else day + time
+
+
+def seconds(moment: datetime) -> float:
+    """Since 1970. A moment with no time zone is taken as it stands."""
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH).total_seconds()
+
+
+@lru_cache(4096)
+def _midnight(text: str, order: str | None) -> float | None:
+    try:
+        if found := _YEAR_FIRST.fullmatch(text):
+            year, month, day = found[1] or found[5], found[3] or found[6], found[4] or 1
+            return seconds(datetime(int(year), int(month), int(day)))
+        if found := SHORT_DATE.fullmatch(text):
+            return _in_order(found, order)
+        if _WORDY.match(text):
+            return seconds(parser.parse(text, default=datetime(2000, 1, 1), dayfirst=True))
+    except (ValueError, OverflowError):
+        pass
+    return None
+
+
+def _in_order(found: re.Match[str], order: str | None) -> float | None:
+    first, second, third = int(found[1]), int(found[3]), int(found[4])
+    if order is None or (order == "month_first" and found[2] == "."):  # no one writes that
+        return None
+    year, month, day = {
+        "day_first": (third, second, first),
+        "month_first": (third, first, second),
+        "year_first": (first, second, third),
+    }[order]
+    century = 0 if year > 99 else 1900 if year > 68 else 2000
+    return seconds(datetime(century + year, month, day))
+
+
+READERS: dict[str, dict[str, Reader]] = {
+    "number": {"point": partial(read_number, mark="."), "comma": partial(read_number, mark=",")},
+    "date": {
+        order: partial(read_date, order=order)
+        for order in ("day_first", "month_first", "year_first")
+    },
+    "time": {"clock": read_time},
+}
+"""For each kind, the conventions that a column may follow."""
+
+
+def kind_of(text: str) -> Kind:
+    kinds: tuple[Kind, ...] = ("number", "date", "time")
+    readable = (k for k in kinds if any(read(text) is not None for read in READERS[k].values()))
+    return next(readable, "label")

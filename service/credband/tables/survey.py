@@ -1,0 +1,140 @@
+"""Read a training table, and decide what each column is for."""
+
+import re
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from credband.errors import InputError
+from credband.recipe import Recipe
+from credband.tables.columns import label_key
+from credband.tables.measuring import fewest_for_a_label, learns_from_gaps
+from credband.tables.names import find, find_all
+from credband.tables.notation import Kind
+from credband.tables.parsing import parse_measured
+from credband.tables.reading import open_table
+from credband.tables.spelling import Speller
+
+ADVICE = (
+    "Correct it, or say that it means no value with --missing. For a feature, --categorical reads "
+    "the column as labels, and --drop leaves it out."
+)
+ID_NAME = re.compile(r"\b(p?id|uu?id|key|index|row(names?)?|no|nr|serial|unnamed)\b", re.I)
+TIME_NAME = re.compile(r"\b(t|x|time|step|cycle|age|hour|day|week|month|year)s?\b", re.I)
+WITH_UNIT = re.compile(r"[-+<>~]? ?[\d.,]+ ?\D{1,8}")
+FEWEST_DISTINCT = 20  # fewer values prove nothing by being all different
+
+
+class Survey(NamedTuple):
+    """What holds for the whole table, and so for every part that is fitted."""
+
+    target: str
+    group: str | None
+    order_by: str | None
+    features: dict[str, Kind]
+    aside: dict[str, str]
+    """The reason, for each column that is not used."""
+    conventions: dict[str, str]
+    headless_names: tuple[str, ...]
+    """All columns, if the file had no header."""
+    has_negatives: bool
+    notes: list[str]
+
+
+def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
+    """The frame has the rows with a target, as values."""
+    known = [recipe.target, *recipe.drop, *recipe.categorical, *recipe.columns]
+    with open_table(source, recipe, known) as table:
+        present = table.names
+        target = find(recipe.target, present, "to predict")
+        group = recipe.group and find(recipe.group, present, "for group")
+        order_by = recipe.order_by and find(recipe.order_by, present, "for order_by")
+        dropped = find_all(recipe.drop, present, "to drop") - {target}
+        categorical = find_all(recipe.categorical, present, "to read as labels") - {target}
+        kept = find_all(recipe.keep, present, "to keep") | categorical
+        names = {name: name for name in present if name not in dropped - {group, order_by}}
+        given: dict[str, Kind] = dict.fromkeys(names.keys() & {*categorical, group}, "label")
+        speller = Speller(recipe, table.separator, advice=ADVICE)
+        frame, kinds, left_out = parse_measured(table, target, names, given, speller)
+
+    notes = []
+    if table.titles:
+        notes.append(f"Skipped {table.titles} line(s) of text above the table.")
+    if left_out:
+        notes.append(f"Left out {left_out:,} row(s) with no {target!r}.")
+    for name, kind in kinds.items():
+        if kind == "label":
+            frame[name], merged = _one_spelling(frame[name], exact=name in categorical)
+            notes += [f"In {name!r}, {merged} are read as one label."] * bool(merged)
+            kinds[name] = "boolean" if _is_boolean(frame[name]) else kind
+    aside = {name: "dropped" for name in present if name in dropped}
+    aside |= {group: "the group"} if group else {}
+    candidates = [name for name in present if name not in {*aside, target}]
+    for name in candidates:
+        trusted = name in kept or name == order_by or len(candidates) == 1
+        if reason := _useless(frame[name], kinds[name], trusted) if name in kinds else "empty":
+            aside[name] = reason
+    features = {name: kinds[name] for name in candidates if name not in aside}
+    if not features:
+        reasons = "".join(f" {name!r}: {reason}." for name, reason in list(aside.items())[:10])
+        raise InputError(f"No column is left to predict {target!r} from.{reasons}")
+    conventions = {n: way for n, way in speller.settled.items() if way != "point"}
+    conventions |= {n: recipe.date_order for n in kinds if kinds[n] == "date" and recipe.date_order}
+    headless = () if table.has_header else tuple(present)
+    negatives = bool(frame[target].min() < 0)
+    survey = Survey(
+        target, group, order_by, features, aside, conventions, headless, negatives, notes
+    )
+    return frame, survey
+
+
+def _one_spelling(column: pd.Series, exact: bool) -> tuple[pd.Series, str]:
+    """Each label in its commonest spelling, and an example of two that were merged."""
+    counts = Counter(column.dropna())
+    commonest: dict[str, str] = {}
+    for label, _ in counts.most_common():
+        commonest.setdefault(label if exact else label_key(label), label)
+    if len(commonest) == len(counts):
+        return column, ""
+    usual = {label: commonest[label_key(label)] for label in counts}
+    rare = next(label for label in counts if usual[label] != label)
+    return column.map(usual).astype(object), f"{usual[rare]!r} and {rare!r}"
+
+
+def _is_boolean(column: pd.Series) -> bool:
+    labels = column.dropna().unique()
+    return len(labels) == 2 and {label_key(text, True) for text in labels} == {"true", "false"}
+
+
+def _useless(column: pd.Series, kind: Kind, trusted: bool) -> str | None:
+    seen = column.dropna()
+    counts = seen.value_counts() if kind == "label" else None
+    if seen.empty:
+        return "empty"
+    constant = (seen == seen.iloc[0]).all()
+    if constant and not learns_from_gaps(len(column) - len(seen), len(column)):
+        return "constant"
+    if trusted:
+        return None
+    if counts is not None and _is_free_text(counts, len(column)):
+        if all(WITH_UNIT.fullmatch(text) for text in counts.index[:FEWEST_DISTINCT]):
+            return f"text such as {counts.index[0]!r}; remove the units to use it"
+        return "an identifier" if counts.max() == 1 else f"free text ({len(counts):,} values)"
+    if kind == "number" and _is_identifier(str(column.name), seen.to_numpy()):
+        return "an identifier (--keep uses it)"
+    return None
+
+
+def _is_free_text(counts: pd.Series, rows: int) -> bool:
+    common = counts[counts >= min(fewest_for_a_label(rows), 5)].sum()
+    return common < 0.5 * counts.sum() and len(counts) > min(0.5 * counts.sum(), FEWEST_DISTINCT)
+
+
+def _is_identifier(name: str, values: np.ndarray) -> bool:
+    words = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name)
+    if (values != values.round()).any() or len(np.unique(values)) < len(values):
+        return False
+    counts_rows = (np.diff(values) == 1).mean() > 0.8 and values[0] <= 2
+    return bool(ID_NAME.search(words) or (counts_rows and not TIME_NAME.search(words)))

@@ -1,0 +1,121 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import credband
+from credband.progress import Progress
+from credband.recipe import Recipe
+from credband.tables.survey import survey_table
+from credband.tables.suspicions import suspicions
+
+ROWS = 200
+
+
+@pytest.fixture(scope="module")
+def kept():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, ROWS))
+    columns = {
+        "rownames": np.arange(ROWS),
+        "SampleID": rng.permutation(ROWS) * 7,
+        "day": np.arange(ROWS),
+        "a": a,
+        "b": b,
+        "code": rng.choice(["020", "060", "120"], ROWS),
+        "grade": rng.integers(1, 4, ROWS),
+        "colour": rng.choice(["red", "red", "Red ", "blue"], ROWS),
+        "ok": rng.choice(["Yes", "no"], ROWS),
+        "clock": rng.choice(["6:30 pm", "07:00"], ROWS),
+        "comment": [f"sample taken by hand {i}" for i in range(ROWS)],
+        "mass": [f"{i} kg" for i in range(ROWS)],
+        "same": 5,
+        "nothing": None,
+        "y": np.where(np.arange(ROWS) < 3, np.nan, a + rng.normal(size=ROWS)),
+    }
+    return pd.DataFrame(columns)
+
+
+def test_each_column_gets_its_kind_or_a_reason(kept):
+    frame, survey = survey_table(kept, Recipe(target=" Y", categorical="grade", drop="b,DAY"))
+    assert survey.features == {"a": "number", "code": "label", "grade": "label"} | {
+        "colour": "label",
+        "ok": "boolean",
+        "clock": "time",
+    }
+    reasons = {"rownames": "identifier", "SampleID": "identifier", "comment": "identifier"}
+    reasons |= {"mass": "units", "same": "constant", "nothing": "empty", "day": "dropped"}
+    assert all(reason in survey.aside[name] for name, reason in reasons.items())
+    assert (len(frame), set(frame.colour)) == (ROWS - 3, {"red", "blue"})
+    assert "Left out 3 row(s) with no 'y'." in survey.notes
+
+
+def test_keep_and_a_name_for_time_save_a_counting_column(kept):
+    assert {"day", "SampleID"} < survey_table(kept, Recipe(target="y", keep="sampleid"))[
+        1
+    ].features.keys()
+
+
+def test_what_was_understood_comes_before_any_sampling(kept):
+    class Stop(Progress):
+        def note(self, text):
+            notes.append(" ".join(text.split()))
+
+        def update(self, stage, fraction):
+            raise KeyboardInterrupt
+
+    notes = []
+    with pytest.raises(KeyboardInterrupt):
+        credband.train(kept, target="y", progress=Stop())
+    assert {"same set aside constant", "colour label red, blue"} < set(notes)
+
+
+@pytest.mark.parametrize(
+    ("change", "warning"),
+    [
+        (lambda t: t, None),
+        (lambda t: t.assign(twin=np.exp(t.y)), "Column 'twin' gives the target away"),
+        (lambda t: t.assign(rest=t.y - 3 * t.b), "A mix of 'b', 'rest' gives"),
+        (lambda t: t.assign(a=t.a.mask(t.index % 9 == 0, -999)), "give --missing -999"),
+    ],
+)
+def test_suspicions(kept, change, warning):
+    found = suspicions(*survey_table(change(kept), Recipe(target="y")))
+    assert [warning in each["message"] for each in found] == [True] * bool(warning)
+
+
+@pytest.mark.parametrize(
+    ("choices", "cause"),
+    [
+        ({"hidden": (500, 500)}, "Too many parameters"),
+        ({"method": "agess", "hidden": (80, 80)}, "AGESS.*--method mclmc"),
+        ({"iterations": 10**9}, "fewer --iterations"),
+        ({"method": "vi", "draws": 10**8}, "fewer --draws"),
+    ],
+)
+def test_a_job_past_a_limit_is_refused_before_it_starts(table, choices, cause):
+    with pytest.raises(credband.CredbandError, match=cause):
+        credband.train(table, target="y", **choices)
+
+
+@pytest.mark.parametrize(
+    ("file", "choices", "rows", "features"),
+    [
+        ("abalone.csv", {"target": "x9"}, 4177, 8),
+        ("air-quality.csv", {"target": "CO(GT)", "missing": -200}, 7674, 14),
+        ("ames.csv", {"target": "SalePrice"}, 2930, 79),
+        ("auto-mpg.csv", {"target": "mpg"}, 398, 7),
+        ("bike-day.csv", {"target": "cnt", "drop": "casual,registered"}, 731, 12),
+        ("concrete.csv", {"target": "Concrete compressive strength(MPa, megapascals)"}, 1030, 8),
+        ("energy.xlsx", {"target": "Y1", "drop": "Y2"}, 768, 8),
+        ("forestfires.csv", {"target": "x13"}, 517, 12),
+        ("insurance.csv", {"target": "charges"}, 1338, 6),
+        ("mcycle.csv", {"target": "accel"}, 133, 1),
+        ("penguins.csv", {"target": "body_mass_g"}, 342, 7),
+    ],
+)
+def test_public_files_train_and_are_recognised(data, file, choices, rows, features):
+    path = data / "tables" / file
+    brief = {"likelihood": "normal", "transform": "none", "resolution": 0, "iterations": 10}
+    model = credband.train(path, hidden=2, chains=1, holdout=0, **brief, **choices)
+    assert (model.rows, len(model.features)) == (rows, features)
+    assert model.evaluate(path)["trained_rows"] == rows
