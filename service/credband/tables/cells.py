@@ -59,7 +59,7 @@ def as_array(series: Any) -> np.ndarray:
     if kind in "Mm":
         nothing = np.array("NaT", f"{kind}8[us]")
         return series.to_numpy(nothing.dtype, na_value=nothing[()])
-    return np.where(series.isna(), None, series.astype(object))
+    return np.where(series.isna(), np.array(None), series.astype(object))
 
 
 def lines(rows: Sequence[Any], names: Sequence[str]) -> list[Sequence[Any]]:

@@ -85,8 +85,8 @@ def _file(path: Path, reading: Reading, known: Collection[str]) -> Table:
     if start.startswith(b"PAR1"):
         return _parquet(path)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        lines = enumerate(_sheet(path, reading.sheet, known), 1)
-        return _from_grid(find_table(lines, known, "row"), reading, "row")
+        rows = enumerate(_sheet(path, reading.sheet, known), 1)
+        return _from_grid(find_table(rows, known, "row"), reading, "row")
     if start.translate(None, b"\xef\xbb\xbf \t\r\n").startswith((b'{"', b"[{")):
         return _json_lines(path)
     separator, lines = delimited.split_lines(delimited.text_lines(path))

@@ -19,6 +19,7 @@ from credband.tables.notation import (
     Reader,
     read_date,
     read_number,
+    read_time,
 )
 from credband.tables.values import UnreadableCellError
 
@@ -58,10 +59,9 @@ class Speller:
         """For loose rows, whose neighbours prove nothing: no number is text, and habits rule."""
         read = {}
         for name, kind in kinds.items():
-            reader: Reader = {
-                "date": partial(read_date, order=self.habits.get(name)),
-                "time": READERS["time"]["clock"],
-            }.get(kind, lambda text: None)
+            reader: Reader = read_time if kind == "time" else lambda text: None
+            if kind == "date":
+                reader = partial(read_date, order=self.habits.get(name))
             try:
                 cells = self._convert(columns.arrays[name], kind, reader, strict=True)
             except UnreadableCellError as error:

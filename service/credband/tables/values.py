@@ -62,7 +62,8 @@ def floats(cells: np.ndarray, kind: str, read: Reader, missing: Collection[str])
         if cells.dtype.kind in "Mm":
             return (cells - np.zeros(1, cells.dtype)) / np.timedelta64(1, "s")
         return cells.astype(float)
-    values, known = [], {}
+    values: list[float] = []
+    known: dict[str, float | None] = {}
     for index, cell in enumerate(cells.tolist()):
         if not isinstance(cell, str):
             value = math.nan if is_missing(cell) else _float_of_object(cell, kind)
