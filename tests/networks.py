@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from credband.density import make_density, tile_rows
+from credband.ensemble import FILLS
 from credband.layout import Layout
 from credband.likelihoods import Likelihood
-from credband.posterior import FILLS, Posterior
+from credband.posterior import Posterior
 from credband.prediction import Prediction
 from credband.prior import make_prior
 from credband.recipe import PriorSettings

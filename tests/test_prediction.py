@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from credband.errors import InputError
-from credband.prediction import PART_ROWS
+from credband.posterior import PART_ROWS
 from tests import reference
 from tests.networks import HEAVY, LEARNED, NETWORKS, humps, predict
 
@@ -57,6 +57,23 @@ def test_both_intervals(pair):
     ours, exact = pair
     assert_allclose(ours.interval(0.9), [exact.quantile(0.05), exact.quantile(0.95)], atol=1e-4)
     assert_allclose(ours.mean_interval(0.9), np.quantile(exact.draw_means, [0.05, 0.95], 1), 1e-5)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_bounds_for_the_mean_among_tied_and_wild_draws(seed):
+    rng = np.random.default_rng(seed)
+    locations = rng.choice(rng.standard_cauchy(rng.integers(1, 40)), rng.integers(2, 70))
+    levels = np.array([1e-9, 0.3, 0.5, 0.95, 1 - 1e-9])
+    summary = predict(humps(locations, np.ones_like(locations)), ONE_ROW).summarise(levels)
+    exact = np.quantile(20 + 4 * locations, [(1 - levels) / 2, (1 + levels) / 2])
+    assert_allclose([summary.mean_lower[0], summary.mean_upper[0]], exact, rtol=1e-5, atol=1e-4)
+
+
+def test_a_summary_agrees_with_the_single_questions(pair):
+    ours = pair[0]
+    summary = ours.summarise([0.8], quantiles=[0.1, 0.7], thresholds=[21.0])
+    assert_allclose(summary.quantiles.T, ours.quantile([[0.1], [0.7]]), rtol=1e-6)
+    assert_allclose(summary.exceedance[:, 0], ours.exceedance(21.0), rtol=1e-6)
 
 
 def test_quantiles_far_into_both_tails(pair):

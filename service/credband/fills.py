@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from credband.posterior import FILLS
+from credband.ensemble import FILLS
 
 
 def find_fills(inputs: np.ndarray, columns: np.ndarray) -> np.ndarray:

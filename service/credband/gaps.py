@@ -9,7 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from credband.posterior import GAP_COLUMNS, Posterior
+from credband.ensemble import GAP_COLUMNS
+from credband.posterior import Posterior
 from credband.transforms import Transform
 
 WIDE = 0.5  # in standard deviations of the input
@@ -38,10 +39,10 @@ def _effects(posterior: Posterior, inputs: np.ndarray) -> np.ndarray:
     few = posterior.draws[:, : -(-PROBED_DRAWS // len(posterior.draws))]
     probe = replace(posterior, draws=few, transform=Transform(0.0, 1.0))
     rows = inputs[np.random.default_rng(0).permutation(len(inputs))[:PROBED_ROWS]]
-    before, effects = probe.predictive(rows).moments()[0], []
+    before, effects = probe.predictive(rows).by_draw[0].mean(1), []
     for index, values in enumerate(rows.T):
         moved = rows.copy()
         moved[:, index] = np.roll(values, 1)
-        change = probe.predictive(moved).moments()[0] - before
+        change = probe.predictive(moved).by_draw[0].mean(1) - before
         effects.append(np.linalg.norm(change) / (np.linalg.norm(moved[:, index] - values) or 1.0))
     return np.array(effects)

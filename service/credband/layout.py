@@ -40,7 +40,7 @@ class Layout:
         """A tile's lines are the inputs, all hidden units, and then both networks' outputs."""
         return self.inputs + sum(self.mean[1:-1]) + sum(self.noise[1:-1])
 
-    @property
+    @cached_property
     def units(self) -> int:
         return self.first_output + self.mean[-1] + self.noise[-1]
 

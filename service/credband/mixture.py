@@ -1,6 +1,7 @@
 """Kernels on one mixture per row: its CDF, log density and quantiles, with no sampling."""
 
 import math
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from credband.compiling import inline, inner, kernel
 from credband.elementary import exp, log
 from credband.shapes import PEAK_DENSITY, VARIANCE, cdf_and_kernel, log_kernel
-from credband.simd import LANES, Vector, fma, load, maximum, minimum, splat, store, total
+from credband.simd import LANES, Vector, fma, largest, load, maximum, minimum, splat, total
 
 SMALLEST_TAIL = 1e-25
 CLOSE_ENOUGH = 2e-3  # in log probability, before a last step that cubes the error
@@ -25,38 +26,53 @@ class Mixtures(NamedTuple):
     sharpness: np.ndarray  # 1 / scale
 
 
+class Outline(NamedTuple):
+    mean: float
+    std: float
+    stride: float  # under half the narrowest scale: a longer step could leap over a hump
+
+
+def normal_scores(p: np.ndarray) -> np.ndarray:
+    """The quantiles of a standard normal, which are the first guesses at a mixture's."""
+    return np.vectorize(NormalDist().inv_cdf, [float])(p).clip(-10, 10)
+
+
 @kernel
 def tails(mixtures: Mixtures, side: float, values: np.ndarray, out: np.ndarray) -> None:
-    """P(Y ≤ value) on side 1, and P(Y > value) on side -1, for rows x values."""
     for row in range(out.shape[0]):
         for k in range(out.shape[1]):
-            out[row, k] = min(_tail(mixtures, row, side, side * values[row, k])[0], 1.0)
+            out[row, k] = tail_at(mixtures, row, side, values[row, k])
 
 
 @kernel
-def quantiles(
-    mixtures: Mixtures, side: float, tail: np.ndarray, normal_score: np.ndarray, out: np.ndarray
-) -> None:
-    """The inverse of `tails`. `normal_score` is the answer for a standard normal on side 1."""
+def quantiles(mixtures: Mixtures, p: np.ndarray, score: np.ndarray, out: np.ndarray) -> None:
     for row in range(out.shape[0]):
-        mean, std = _mean_and_std(mixtures, row)
-        stride = _safe_stride(mixtures, row)
+        outline = outline_of(mixtures, row)
         for k in range(out.shape[1]):
-            p, score, sign = tail[row, k], normal_score[row, k], side
-            if p > 0.5:  # float32 resolves a tail only from its own end
-                p, score, sign = 1 - p, -score, -side
-            p = max(p, SMALLEST_TAIL)
-            # Cantelli's inequality brackets the answer.
-            low, high = sign * mean - 1.01 * std / math.sqrt(p), sign * mean + 1.01 * std
-            out[row, k] = sign * _solve(
-                mixtures, row, sign, p, sign * mean + score * std, low, high, stride
-            )
+            out[row, k] = quantile_at(mixtures, row, outline, 1.0, p[row, k], score[row, k])
+
+
+@inline
+def tail_at(mixtures: Mixtures, row: int, side: float, value: float) -> float:
+    """P(Y ≤ value) on side 1, and P(Y > value) on side -1."""
+    return min(_tail(mixtures, row, side, side * value)[0], 1.0)
+
+
+@inner
+def quantile_at(
+    mixtures: Mixtures, row: int, outline: Outline, side: float, p: float, score: float
+) -> float:
+    """The inverse of `tail_at`. `score` is the answer for a standard normal on side 1."""
+    if p > 0.5:  # float32 resolves a tail only from its own end
+        p, score, side = 1 - p, -score, -side
+    p, mean, std = max(p, SMALLEST_TAIL), side * outline.mean, outline.std
+    # Cantelli's inequality brackets the answer.
+    low, high = mean - 1.01 * std / math.sqrt(p), mean + 1.01 * std
+    return side * _solve(mixtures, row, side, p, mean + score * std, low, high, outline.stride)
 
 
 @kernel
-def log_densities(
-    mixtures: Mixtures, values: np.ndarray, lanes: np.ndarray, out: np.ndarray
-) -> None:
+def log_densities(mixtures: Mixtures, values: np.ndarray, out: np.ndarray) -> None:
     size = mixtures.weight.shape[1]
     for row in range(out.shape[0]):
         for k in range(out.shape[1]):
@@ -64,10 +80,7 @@ def log_densities(
             top = splat(-np.inf)
             for at in range(row * size, (row + 1) * size, LANES):
                 top = maximum(top, _log_term(mixtures, at, value))
-            store(lanes, 0, top)
-            highest = lanes[0]
-            for lane in range(LANES):
-                highest = max(highest, lanes[lane])
+            highest = largest(top)
             summed = splat(0.0)
             for at in range(row * size, (row + 1) * size, LANES):
                 summed += exp(_log_term(mixtures, at, value) - highest)
@@ -82,7 +95,7 @@ def _log_term(mixtures: Mixtures, at: int, value: float) -> Vector:
     return log(height) + log_kernel(mixtures.shape, minimum(z * z, FARTHEST))[0]
 
 
-@inner
+@inline
 def _solve(
     mixtures: Mixtures,
     row: int,
@@ -131,20 +144,10 @@ def _tail(mixtures: Mixtures, row: int, side: float, x: float) -> tuple[float, f
     return total(tail), PEAK_DENSITY[shape] * total(density), -PEAK_DENSITY[shape] * total(bend)
 
 
-@inline
-def _safe_stride(mixtures: Mixtures, row: int) -> float:
-    """Under half the narrowest scale. A longer step, left unchecked, could leap over a hump."""
+@inner
+def outline_of(mixtures: Mixtures, row: int) -> Outline:
     size = mixtures.weight.shape[1]
-    sharpest = splat(0.0)
-    for at in range(row * size, (row + 1) * size, LANES):
-        sharpest = maximum(sharpest, load(mixtures.sharpness, at))
-    return 0.5 / math.sqrt(total(sharpest * sharpest))
-
-
-@inline
-def _mean_and_std(mixtures: Mixtures, row: int) -> tuple[float, float]:
-    size = mixtures.weight.shape[1]
-    first = second = splat(0.0)
+    first = second = sharpest = splat(0.0)
     for at in range(row * size, (row + 1) * size, LANES):
         first = fma(load(mixtures.weight, at), load(mixtures.location, at), first)
     mean = total(first)
@@ -152,4 +155,5 @@ def _mean_and_std(mixtures: Mixtures, row: int) -> tuple[float, float]:
         offset, sharpness = load(mixtures.location, at) - mean, load(mixtures.sharpness, at)
         square = fma(offset, offset, VARIANCE[mixtures.shape] / (sharpness * sharpness))
         second = fma(load(mixtures.weight, at), square, second)
-    return mean, math.sqrt(total(second))
+        sharpest = maximum(sharpest, sharpness)
+    return Outline(mean, math.sqrt(total(second)), 0.5 / largest(sharpest))

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from credband import arviz_export, cautions, model_file
+from credband import arviz_export, model_file
 from credband.errors import ModelFileError
-from credband.evaluation import score
 from credband.posterior import Posterior
 from credband.prediction import Prediction
 from credband.recipe import Recipe, make_reading
@@ -113,8 +112,10 @@ class Model:
         return read_measured(table, self._encoder, self._recipe, make_reading(reading))
 
     def _score(self, measured: "Measured") -> dict[str, Any]:
+        from credband import cautions, evaluation  # they import SciPy, which slows a start
+
         rows, y = self._encoder.encode(measured.frame), measured.frame[self.target].to_numpy()
-        scores = score(Prediction(self._posterior, rows), y)
+        scores = evaluation.score(Prediction(self._posterior, rows), y)
         targets = self._posterior.transform.forward(y)
         scores["trained_rows"] = count_remembered(self._row_digests, rows.inputs, targets)
         scores["left_out"] = measured.left_out

@@ -8,11 +8,23 @@ from credband.compiling import inline, inner, kernel
 from credband.elementary import exp, expm1
 from credband.mixture import Mixtures
 from credband.shapes import NORMAL, VARIANCE, cdf_and_kernel, tail_moments
-from credband.simd import LANES, Vector, fma, load, magnitude, maximum, minimum, splat, store
-from credband.simd import total as lane_sum
-from credband.simd import where_positive as where
+from credband.simd import (
+    LANES,
+    Vector,
+    fma,
+    largest,
+    load,
+    magnitude,
+    maximum,
+    minimum,
+    splat,
+    store,
+    total,
+    where_positive,
+)
 from credband.transforms import Transform, forward
 
+NEGLIGIBLE_BEYOND = (7.0, 1e4)  # in scales, for each shape: no cut this far off shows in float32
 LARGEST_EXPONENT = 40.0  # its square must fit float32 too
 
 
@@ -41,7 +53,7 @@ def row_moments(
     weighted = splat(0.0)
     for at in range(start, stop, LANES):
         weighted = fma(load(mixtures.weight, at), load(mixtures.location, at), weighted)
-    middle = lane_sum(weighted)
+    middle = total(weighted)
     origin, unit = transform.centre + transform.spread * middle, transform.spread
     if transform.log:
         unit = math.exp(min(origin, 300.0))
@@ -70,10 +82,12 @@ def row_moments(
 def _cut_off(shape: int, location: Vector, scale: Vector, edge: float) -> tuple[Vector, Vector]:
     """The mean and variance of max(component, edge), from the smaller side's moments."""
     above = location - edge
-    distance = minimum(magnitude(above) / scale, 1e4)
+    if largest(0.0 - above / scale) < -NEGLIGIBLE_BEYOND[shape]:
+        return location, VARIANCE[shape] * scale * scale
+    distance = minimum(magnitude(above) / scale, NEGLIGIBLE_BEYOND[-1])
     first, second = tail_moments(shape, distance)
     lifted = VARIANCE[shape] - second - first * fma(distance, 2.0, first)
-    variance = where(above, lifted, maximum(second - first * first, 0.0))
+    variance = where_positive(above, lifted, maximum(second - first * first, 0.0))
     return fma(first, scale, maximum(location, edge)), variance * scale * scale
 
 

@@ -1,54 +1,26 @@
 """The draws, and all that is needed to turn encoded rows into predictive distributions."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from statistics import NormalDist
+from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
-from credband.compiling import inline, kernel
+from credband.ensemble import FILLS, GAP_COLUMNS, Ensemble, fill_mixtures
 from credband.layout import ACTIVATIONS, Layout
-from credband.likelihoods import Likelihood, learned_square, mean_outputs, softmax
+from credband.likelihoods import Likelihood, mean_outputs
 from credband.mixture import Mixtures
-from credband.network import TILE, forward
+from credband.network import TILE
 from credband.predictive import Predictive
 from credband.shapes import VARIANCE
-from credband.simd import (
-    LANES,
-    aligned_zeros,
-    broadcast,
-    load,
-    maximum,
-    minimum,
-    splat,
-    sqrt,
-    store,
-    whole_vectors,
-)
+from credband.simd import LANES, aligned_zeros, whole_vectors
+from credband.summarising import MOMENTS, Questions, summarise_rows
 from credband.transforms import Transform
 
-# Far outside the data a ReLU network's outputs could overflow float32 when squared.
-LARGEST_OUTPUT = 1e12
-# Behind a log, a component's root mean square stays within 10^weight times the largest target.
-LOG_HEADROOM = math.log(10)
-GAP_COLUMNS = 4
-FILLS = 128
-
-
-class Ensemble(NamedTuple):
-    """The draws in groups of `LANES`, a lane each."""
-
-    layers: np.ndarray
-    first_output: int
-    likelihood: Likelihood
-    transform: Transform
-    weights: np.ndarray  # groups x weights x LANES
-    share: np.ndarray  # groups x LANES: 1 / draws, or 0 for padding
-    ramp: np.ndarray  # groups x LANES: each draw's normal score, for the doubt in gaps
-    gaps: np.ndarray
-    fills: np.ndarray
+# A row's mixture takes several kilobytes, so long inputs pass in parts that stay in cache.
+PART_ROWS = 64
+UNBROKEN_ROWS = 8192  # Ctrl-C waits for a kernel to return
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,15 +39,28 @@ class Posterior:
         return self.draws.shape[0] * self.draws.shape[1]
 
     def predictive(self, inputs: np.ndarray) -> Predictive:
-        """Lanes are draws, so a row's answer has the same bits alone as in any batch."""
-        if inputs.shape[1:] != (self.layout.inputs,):
-            raise ValueError(f"Expected {self.layout.inputs} inputs a row, not {inputs.shape}")
-        ensemble, components = self._ensemble, self.likelihood.components
-        arrays = np.empty((3, len(inputs), components * ensemble.share.size), np.float32)
-        mixtures = Mixtures(self.likelihood.shape, *arrays)
-        tile = aligned_zeros(self.layout.units, TILE)
-        _fill(mixtures, ensemble, inputs, tile, np.empty(len(inputs)))
-        return Predictive(mixtures, components, self.size, self.transform)
+        mixtures, tile, doubts = self._workspace(inputs)
+        fill_mixtures(mixtures, self._ensemble, inputs, tile, doubts)
+        return Predictive(mixtures, self.likelihood.components, self.size, self.transform)
+
+    def summarise(self, inputs: np.ndarray, questions: Questions) -> np.ndarray:
+        """A line for each row: see `Summary.table`."""
+        workspace = self._workspace(inputs[:PART_ROWS])
+        lines = np.empty((2, self._ensemble.share.size), np.float32)
+        table = np.empty((len(inputs), MOMENTS + questions.numbers))
+        for start in range(0, len(inputs), UNBROKEN_ROWS):
+            rows = slice(start, start + UNBROKEN_ROWS)
+            summarise_rows(self._ensemble, inputs[rows], questions, *workspace, lines, table[rows])
+        return table
+
+    def _workspace(self, inputs: np.ndarray) -> tuple[Mixtures, np.ndarray, np.ndarray]:
+        rows, width = inputs.shape
+        if width != self.layout.inputs:
+            raise ValueError(f"Expected {self.layout.inputs} inputs a row, not {width}")
+        shape = 3, rows, self.likelihood.components * self._ensemble.share.size
+        arrays = np.empty(shape, np.float32)
+        mixtures = Mixtures(self.likelihood.shape, arrays[0], arrays[1], arrays[2])
+        return mixtures, aligned_zeros(self.layout.units, TILE), np.empty(rows)
 
     def to_plain(self) -> dict[str, Any]:
         mean, noise, activation = self.layout.mean, self.layout.noise, self.layout.activation
@@ -134,71 +119,11 @@ class Posterior:
         share = ((lanes < self.size) / self.size).astype(np.float32)
         # Neighbouring draws get opposite scores, so the ramps leave every chain's mean alone.
         ranks = np.where(lanes % 2, self.size - 1 - lanes // 2, lanes // 2) % self.size
-        ramp = ndtri((ranks + 0.5) / self.size).astype(np.float32)
+        ramp = np.vectorize(NormalDist().inv_cdf)((ranks + 0.5) / self.size).astype(np.float32)
         network = layout.layers, layout.first_output, self.likelihood, self.transform
-        return Ensemble(*network, weights, share, ramp, self.gaps, self.fills)
+        return Ensemble(*network, self.size, weights, share, ramp, self.gaps, self.fills)
 
 
 def _typed(record: Any, fields: dict[str, Any]) -> Any:
     """A named tuple whose fields have exactly their declared types, so no kernel compiles anew."""
     return record(*(kind(fields[name]) for name, kind in record.__annotations__.items()))
-
-
-@kernel
-def _fill(
-    mixtures: Mixtures, ensemble: Ensemble, inputs: np.ndarray, tile: np.ndarray, doubts: np.ndarray
-) -> None:
-    rows, features = inputs.shape
-    for row in range(rows):
-        doubts[row] = _doubt(ensemble.gaps, inputs[row])
-    for group in range(len(ensemble.weights)):
-        for first in range(0, rows, TILE // LANES):
-            count = min(TILE // LANES, rows - first)
-            for row in range(count):
-                for feature in range(features):
-                    value = inputs[first + row, feature]
-                    fills = feature * FILLS + group * LANES % FILLS
-                    lanes = load(ensemble.fills, fills) if math.isnan(value) else splat(value)
-                    store(tile, feature * TILE + row * LANES, lanes)
-            forward(ensemble.layers, ensemble.weights[group], tile, count * LANES)
-            outputs = tile[ensemble.first_output :]
-            for row in range(count):
-                _store_components(
-                    mixtures, ensemble, outputs, first + row, group, doubts[first + row]
-                )
-
-
-@inline
-def _doubt(gaps: np.ndarray, row: np.ndarray) -> float:
-    """The standard deviation of the ramps' sum. A ramp rises from both ends of its gap."""
-    square = 0.0
-    for g in range(len(gaps)):
-        value = row[int(gaps[g, 0])]
-        depth = min(value - gaps[g, 1], gaps[g, 2] - value)
-        if depth > 0:
-            square += (depth * gaps[g, 3]) ** 2
-    return math.sqrt(square)
-
-
-@inline
-def _store_components(
-    mixtures: Mixtures, ensemble: Ensemble, outputs: np.ndarray, row: int, group: int, doubt: float
-) -> None:
-    likelihood, count = ensemble.likelihood, ensemble.likelihood.components
-    column, shift = row * LANES % TILE, doubt * broadcast(ensemble.ramp, group)
-    if count > 1:
-        softmax(outputs, count * TILE + column, count)
-    for component in range(count):
-        at = component * TILE + column
-        to = (row * count + component) * ensemble.share.size + group * LANES
-        weight = load(outputs, count * TILE + at) if count > 1 else splat(1.0)
-        learned = minimum(learned_square(likelihood, outputs, at), likelihood.ceiling**2)
-        scale = sqrt(likelihood.floor + learned)
-        location = minimum(maximum(load(outputs, at) + shift, -LARGEST_OUTPUT), LARGEST_OUTPUT)
-        if ensemble.transform.log:  # or one wild component, however light, would rule the mean
-            spread = ensemble.transform.spread
-            room = weight * (LOG_HEADROOM / spread) - spread * scale * scale
-            location = minimum(location, likelihood.highest + room)
-        store(mixtures.weight, to, weight * broadcast(ensemble.share, group))
-        store(mixtures.location, to, location)
-        store(mixtures.sharpness, to, 1.0 / scale)

@@ -1,5 +1,6 @@
 """The answer for a batch of rows. The library, the command line and HTTP all read it from here."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,17 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from credband.errors import InputError
-from credband.posterior import Posterior
+from credband.posterior import PART_ROWS, Posterior
 from credband.predictive import Predictive
+from credband.summarising import ask
 from credband.summary import Summary, check_fractions
 from credband.tables.columns import RowWarning
 from credband.tables.encoding import Encoded
 
 if TYPE_CHECKING:
     import pandas as pd
-
-# A row's mixture takes several kilobytes, so long inputs pass in parts that stay in cache.
-PART_ROWS = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,22 +103,11 @@ class Prediction:
         """Everything that a reply holds, in one pass over the rows."""
         check_fractions(levels, "levels")
         check_fractions(quantiles, "quantiles")
-        if not all(isinstance(value, Real) and np.isfinite(float(value)) for value in thresholds):
+        if not all(isinstance(value, Real) and math.isfinite(value) for value in thresholds):
             raise InputError("Thresholds must be finite numbers.", ("thresholds",))
-        tails = (1 - np.array(levels, float)) / 2
-        blocks = [
-            (
-                *part.moments(),
-                part.quantile(tails),
-                part.upper_quantile(tails),
-                *part.mean_bounds(tails),
-                part.quantile(np.array(quantiles, float)),
-                part.exceedance(np.array(thresholds, float)),
-            )
-            for _, part in self._parts()
-        ]
-        numbers = (np.concatenate(column) for column in zip(*blocks, strict=True))
-        return Summary(tuple(levels), tuple(quantiles), tuple(thresholds), self.warnings, *numbers)
+        asked = tuple(levels), tuple(quantiles), tuple(thresholds)
+        table = self._posterior.summarise(self._rows.inputs, ask(*asked))
+        return Summary(*asked, self._rows.warnings, table)
 
     def to_frame(
         self,

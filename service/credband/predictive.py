@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
 from credband import mixture
 from credband.mixture import Mixtures
 from credband.moments import moments_by_draw
 from credband.shapes import FREEDOM, NORMAL
-from credband.simd import LANES
 from credband.transforms import Transform
 
 
@@ -23,29 +21,10 @@ class Predictive:
     draws: int
     transform: Transform
 
-    def moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The mean, the noise's standard deviation, and that of the draws' means."""
-        means, variances = self.by_draw
-        mean = means.sum(1) / self.draws
-        doubt = np.square(means - mean[:, None]).sum(1)
-        return mean, np.sqrt(variances.sum(1) / self.draws), np.sqrt(doubt / self.draws)
-
-    def mean_bounds(self, tails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The lower and upper quantiles of the draws' means, as `numpy.quantile` defines them."""
-        means = np.sort(self.by_draw[0], 1) if len(tails) else self.by_draw[0]
-        place = tails * (self.draws - 1)
-        below = place.astype(int)
-
-        def between(ordered: np.ndarray) -> np.ndarray:
-            return ordered[:, below] + (place - below) * (ordered[:, below + 1] - ordered[:, below])
-
-        return between(means), between(means[:, ::-1])
-
     def quantile(self, p: np.ndarray) -> np.ndarray:
-        return self._quantile(1.0, p)
-
-    def upper_quantile(self, tail: np.ndarray) -> np.ndarray:
-        return self._quantile(-1.0, tail)
+        z = self._per_row(p)
+        mixture.quantiles(self.mixtures, z, self._per_row(mixture.normal_scores(p)), z)
+        return self.transform.inverse(z)
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
         return self._tail(1.0, y)
@@ -55,7 +34,7 @@ class Predictive:
 
     def logpdf(self, y: np.ndarray) -> np.ndarray:
         z = self._per_row(self.transform.forward(y))
-        mixture.log_densities(self.mixtures, z, np.empty(LANES, np.float32), z)
+        mixture.log_densities(self.mixtures, z, z)
         density, least = z + self.transform.log_slope(y), self.transform.least
         if (y <= least).any():  # the mass at the bound is a probability, not a density
             with np.errstate(divide="ignore"):
@@ -89,16 +68,7 @@ class Predictive:
         spread[:] = values
         return spread
 
-    def _quantile(self, side: float, tail: np.ndarray) -> np.ndarray:
-        z = self._per_row(tail)
-        if z.size:
-            score = self._per_row(ndtri(tail).clip(-10, 10))
-            mixture.quantiles(self.mixtures, side, z, score, z)
-        return self.transform.inverse(z)
-
     def _tail(self, side: float, y: np.ndarray) -> np.ndarray:
-        if not y.size:
-            return self._per_row(y)
         with np.errstate(over="ignore"):
             z = self._per_row(self.transform.forward(y))
         mixture.tails(self.mixtures, side, z, z)

@@ -87,11 +87,18 @@ def _call(builder: Any, name: str, *vectors: Any) -> Any:
     return builder.call(function, vectors)
 
 
-def _sum_lanes(builder: Any, vector: Any) -> Any:
-    for half in (half for half in (8, 4, 2, 1) if half < LANES):
-        order = _INTEGERS([(lane + half) % LANES for lane in range(LANES)])
-        vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, order))
-    return builder.fpext(builder.extract_element(vector, ir.IntType(32)(0)), ir.DoubleType())
+def _across_lanes(combine: Callable[..., Any]) -> Any:
+    def emit(builder: Any, vector: Any) -> Any:
+        for half in (half for half in (8, 4, 2, 1) if half < LANES):
+            order = _INTEGERS([(lane + half) % LANES for lane in range(LANES)])
+            vector = combine(builder, vector, builder.shuffle_vector(vector, vector, order))
+        return builder.fpext(builder.extract_element(vector, ir.IntType(32)(0)), ir.DoubleType())
+
+    return _lanewise(emit, types.float64)
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", b, a), b, a)
 
 
 def _power_of_two(builder: Any, whole: Any) -> Any:
@@ -110,14 +117,15 @@ sqrt = _lanewise(lambda code, a: _call(code, "sqrt", a))
 magnitude = _lanewise(lambda code, a: _call(code, "fabs", a))
 nearest_whole = _lanewise(lambda code, a: _call(code, "rint", a))
 # Both pass on a NaN in their first argument.
-maximum = _lanewise(lambda code, a, b: code.select(code.fcmp_ordered(">", b, a), b, a))
+maximum = _lanewise(_larger)
 minimum = _lanewise(lambda code, a, b: code.select(code.fcmp_ordered("<", b, a), b, a))
 where_positive = _lanewise(
     lambda code, test, a, b: code.select(code.fcmp_ordered(">", test, _FLOATS(None)), a, b)
 )
 power_of_two = _lanewise(_power_of_two)  # of whole numbers from -126 to 127
 exponent = _lanewise(_exponent)  # floor(log2(a)), for positive a
-total = _lanewise(_sum_lanes, types.float64)
+total = _across_lanes(lambda code, a, b: code.fadd(a, b))
+largest = _across_lanes(_larger)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:

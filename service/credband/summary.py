@@ -1,6 +1,6 @@
 """The numbers of a reply, and the names that they have as columns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -11,6 +11,14 @@ from credband.errors import InputError
 from credband.tables.columns import RowWarning
 
 
+def _column(at: int) -> Any:
+    return property(lambda self: self.table[:, at])
+
+
+def _by_level(at: int) -> Any:
+    return property(lambda self: self.table[:, 4 + at : 4 + 4 * len(self.levels) : 4])
+
+
 @dataclass(frozen=True)
 class Summary:
     """What was asked, and the answers. Matrices have a line per row and a column per question."""
@@ -18,20 +26,21 @@ class Summary:
     levels: tuple[float, ...]
     probabilities: tuple[float, ...]
     thresholds: tuple[float, ...]
-    warnings: list[list[RowWarning]]
-    mean: np.ndarray
-    noise_std: np.ndarray
-    model_std: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
-    mean_lower: np.ndarray
-    mean_upper: np.ndarray
-    quantiles: np.ndarray
-    exceedance: np.ndarray
+    warnings: Mapping[int, list[RowWarning]]
+    """Of the rows that have any."""
+    table: np.ndarray
+    """A line for each row: the four moments, four bounds a level, quantiles and exceedances."""
+
+    mean, std, noise_std, model_std = map(_column, range(4))
+    lower, upper, mean_lower, mean_upper = map(_by_level, range(4))
 
     @property
-    def std(self) -> np.ndarray:
-        return np.hypot(self.noise_std, self.model_std)
+    def quantiles(self) -> np.ndarray:
+        return self.table[:, 4 + 4 * len(self.levels) :][:, : len(self.probabilities)]
+
+    @property
+    def exceedance(self) -> np.ndarray:
+        return self.table[:, self.table.shape[1] - len(self.thresholds) :]
 
     def columns(self) -> dict[str, Any]:
         """The table form: `mean`, ..., `lower_95`, `quantile_0.1`, `exceed_40`, `warnings`."""
@@ -45,10 +54,9 @@ class Summary:
             columns[f"quantile_{p:.15g}"] = self.quantiles[:, i]
         for i, threshold in enumerate(self.thresholds):
             columns[f"exceed_{threshold:.15g}"] = self.exceedance[:, i]
-        columns["warnings"] = [
-            "; ".join(f"{warning['code']}: {warning['column']}" for warning in row)
-            for row in self.warnings
-        ]
+        columns["warnings"] = texts = [""] * len(self.table)
+        for row, warnings in self.warnings.items():
+            texts[row] = "; ".join(f"{each['code']}: {each['column']}" for each in warnings)
         return columns
 
 

@@ -1,6 +1,6 @@
 """The monotone map from the target's own units to the scale that the networks see."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,13 +35,13 @@ class Transform(NamedTuple):
 
 # Both work on a number inside a kernel, and on an array outside.
 @inline
-def forward(transform: Transform, y: np.ndarray) -> np.ndarray:
+def forward(transform: Transform, y: Any) -> Any:
     w = np.log(np.maximum(y + transform.offset, 1e-300)) if transform.log else y
     return (w - transform.centre) / transform.spread
 
 
 @inline
-def inverse(transform: Transform, z: np.ndarray) -> np.ndarray:
+def inverse(transform: Transform, z: Any) -> Any:
     w = transform.centre + transform.spread * z
     y = np.exp(np.minimum(w, 700.0)) - transform.offset if transform.log else w
     return np.maximum(y, transform.least)

@@ -64,7 +64,7 @@ def _predictions(summary: Summary) -> list[dict[str, Any]]:
             ],
             "warnings": warnings,
         }
-        for warnings in summary.warnings
+        for warnings in (summary.warnings.get(row, []) for row in range(len(table)))
     ]
 
 
