@@ -6,16 +6,26 @@ from typing import TYPE_CHECKING, Any
 from credband.errors import CredbandError
 
 if TYPE_CHECKING:
-    from credband.client import Client
+    from credband.client import AsyncClient, Client
     from credband.inference.any_density import agess
     from credband.model import Model, load
     from credband.prediction import Prediction
     from credband.training import train
 
-__all__ = ["Client", "CredbandError", "Model", "Prediction", "agess", "load", "train"]
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "CredbandError",
+    "Model",
+    "Prediction",
+    "agess",
+    "load",
+    "train",
+]
 
 # Names load on first use, so that `import credband` costs nothing.
 _HOMES = {
+    "AsyncClient": "client",
     "Client": "client",
     "Model": "model",
     "Prediction": "prediction",

@@ -1,0 +1,150 @@
+"""Typed clients for a running service. They only carry out what `exchanges` decides."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, Self, TypeVar
+
+import anyio
+import httpx
+
+from credband.client.exchanges import Exchange, Outcome, Service
+from credband.client.results import Predictions
+from credband.schemas import ModelDetails, ModelList
+
+__all__ = ["AsyncClient", "Client", "Predictions"]
+
+Result = TypeVar("Result")
+
+
+class Client:
+    """Calls the service at `url`. Every refusal or failure to connect is a `ServiceError`.
+
+    `timeout` is in seconds. A request is tried `retries` more times if the service is busy or
+    the connection fails. Long inputs go in requests of at most `batch_rows`.
+
+    >>> with Client("http://127.0.0.1:8000") as client:  # doctest: +SKIP
+    ...     reply = client.predict([{"age": 28, "cement": 540}], model="concrete", levels=[0.9])
+    >>> reply.predictions[0].intervals[0].lower  # doctest: +SKIP
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        api_key: str | None = None,
+        timeout: float | None = 60,
+        retries: int = 4,
+        batch_rows: int = 5000,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        self._service = Service(url, api_key, retries, batch_rows)
+        self._http = httpx.Client(**self._service.options, timeout=timeout, transport=transport)
+
+    def predict(
+        self,
+        rows: Any,
+        *,
+        model: str | None = None,
+        levels: Sequence[float] = (0.95,),
+        quantiles: Sequence[float] = (),
+        thresholds: Sequence[float] = (),
+    ) -> Predictions:
+        """Predict `rows`: a DataFrame, a list of dicts, or a 2-D array in the model's order."""
+        return self._run(self._service.predict(rows, model, levels, quantiles, thresholds))
+
+    def models(self) -> ModelList:
+        """The models on offer, and the default among them."""
+        return self._run(self._service.models())
+
+    def describe(self, model: str) -> ModelDetails:
+        """A model's features, an example row, its recipe, scores and diagnostics."""
+        return self._run(self._service.describe(model))
+
+    def close(self) -> None:
+        """Close the connections. Leaving a `with` block does the same."""
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _run(self, exchange: Exchange[Result]) -> Result:
+        outcome: Outcome = None
+        while True:
+            try:
+                wait, request = exchange.send(outcome)
+            except StopIteration as end:
+                return end.value
+            time.sleep(wait)
+            try:
+                outcome = self._http.request(**request)
+            except httpx.RequestError as error:
+                outcome = error
+
+
+class AsyncClient:
+    """`Client` for async code, with the same arguments, results and errors.
+
+    >>> async with AsyncClient("http://127.0.0.1:8000") as client:  # doctest: +SKIP
+    ...     frame = (await client.predict(rows, model="concrete")).to_frame()
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        api_key: str | None = None,
+        timeout: float | None = 60,
+        retries: int = 4,
+        batch_rows: int = 5000,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        self._service = Service(url, api_key, retries, batch_rows)
+        self._http = httpx.AsyncClient(
+            **self._service.options, timeout=timeout, transport=transport
+        )
+
+    async def predict(
+        self,
+        rows: Any,
+        *,
+        model: str | None = None,
+        levels: Sequence[float] = (0.95,),
+        quantiles: Sequence[float] = (),
+        thresholds: Sequence[float] = (),
+    ) -> Predictions:
+        """Predict `rows`: a DataFrame, a list of dicts, or a 2-D array in the model's order."""
+        return await self._run(self._service.predict(rows, model, levels, quantiles, thresholds))
+
+    async def models(self) -> ModelList:
+        """The models on offer, and the default among them."""
+        return await self._run(self._service.models())
+
+    async def describe(self, model: str) -> ModelDetails:
+        """A model's features, an example row, its recipe, scores and diagnostics."""
+        return await self._run(self._service.describe(model))
+
+    async def aclose(self) -> None:
+        """Close the connections. Leaving an `async with` block does the same."""
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+    async def _run(self, exchange: Exchange[Result]) -> Result:
+        outcome: Outcome = None
+        while True:
+            try:
+                wait, request = exchange.send(outcome)
+            except StopIteration as end:
+                return end.value
+            await anyio.sleep(wait)
+            try:
+                outcome = await self._http.request(**request)
+            except httpx.RequestError as error:
+                outcome = error

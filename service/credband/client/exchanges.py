@@ -1,0 +1,139 @@
+"""What to send, when to try again, and what a reply means. Nothing here touches the network.
+
+An exchange is a generator. It yields the seconds to wait and the request to make after that, and
+is sent the response or the failure. So one logic serves the blocking client and the async one.
+"""
+
+import re
+from collections.abc import Generator, Sequence
+from http import HTTPStatus
+from numbers import Integral
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from credband.client.results import Predictions
+from credband.client.retrying import wait_before_retry
+from credband.client.rows import Rows, encode
+from credband.errors import InputError, ServiceError
+from credband.schemas import ErrorReply, ModelDetails, ModelList, PredictReply
+
+Result = TypeVar("Result")
+Reply = TypeVar("Reply", bound=BaseModel)
+Outcome = httpx.Response | httpx.RequestError | None
+Exchange = Generator[tuple[float, dict[str, Any]], Outcome, Result]
+
+MOST_VERSION_CHANGES = 3
+
+
+class Service:
+    def __init__(self, url: str, api_key: str | None, retries: int, batch_rows: int) -> None:
+        for name, value, least in ("retries", retries, 0), ("batch_rows", batch_rows, 1):
+            if not isinstance(value, Integral) or value < least:
+                raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+        self._retries, self._batch_rows = retries, batch_rows
+        base = _parse_url(url)
+        self._address = base.copy_with(userinfo=b"")  # messages show no password
+        self.options: dict[str, Any] = {
+            "base_url": self._address if api_key else base,  # httpx would put a password first
+            "headers": {"Content-Type": "application/json", **_authorization(api_key)},
+        }
+
+    def models(self) -> Exchange[ModelList]:
+        return self._call(ModelList, "GET", "/models")
+
+    def describe(self, model: str) -> Exchange[ModelDetails]:
+        return self._call(ModelDetails, "GET", f"/models/{quote(model, safe='')}")
+
+    def predict(
+        self,
+        given: Any,
+        model: str | None,
+        levels: Sequence[float],
+        quantiles: Sequence[float],
+        thresholds: Sequence[float],
+    ) -> Exchange[Predictions]:
+        """Batch by batch. If the model is replaced on the way, the earlier batches go again."""
+        rows, size = Rows(given), self._batch_rows
+        questions = {"levels": levels, "quantiles": quantiles, "thresholds": thresholds}
+        replies: list[PredictReply] = []
+        done = changes = 0
+        while done < len(rows):
+            batch = rows.between(done, done + size)
+            body = encode({"model": model, "rows": batch, **questions})
+            try:
+                reply = yield from self._call(PredictReply, "POST", "/predict", body, done)
+            except ServiceError as error:
+                if error.status != HTTPStatus.REQUEST_ENTITY_TOO_LARGE or len(batch) == 1:
+                    raise
+                size = len(batch) // 2
+                continue
+            if len(reply.predictions) != len(batch):
+                raise ServiceError(f"{self._address} did not answer once for each row.", 200)
+            model = reply.model  # another replica may have another default
+            if not replies or reply.version == replies[0].version:
+                replies, done = [*replies, reply], done + len(batch)
+            elif (changes := changes + 1) <= MOST_VERSION_CHANGES:
+                replies, done = [], 0
+            else:
+                raise ServiceError(
+                    f"The model {model!r} changed {changes} times during one call. Try again "
+                    "when every replica serves the same version.",
+                    200,
+                )
+        return Predictions._joined(replies, rows.index)
+
+    def _call(
+        self, shape: type[Reply], method: str, path: str, body: bytes = b"", rows_before: int = 0
+    ) -> Exchange[Reply]:
+        request = {"method": method, "url": path, "content": body}
+        outcome = yield 0.0, request
+        for attempt in range(self._retries):
+            if (wait := wait_before_retry(outcome, attempt)) is None:
+                break
+            outcome = yield wait, request
+        if not isinstance(outcome, httpx.Response):
+            reason = str(outcome) or type(outcome).__name__
+            raise ServiceError(f"No answer from {self._address}: {reason}") from outcome
+        status = outcome.status_code
+        try:
+            if outcome.is_success:
+                return shape.model_validate_json(outcome.content)
+            message = _renumbered(ErrorReply.model_validate_json(outcome.content), rows_before)
+        except ValidationError:
+            message = f"{self._address} answered {status}, but not as a credband service does."
+        raise ServiceError(message, status)
+
+
+def _renumbered(refusal: ErrorReply, rows_before: int) -> str:
+    """The service counts rows within a batch, and the user within the whole input."""
+    match refusal.detail[0].loc if refusal.detail else None:
+        case ["rows", int(index), *_]:
+            quoted = r"""(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""  # the user's own text
+            return re.sub(
+                rf"{quoted}|\b([Rr]ow) {index + 1}\b",
+                lambda found: f"{found[1]} {rows_before + index + 1}" if found[1] else found[0],
+                refusal.error,
+            )
+    return refusal.error
+
+
+def _parse_url(url: str) -> httpx.URL:
+    try:
+        parsed = httpx.URL(url)
+    except (httpx.InvalidURL, TypeError):
+        parsed = httpx.URL()
+    if parsed.scheme not in ("http", "https") or not parsed.host:
+        raise InputError("Give the service's address as a URL like http://127.0.0.1:8000.")
+    return parsed
+
+
+def _authorization(api_key: str | None) -> dict[str, str]:
+    if not api_key:
+        return {}
+    key = api_key.strip()  # one read from a file ends in a line break
+    if not (key and key.isascii() and key.isprintable()):  # httpx's own error would show it
+        raise InputError("An API key is one line of printable ASCII characters.")
+    return {"Authorization": f"Bearer {key}"}

@@ -1,0 +1,77 @@
+"""The user's rows as JSON, a batch at a time. It knows a DataFrame by its attributes."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from pydantic_core import PydanticSerializationError, to_json
+
+from credband.errors import InputError
+from credband.tables.cells import is_frame
+from credband.tables.names import require_distinct
+
+AS_THEY_ARE = {str, int, bool, type(None)}
+
+
+class Rows:
+    def __init__(self, given: Any) -> None:
+        is_matrix = isinstance(given, np.ndarray) and given.ndim == 2
+        is_table = hasattr(given, "__len__") and is_frame(given)  # a lazy frame has no length
+        if not (is_table or is_matrix or isinstance(given, list | tuple)):
+            raise InputError(
+                "Give the rows as a DataFrame, a list of dicts or a 2-D array; for one row, [row].",
+                ("rows",),
+            )
+        if len(given) == 0:
+            raise InputError("There are no rows. Give at least one.", ("rows",))
+        if is_table:
+            require_distinct(map(str, given.columns))
+        self._given = given
+        self.index = given.index if hasattr(given, "iloc") else None
+
+    def __len__(self) -> int:
+        return len(self._given)
+
+    def between(self, start: int, stop: int) -> list[Any]:
+        part = (self._given if self.index is None else self._given.iloc)[start:stop]
+        if not is_frame(part):
+            return list(map(_plain, part))
+        names = list(map(str, part.columns))
+        columns = (map(_plain, part[label].to_list()) for label in part.columns)
+        return [dict(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True)]
+
+
+def encode(request: dict[str, Any]) -> bytes:
+    """Infinity travels as it is, so that the service can name its row and column."""
+    try:
+        return to_json(request, inf_nan_mode="constants", fallback=_from_array)
+    except (PydanticSerializationError, TypeError) as error:
+        raise InputError(f"The request cannot be written as JSON: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    """Every way to spell "no value" becomes None. Dates are left for `to_json` to write."""
+    if type(value) in AS_THEY_ARE:
+        return value
+    match value:
+        case float() | np.floating() | Decimal():
+            return float(value) if value == value else None
+        case Mapping():
+            return {str(name): _plain(cell) for name, cell in value.items()}
+        case list() | tuple():
+            return list(map(_plain, value))
+        case np.ndarray() | np.generic():
+            if value.dtype.kind in "Mm":  # nanoseconds would come out as integers
+                value = value.astype(f"{value.dtype.kind}8[us]")
+            return _plain(value.tolist())
+        case timedelta():
+            return value.total_seconds()
+    return None if type(value).__name__ in ("NAType", "NaTType") else value
+
+
+def _from_array(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"it holds a value of type {type(value).__name__}")
+    return value.tolist()
