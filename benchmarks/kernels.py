@@ -1,87 +1,151 @@
-"""The kernels against plain NumPy, as ratios of CPU time on one core.
+"""How fast are the kernels on one core, beside JAX, BLAS and NumPy?
 
-From the repository's root: python -m benchmarks.kernels
-
-The tables and weights are random, in the sizes of the yacht study and of a default model. The
-time depends on the sizes alone, except for the number of steps that a quantile takes.
+python benchmarks/kernels.py
 """
 
+import os
+import sys
 import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
+os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # before JAX and BLAS size their pools
+sys.path.append(str(Path(__file__).parents[1]))
+
+import jax
 import numpy as np
+import pandas as pd
 from numba import njit
-from threadpoolctl import threadpool_limits
 
+import credband
+import jax_twin
+import numpy_agess
 from credband.compiling import OPTIONS
+from credband.dataset import open_dataset
+from credband.inference import agess
+from credband.inference.ellipse import Ellipse
+from credband.inference.target import unwatched
+from credband.problem import Problem
+from credband.setting_up import set_up
+from credband.training import gather_recipe
+from pages import markdown, ratio_line, replace_section
+from protocol import read
+from studies import YACHT_TEST_ROWS, recipe
 from tests import reference
-from tests.networks import STUDY_PRIOR, Network, predict
 
-ROUNDS = 15
-CALLS = 2000
-DRAWS = 512
-ROWS = 500
+ROUNDS = 7
+CALLS = 500
 SAMPLES_PER_DRAW = 20  # brings the error of a 95% bound down to about 3% of a standard deviation
+Timed = tuple[Callable[[], object], int]  # some work, and how many units it does
 
 
-@njit(**OPTIONS)
-def compiled_calls(density, x, gradient):
-    summed = 0.0
-    for _ in range(CALLS):
-        summed += density.gradient(x, gradient) if len(gradient) else density.log_density(x)
-    return summed
-
-
-def compare(title, ours, our_units, plain, plain_units):
-    """The best of several rounds, taken in turns so that both sides meet the same machine."""
-    best = np.full(2, np.inf)
-    for _ in range(ROUNDS):
-        for side, (work, units) in enumerate([(ours, our_units), (plain, plain_units)]):
+def microseconds(*sides: Timed, rounds: int = ROUNDS) -> np.ndarray:
+    """A unit's least CPU time. Sides take turns, so that they meet the same machine."""
+    best = np.full(len(sides), np.inf)
+    for _ in range(rounds):
+        for side, (work, units) in enumerate(sides):
             start = time.process_time()
             work()
             best[side] = min(best[side], (time.process_time() - start) / units * 1e6)
-    print(f"{title:<46}{best[0]:9.1f} µs{best[1]:9.1f} µs{best[1] / best[0]:7.1f}x")
+    return best
 
 
-def time_density(title, with_gradient):
-    network = Network((6, 8, 10, 1), (6, 6, 1), settings=STUDY_PRIOR)
-    (inputs, y), x = network.table(258), network.point()
-    density, inputs, y = network.density(inputs, y), inputs.copy(), y.copy()
-    model = network.layout, network.likelihood, network.settings
-    ours, plain = (x * 0, x * 0) if with_gradient else (x[:0], None)
-    compare(
-        title,
-        lambda: compiled_calls(density, x, ours),
-        CALLS,
-        lambda: [reference.log_density(*model, x, inputs, y, plain) for _ in range(200)],
-        200,
+@njit(**OPTIONS)
+def gradients(density, x, out, calls):
+    for _ in range(calls):
+        density.gradient(x, out)
+
+
+def our_gradients(problem: Problem, calls: int = CALLS) -> Timed:
+    density, x = problem.density(), point(problem)
+    return lambda: gradients(density, x, np.empty_like(x), calls), calls
+
+
+def jax_gradients(problem: Problem) -> Timed:
+    """The loop is compiled too, so that JAX pays nothing to Python."""
+    both = jax.value_and_grad(jax_twin.log_density(problem))
+
+    def turn(x, _):
+        value, gradient = both(x)
+        return x + 1e-12 * gradient, value
+
+    loop = jax.jit(lambda x: jax.lax.scan(turn, x, length=CALLS))
+    start = point(problem)[: problem.layout.weights].astype(np.float32)
+    return lambda: jax.block_until_ready(loop(start)), CALLS
+
+
+def point(problem: Problem) -> np.ndarray:
+    return 0.3 * np.random.default_rng(0).standard_normal(problem.prior.parameters)
+
+
+def problem_for(table: pd.DataFrame, source: Path | None = None, **choices: object) -> Problem:
+    asked = gather_recipe(source, {"target": table.columns[-1], **choices})
+    return set_up(open_dataset(table, asked), asked).problem
+
+
+def arithmetic_rate() -> dict[str, str]:
+    problem = problem_for(read("protein")[:10_000], likelihood="mixture")
+    layers = problem.layout.layers
+    # Each weight takes part in three products, but no slope goes back to the inputs.
+    products = layers["fan_in"] * layers["fan_out"] * np.where(layers["source"], 3, 2)
+    square = np.ones((1024, 1024), np.float32)
+    ours, blas = microseconds(our_gradients(problem, 30), (lambda: square @ square, 1))
+    rates = 2e-3 * 10_000 * products.sum() / ours, 2e-3 * 1024**3 / blas
+    cells = [f"{rate:.0f} GFLOP/s" for rate in rates]
+    ratio = f"{rates[0] / rates[1]:.0%}"
+    return {"What": "The same on 10,000 rows", "Against": "sgemm"} | dict(
+        zip(("Ours", "Theirs", "Ratio"), (*cells, ratio), strict=True)
     )
 
 
-def monte_carlo_prediction(posterior, inputs, rng, samples_per_draw):
-    predictive = reference.predictive(posterior, inputs)
-    noise = rng.standard_normal((len(inputs), DRAWS, samples_per_draw))
-    samples = (predictive.location + predictive.scale * noise).reshape(len(inputs), -1)
-    bounds = np.quantile(samples, [0.025, 0.975], 1)
-    mean_bounds = np.quantile(predictive.draw_means, [0.025, 0.975], 1)
-    return predictive.mean, predictive.noise_std, predictive.model_std, bounds, mean_bounds
+def agess_iterations(problem: Problem) -> np.ndarray:
+    """Both start from the same settled point, with the same seed and a unit ellipse."""
+    size, target = problem.prior.parameters, problem.density(keep_units=True)
+    model = problem.layout, problem.likelihood, problem.recipe.prior
+    inputs, settings = problem.inputs.astype(float), problem.recipe.agess
 
+    def ours(x: np.ndarray) -> np.ndarray:
+        unit, rng = Ellipse(np.zeros(size), np.eye(size)), np.random.default_rng(0)
+        return agess.sample(target, x, unit, 2000, 1, settings, rng, unwatched()).draws[0]
 
-def time_prediction(samples_per_draw):
-    network, rng = Network((8, 16, 16, 1), (8, 8, 1)), np.random.default_rng(0)
-    posterior, (inputs, _) = network.posterior(DRAWS), network.table(ROWS)
-    compare(
-        f"Prediction, a row ({DRAWS * samples_per_draw:,} NumPy samples)",
-        lambda: predict(posterior, inputs).summarise(levels=[0.95]),
-        ROWS,
-        lambda: monte_carlo_prediction(posterior, inputs, rng, samples_per_draw),
-        ROWS,
+    def plain(x: np.ndarray) -> float:
+        return reference.log_density(*model, x, inputs, problem.targets)
+
+    start = ours(point(problem))
+    return microseconds(
+        (lambda: ours(start), 2000),
+        (lambda: numpy_agess.sample(plain, start, 2000, np.random.default_rng(0)), 2000),
+        rounds=1,
     )
+
+
+def prediction(table: pd.DataFrame) -> np.ndarray:
+    model = credband.train(table, target=table.columns[-1], holdout=0)
+    rows, rng = table[:500], np.random.default_rng(0)
+    inputs = model._encoder.encode(rows).inputs.astype(float)
+
+    def monte_carlo() -> tuple[np.ndarray, ...]:
+        plain = reference.predictive(model._posterior, inputs)
+        noise = rng.standard_normal((*plain.location.shape[:2], SAMPLES_PER_DRAW))
+        samples = (plain.location + plain.scale * noise).reshape(len(rows), -1)
+        bounds = (np.quantile(each, [0.025, 0.975], 1) for each in (samples, plain.draw_means))
+        return plain.mean, plain.noise_std, plain.model_std, *bounds
+
+    return microseconds((lambda: model.predict(rows).summarise(), 500), (monte_carlo, 500))
+
+
+def lines() -> Iterator[dict[str, str]]:
+    yacht = read("yacht").drop(YACHT_TEST_ROWS)
+    study = problem_for(yacht, recipe("yacht-varying"), start={"median_of": None})
+    default = problem_for(read("concrete"), likelihood="student_t")
+    for name, problem in {"yacht study": study, "concrete": default}.items():
+        times = microseconds(our_gradients(problem), jax_gradients(problem))
+        yield ratio_line(f"Density with gradient, {name}", "JAX jit, float32", *times, "µs")
+    yield arithmetic_rate()
+    yield ratio_line("An AGESS iteration, yacht study", "NumPy", *agess_iterations(study), "µs")
+    what = "A row with its 95% intervals, concrete"
+    yield ratio_line(what, "NumPy, Monte Carlo quantiles", *prediction(read("concrete")), "µs")
 
 
 if __name__ == "__main__":
-    print(f"{'':<46}{'kernels':>12}{'NumPy':>12}{'ratio':>8}")
-    with threadpool_limits(1):
-        time_density("Yacht study's density", with_gradient=False)
-        time_density("Yacht study's density and gradient", with_gradient=True)
-        time_prediction(SAMPLES_PER_DRAW)
-        time_prediction(1)
+    replace_section("performance.md", "kernels", markdown(lines()))

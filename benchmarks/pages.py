@@ -21,3 +21,11 @@ def replace_section(page: str, name: str, text: str) -> None:
     if not found:
         raise LookupError(f"{path} has no section {name!r}")
     path.write_text(written, "utf-8")
+
+
+def ratio_line(what: str, against: str, ours: float, theirs: float, unit: str) -> dict[str, str]:
+    """A line for two costs, whose ratio says how many times faster we are."""
+    cells = (f"{float(f'{cost:.3g}'):,g} {unit}" for cost in (ours, theirs))
+    ratio = f"{theirs / ours:.{2 if theirs < 3 * ours else 1}f}\N{MULTIPLICATION SIGN}"
+    titles = "What", "Against", "Ours", "Theirs", "Ratio"
+    return dict(zip(titles, (what, against, *cells, ratio), strict=True))
