@@ -30,5 +30,6 @@ while pending:
             pending += needs(name, extra)
 
 print("# The versions that CI and the image install. pyproject.toml has the lower bounds.")
-for name in sorted({name for name, _ in seen} - {"credband"}):
+# setuptools came with the interpreter, and that version does not suit newer ones.
+for name in sorted({name for name, _ in seen} - {"credband", "setuptools"}):
     print(f"{name}=={distribution(name).version}")
