@@ -1,6 +1,7 @@
 """From a problem to draws: how each method runs one chain, and all chains on all cores."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
 from multiprocessing.pool import ThreadPool
 
@@ -8,11 +9,14 @@ import numpy as np
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
+from credband.cluster import on_cluster, run_tasks
 from credband.inference import agess, mclmc, vi
 from credband.inference.ellipse import Ellipse, from_curvature
-from credband.inference.target import Chain, Meter
+from credband.inference.target import Chain, Meter, unwatched
 from credband.inference.warm_start import random_start, warm_start
 from credband.problem import Problem
+
+Task = Callable[[Meter], Chain]
 
 WARM_SHARE = 0.1
 PAUSE_SECONDS = 0.1
@@ -59,25 +63,34 @@ def run_chain(problem: Problem, seed: np.random.SeedSequence, meter: Meter) -> C
 
 
 def run_chains(problems: Sequence[Problem], report: Callable[[float], None]) -> list[list[Chain]]:
-    """Each problem's chains. Each has its own generator, so draws do not depend on the cores.
-
-    This thread only reports the share done, so Ctrl-C reaches it at once and stops the rest.
-    """
+    """Each problem's chains. Each has its own generator, so draws do not depend on the cores."""
     counts = [problem.recipe.chains or 1 for problem in problems]
-    done, stop = np.zeros((sum(counts), 16)), np.zeros(1)  # a cache line or two for each chain
-    meters = (Meter(line, stop) for line in done)
     tasks = [
-        delayed(run_chain)(problem, seed, next(meters))
+        partial(run_chain, problem, seed)
         for problem, count in zip(problems, counts, strict=True)
         for seed in np.random.SeedSequence(problem.recipe.seed).spawn(count)
     ]
+    chains = iter((_on_workers if on_cluster() else _on_threads)(tasks, report))
+    return [list(islice(chains, count)) for count in counts]
+
+
+def _on_threads(tasks: Sequence[Task], report: Callable[[float], None]) -> list[Chain]:
+    """This thread only reports the share done, so Ctrl-C reaches it at once and stops the rest."""
+    done, stop = np.zeros((len(tasks), 16)), np.zeros(1)  # a cache line or two for each chain
+    calls = [delayed(task)(Meter(line, stop)) for task, line in zip(tasks, done, strict=True)]
     with threadpool_limits(1), ThreadPool(1) as background:
-        running = background.apply_async(Parallel(n_jobs=-1, prefer="threads"), (tasks,))
+        running = background.apply_async(Parallel(n_jobs=-1, prefer="threads"), (calls,))
         try:
             while not running.ready():
                 report(min(done.sum() / len(done), 1.0))
                 running.wait(PAUSE_SECONDS)
-            chains = iter(running.get())
+            return running.get()
         finally:
             stop[0] = 1
-    return [list(islice(chains, count)) for count in counts]
+
+
+def _on_workers(tasks: Sequence[Task], report: Callable[[float], None]) -> list[Chain]:
+    """A meter is shared memory, so on a cluster only finished chains count as progress."""
+    report(0.0)
+    unmetered = [partial(task, unwatched()) for task in tasks]
+    return run_tasks(unmetered, lambda done: report(done / len(tasks)))

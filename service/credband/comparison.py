@@ -4,14 +4,15 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 
 from credband.baselines import most_folds, plain_network, ridge
+from credband.cluster import run_tasks
 from credband.dataset import Dataset, open_dataset
 from credband.errors import InputError
 from credband.evaluation import score
@@ -81,15 +82,15 @@ def compare(table: Any, recipe: Recipe, folds: int, progress: Progress) -> Compa
         progress.note("`start.median_of` is set aside: that model may have seen the held-out rows.")
     candidates = line_up(recipe)
     # Fold by fold, so that the bar moves evenly and a model that cannot be fitted fails early.
-    trials = list(product(splits, candidates))
-    tasks = (delayed(run_trial)(candidate, data, split) for split, candidate in trials)
-    progress.update(f"Fold 1 of {folds}", None)
-    results = Parallel(return_as="generator")(tasks)  # in turn, unless a backend is configured
-    scores: dict[str, list[Scores]] = {candidate.name: [] for candidate in candidates}
-    for done, ((_, candidate), result) in enumerate(zip(trials, results, strict=True), start=1):
-        scores[candidate.name].append(result)
+    tasks = [partial(run_trial, one, data, split) for split, one in product(splits, candidates)]
+
+    def report(done: int) -> None:
         fold = min(done // len(candidates) + 1, folds)
-        progress.update(f"Fold {fold} of {folds}", done / len(trials))
+        progress.update(f"Fold {fold} of {folds}", done / len(tasks) or None)
+
+    report(0)
+    results = run_tasks(tasks, report)
+    scores = {one.name: results[at :: len(candidates)] for at, one in enumerate(candidates)}
     return Comparison(data.survey.target, len(data.y), folds, scores)
 
 

@@ -8,6 +8,7 @@ from credband.cli import terminal
 from credband.cli.arguments import AsJson, ReportPath, TablePath, check_output
 from credband.cli.progress_bar import progress_bar
 from credband.cli.recipe_flags import choices_from, with_recipe_flags
+from credband.cli.scheduler import Scheduler
 from credband.recipe import Method
 
 if TYPE_CHECKING:
@@ -30,17 +31,19 @@ def compare(
     recipe: Annotated[
         Path | None, typer.Option(help="A TOML file of choices, or a model. Flags override it.")
     ] = None,
+    scheduler: Scheduler = None,
     **flags: Any,
 ) -> None:
     """Score ridge regression, a plain network and each method on the same folds."""
     from credband import comparison
+    from credband.cluster import connect
     from credband.training import gather_recipe
 
     if report:
         check_output(report, table, recipe, flag="--report")
-    choices = choices_from({**flags, "method": method, "noise": noise})
-    with progress_bar() as progress:
-        outcome = comparison.compare(table, gather_recipe(recipe, choices), folds, progress)
+    asked = gather_recipe(recipe, choices_from({**flags, "method": method, "noise": noise}))
+    with connect(scheduler), progress_bar() as progress:
+        outcome = comparison.compare(table, asked, folds, progress)
     result = outcome.to_plain()
     if as_json:
         terminal.show_json(result)

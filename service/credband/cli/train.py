@@ -8,6 +8,7 @@ from credband.cli.arguments import ReportPath, TablePath, check_output
 from credband.cli.choices import choice_lines
 from credband.cli.progress_bar import progress_bar
 from credband.cli.recipe_flags import choices_from, with_recipe_flags
+from credband.cli.scheduler import Scheduler
 from credband.cli.scores import held_out_lines
 from credband.errors import InputError
 
@@ -23,9 +24,11 @@ def train(
         Path | None, typer.Option(help="A TOML file of choices. Flags override it.")
     ] = None,
     report: ReportPath = None,
+    scheduler: Scheduler = None,
     **flags: Any,
 ) -> None:
     """Fit a model to a table and save it."""
+    from credband.cluster import connect
     from credband.training import gather_recipe, run_training
 
     out = out or Path("model.joblib" if str(table) == "-" else f"{table.stem}.joblib")
@@ -34,7 +37,7 @@ def train(
     if report:
         check_output(report, table, recipe, flag="--report")
         _check_report(report, out, asked.holdout)
-    with progress_bar() as progress:
+    with connect(scheduler), progress_bar() as progress:
         model, data, check = run_training(table, asked, progress)
     model.save(out)
     terminal.show(
