@@ -9,6 +9,7 @@ from credband.server.settings import ServerSettings
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 EXPECTED = {
+    "frames_with_async_client.py": "missing_value",
     "predict_with_httpx.py": "95% interval",
     "sweep_with_client.py": "out_of_range",
     "train_with_library.py": "90% intervals held",
