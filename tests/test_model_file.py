@@ -1,14 +1,25 @@
 import errno
+import json
 import os
 import pickle
+import signal
+import subprocess
+import sys
+from functools import reduce
+from operator import getitem
+from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
 
+import credband
 from credband import model_file
 from credband.errors import ModelFileError
+from tests import mutations
 
+FORMATS = Path(__file__).parent / "formats"
+DEEP = pickle.EMPTY_LIST * 10_000 + pickle.APPEND * 9_999
 CONTENT = {
     "draws": np.arange(24, dtype=np.float32).reshape(2, 3, 4),
     "layout": {"sizes": [3, 8, 1], "name": "é", "scale": 0.5, "tied": True, "none": None},
@@ -54,6 +65,23 @@ def test_a_failed_save_leaves_the_earlier_file_whole(path, monkeypatch, failure)
         model_file.write(path, {"other": 1})
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_process_killed_while_saving_leaves_the_earlier_file_whole(path):
+    code = """
+import os, pathlib, signal, sys, joblib
+from credband import model_file
+
+def die_halfway(value, file, protocol):
+    file.write(bytes(100_000))
+    os.kill(os.getpid(), signal.SIGKILL)
+
+joblib.dump = die_halfway
+model_file.write(pathlib.Path(sys.argv[1]), {"other": 1})
+"""
+    assert subprocess.run([sys.executable, "-c", code, path]).returncode == -signal.SIGKILL
+    np.testing.assert_equal(model_file.read(path), CONTENT)
+    assert list(path.parent.glob("*.joblib")) == [path]
 
 
 class MakesFolder:
@@ -115,3 +143,82 @@ def test_a_changed_byte_is_refused_or_harmless(path):
         except ModelFileError:
             continue
         np.testing.assert_equal(content, CONTENT)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "empty, compressed or of another kind"),
+        (b"a,b\n1,2\n", "empty, compressed or of another kind"),
+        (pickle.dumps([1], 4), "no format number"),
+        (pickle.dumps({}, 4) + b"more", "past its end"),
+        (pickle.dumps(["x" * 10_000] * 10_000, 4), "repeats a long text"),
+        (b"\x80\x04})" + pickle.TUPLE1 * 10**6 + b"Ns.", "tuple within a tuple"),
+        (
+            b"\x80\x04}\x8c\x06formatK\x01s\x8c\x08checksum\x8c\x00s\x8c\x01a" + DEEP + b"s.",
+            "damaged",
+        ),
+    ],
+    ids=["empty", "table", "list", "appended", "repeated text", "deep key", "deep list"],
+)
+def test_a_foreign_file_is_refused_by_name(path, data, cause):
+    path.write_bytes(data)
+    with pytest.raises(ModelFileError, match=rf"m\.joblib.*{cause}"):
+        credband.load(path)
+
+
+@pytest.mark.parametrize("damage", [mutations.damage_bytes, mutations.damage_content])
+def test_a_damaged_model_is_refused_or_works(damage, tmp_path):
+    outcomes = mutations.run(FORMATS / "1.joblib", damage, 150, tmp_path)
+    assert outcomes.keys() <= {"refused", "works"}
+    assert outcomes["refused"] > 75
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "cause"),
+    [
+        (("scores", "nll"), np.nan, "scores.nll"),
+        (("scores", "width", "0.5"), np.inf, "JSON"),
+        (("diagnostics", "warnings"), [1], "diagnostics"),
+        (("recipe", "keep"), np.empty((2**40, 0)), "larger than the file"),
+        (("recipe", "target"), "\ud800", "damaged"),
+        (("encoder", "columns", 0, "name"), "age", "one name"),
+        (("encoder", "columns", 3, "max"), 1e300, "damaged"),
+        (("encoder", "inputs", (0, 6)), 1e300, "missing value is too large"),
+        (("likelihood", "floor"), 1e300, "likelihood.floor"),
+        (("likelihood", "highest"), -1e300, "likelihood.highest"),
+        (("transform", "spread"), 1e300, "spread is too large"),
+        (("draws",), np.ones((2, 8, 500)), "3-D array of float32"),
+    ],
+)
+def test_nonsense_with_a_right_checksum_is_refused(path, place, value, cause):
+    content = model_file.read(FORMATS / "1.joblib")
+    reduce(getitem, place[:-1], content)[place[-1]] = value
+    model_file.write(path, content)
+    with pytest.raises(ModelFileError, match=cause):
+        credband.load(path)
+
+
+@pytest.mark.parametrize("number", range(1, model_file.FORMAT + 1))
+def test_every_format_opens_and_predicts_as_it_did(number):
+    """These files are never made anew. Another CPU may round float32 sums in another way."""
+    kept = json.loads((FORMATS / f"{number}.json").read_text())
+    model = credband.load(FORMATS / f"{number}.joblib")
+    found = model.predict(kept["rows"]).to_frame(**kept["questions"]).to_dict("records")
+    assert found == [pytest.approx(row, rel=1e-3, abs=1e-5) for row in kept["expected"]]
+
+
+def test_files_from_older_libraries_open(path, monkeypatch):
+    """joblib did not align arrays before 1.2, and a file may name no private module of NumPy's."""
+    stored = joblib.load(path)
+    wrapper = joblib.numpy_pickle.NumpyArrayWrapper
+    create = wrapper.__init__
+
+    def create_as_before(self, *arguments, **options):
+        create(self, *arguments, **options)
+        del self.numpy_array_alignment_bytes
+
+    monkeypatch.setattr(wrapper, "__init__", create_as_before)
+    joblib.dump(stored, path, protocol=4)
+    assert b"alignment" not in path.read_bytes() and b"core" not in path.read_bytes()
+    np.testing.assert_equal(model_file.read(path), CONTENT)

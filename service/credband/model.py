@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from credband import arviz_export, model_file
+from credband import arviz_export, model_file, soundness
 from credband.errors import ModelFileError
 from credband.posterior import Posterior
 from credband.prediction import Prediction
@@ -139,8 +139,9 @@ def load(path: str | PathLike[str]) -> Model:
     """Open a model file that `Model.save` or `credband train` wrote."""
     content = model_file.read(Path(path))
     try:
+        soundness.check_content(content)
         encoder = Encoder.from_plain(content["encoder"])
-        return Model(
+        model = Model(
             encoder,
             Posterior.from_plain(content, encoder.width),
             Recipe.model_validate(content["recipe"]),
@@ -151,5 +152,8 @@ def load(path: str | PathLike[str]) -> Model:
             content["traces"],
             content["row_digests"],
         )
-    except (KeyError, TypeError, ValueError) as error:
-        raise ModelFileError(f"{path} is damaged ({error}). Train the model again.") from None
+        soundness.require_json(model.describe())
+    except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
+        fault = soundness.explain(error)
+        raise ModelFileError(f"{path} is damaged ({fault}). Train the model again.") from None
+    return model

@@ -31,7 +31,10 @@ def write(path: Path, content: Mapping[str, Any]) -> None:
 def read(path: Path) -> dict[str, Any]:
     """The content that `write` was given. Nothing in the file is run."""
     try:
-        stored = load_plain(path.read_bytes())
+        with path.open("rb") as file:
+            if not file.peek(1).startswith(pickle.PROTO):  # before a huge table fills the memory
+                raise _not_ours(path, "it is empty, compressed or of another kind")
+            stored = load_plain(file.read())
     except OSError as error:
         raise ModelFileError(f"Cannot read the model file {path}: {error.strerror}.") from None
     except pickle.UnpicklingError as error:

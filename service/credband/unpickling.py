@@ -9,6 +9,7 @@ import math
 import pickle
 import re
 from collections.abc import Callable
+from operator import methodcaller
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,8 +17,9 @@ import numpy as np
 _PLAIN_OPCODES = """
     PROTO FRAME STOP MARK MEMOIZE NONE NEWTRUE NEWFALSE BININT BININT1 BININT2 LONG1 BINFLOAT
     SHORT_BINUNICODE BINUNICODE EMPTY_LIST APPEND APPENDS EMPTY_DICT SETITEM SETITEMS
-    EMPTY_TUPLE TUPLE TUPLE1 TUPLE2 TUPLE3 STACK_GLOBAL REDUCE NEWOBJ
+    EMPTY_TUPLE STACK_GLOBAL REDUCE NEWOBJ
 """
+MOST_REPEATED = 32  # characters of repeated text, for each byte of the file
 
 
 class _Array:
@@ -51,7 +53,15 @@ class _Reader(pickle._Unpickler):  # the pure-Python one, since the C one has no
 
     def __init__(self, data: bytes) -> None:
         self._file = io.BytesIO(data)
+        self._size = len(data)
+        self._repeats_left = MOST_REPEATED * len(data)
         super().__init__(self._file)
+
+    def load(self) -> Any:
+        value = super().load()
+        if self._file.read(1):
+            raise pickle.UnpicklingError("it goes on past its end")
+        return value
 
     def find_class(self, module: str, name: str) -> type:
         if (module, name) not in _STAND_INS:
@@ -71,9 +81,10 @@ class _Reader(pickle._Unpickler):  # the pure-Python one, since the C one has no
         dtype, shape = np.dtype(state["dtype"].code), state["shape"]
         if len(shape) > 8 or not all(type(length) is int and length >= 0 for length in shape):
             raise pickle.UnpicklingError("an array has an impossible shape")
+        if math.prod(filter(None, shape)) > self._size:  # even 10¹² empty lines take long to pass
+            raise pickle.UnpicklingError("an array is larger than the file")
         if state.get("numpy_array_alignment_bytes") is not None:
             self._file.read(self._file.read(1)[0])
-        # A read stops at the file's end, so a false size allocates nothing and fails to reshape.
         data = self._file.read(math.prod(shape) * dtype.itemsize)
         array = np.frombuffer(data, dtype).reshape(shape, order=state["order"])
         return array.astype(dtype.newbyteorder("="), order="C")
@@ -83,12 +94,25 @@ class _Reader(pickle._Unpickler):  # the pure-Python one, since the C one has no
         # Shared containers would let a few bytes stand for an endless structure.
         if not isinstance(value, str | type | _Dtype):
             raise pickle.UnpicklingError("it refers to one container twice")
+        self._repeats_left -= len(value) if isinstance(value, str) else 0
+        if self._repeats_left < 0:
+            raise pickle.UnpicklingError("it repeats a long text too often")
         self.stack.append(value)
+
+    def _flat_tuple(self, opcode: bytes) -> None:
+        pickle._Unpickler.dispatch[opcode[0]](self)
+        # Hashing a deep tuple, as a dict's key, overflows the C stack.
+        if any(isinstance(item, tuple) for item in self.stack[-1]):
+            raise pickle.UnpicklingError("it holds a tuple within a tuple")
 
     dispatch: ClassVar[dict[int, Callable[[Any], None]]] = {
         **{
             code: pickle._Unpickler.dispatch[code]
             for code in (getattr(pickle, name)[0] for name in _PLAIN_OPCODES.split())
+        },
+        **{
+            opcode[0]: methodcaller("_flat_tuple", opcode)
+            for opcode in (pickle.TUPLE, pickle.TUPLE1, pickle.TUPLE2, pickle.TUPLE3)
         },
         pickle.BUILD[0]: _build,
         pickle.BINGET[0]: lambda self: self._recall(1),
