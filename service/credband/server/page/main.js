@@ -1,0 +1,179 @@
+// The page's state, and the order in which things happen.
+
+import { showAnswer } from "./answer.js";
+import { showCalibration } from "./calibration.js";
+import { toColumn } from "./columns.js";
+import { SHAPE, showDistribution } from "./distribution.js";
+import { byId, html, shorten } from "./dom.js";
+import { Form } from "./form.js";
+import { count } from "./numbers.js";
+import * as service from "./service.js";
+import { showSlice, valuesAlong } from "./slice.js";
+import { copySnippet, showSnippets } from "./snippets.js";
+
+const PACE_MS = 80; // the least time between two questions, while a slider is dragged
+const main = document.querySelector("main");
+
+let wanted = new URLSearchParams(location.search).get("model");
+let model = null; // the reply of GET /models/{name}, with its `columns` and `form`
+let shown = null; // the answer on show
+let job = null; // the controller of the latest work
+let timer = null;
+
+/** Run `work` in place of any earlier work, whose replies are then dropped. */
+async function start(work) {
+  job?.abort();
+  const { signal } = (job = new AbortController());
+  main.ariaBusy = true;
+  try {
+    await work(signal);
+    byId("trouble").hidden = true;
+  } catch (error) {
+    if (signal.aborted) return;
+    if (error.status === 401) askForKey();
+    else showTrouble(error);
+  }
+  main.ariaBusy = timer !== null;
+}
+
+async function connect(signal) {
+  await refreshModel(signal);
+  await ask(signal);
+}
+
+function askSoon() {
+  main.ariaBusy = true;
+  timer ??= setTimeout(() => {
+    timer = null;
+    start(model.name === wanted ? ask : connect);
+  }, PACE_MS);
+}
+
+/** Catch up with the models on offer, and say whether the one on show had to change. */
+async function refreshModel(signal) {
+  const { models, default: usual } = await service.listModels(signal);
+  const names = models.map(({ name }) => name);
+  const name = [wanted, usual, names[0]].find((choice) => names.includes(choice));
+  byId("sign-in").hidden = true;
+  byId("picker").hidden = byId("workspace").hidden = name === undefined;
+  if (name === undefined) throw new service.Refusal("The service has no models just now.", 404);
+  if (wanted !== null && name !== wanted) {
+    byId("news").textContent = `“${wanted}” is not on offer, so this is “${name}”.`;
+  }
+  wanted = name;
+  byId("model").replaceChildren(...names.map((value) => option(value, value)));
+  byId("model").value = name;
+  byId("workspace").hidden = model === null;
+
+  const details = await service.describe(name, signal);
+  byId("workspace").hidden = false;
+  if (name === model?.name && details.version === model.version) return false;
+  const replaced = name === model?.name;
+  if (replaced) byId("news").textContent = `“${name}” has been updated. This is the new version.`;
+  showModel(details, replaced ? model : null);
+  return true;
+}
+
+/** What the user chose for the `earlier` version of this model is kept. */
+function showModel(details, earlier) {
+  const { name, version, target, features, example, rows } = details;
+  const along = earlier?.columns[byId("along").value].name;
+  const columns = features.map((feature) => toColumn(feature, example[feature.name]));
+  model = { ...details, columns, form: new Form(columns, earlier?.form.edits) };
+  shown = null;
+  byId("workspace").classList.add("unanswered");
+  document.title = `${name} · credband`;
+  document.querySelector(".target").textContent = target;
+  byId("about").textContent =
+    `From ${count(columns.length, "column")}, learned on ${count(rows, "row")}. Version ${version}.`;
+  byId("along").replaceChildren(...columns.map((column, index) => option(index, column.name)));
+  byId("along").value = Math.max(
+    0,
+    columns.findIndex((column) => column.name === along),
+  );
+  draw();
+}
+
+async function ask(signal) {
+  const { name, version, target, columns, form } = model;
+  const { row } = form;
+  if (!row) return byId("workspace").classList.add("outdated");
+  const level = Number(byId("level").value);
+  showSnippets({ address: service.address, model: name, row, level, needsKey: service.hasKey() });
+
+  const column = columns[byId("along").value];
+  const current = row[column.name];
+  const rows = valuesAlong(column, current).map((value) => ({ ...row, [column.name]: value }));
+  const question = { model: name, levels: [level] };
+  let replies;
+  try {
+    replies = await Promise.all([
+      service.predict({ ...question, rows: [row], ...SHAPE }, signal),
+      service.predict({ ...question, rows }, signal),
+    ]);
+  } catch (error) {
+    // The model may have gone, or been replaced by one with other columns.
+    if ([404, 422].includes(error.status) && (await refreshModel(signal))) return ask(signal);
+    throw error;
+  }
+  const replaced = replies.some((reply) => reply.version !== version);
+  if (replaced && (await refreshModel(signal))) return ask(signal);
+
+  const [[answer], predictions] = replies.map((reply) => reply.predictions);
+  shown = { answer, slice: { target, column, current, mean: answer.mean, predictions } };
+  byId("workspace").classList.remove("outdated", "unanswered");
+  form.flag(answer.warnings);
+  showAnswer(answer);
+  draw();
+}
+
+function draw() {
+  if (byId("workspace").hidden) return;
+  showCalibration(model, Number(byId("level").value));
+  if (!shown) return;
+  showDistribution(shown.answer);
+  showSlice(shown.slice);
+}
+
+function askForKey() {
+  byId("key-refused").textContent = service.hasKey() ? "That key was not accepted." : "";
+  byId("workspace").hidden = byId("picker").hidden = byId("trouble").hidden = true;
+  byId("sign-in").hidden = false;
+  byId("key").focus();
+}
+
+function showTrouble(error) {
+  if (!(error instanceof service.Refusal)) reportError(error);
+  byId("workspace").classList.add("outdated");
+  byId("trouble").hidden = false;
+  byId("trouble-text").textContent = error.message;
+}
+
+const option = (value, name) => html("option", { value }, shorten(name, 50));
+const on = (id, type, listener) => byId(id).addEventListener(type, listener);
+
+for (const id of ["fields", "level", "along"]) on(id, "input", askSoon);
+on("filter", "input", ({ target }) => model.form.filter(target.value));
+on("retry", "click", () => start(connect));
+on("reset", "click", () => {
+  model.form = new Form(model.columns);
+  askSoon();
+});
+on("model", "change", ({ target }) => {
+  wanted = target.value;
+  history.replaceState(null, "", `?${new URLSearchParams({ model: wanted })}`);
+  byId("news").textContent = "";
+  start(connect);
+});
+on("sign-in", "submit", (event) => {
+  event.preventDefault();
+  service.useKey(byId("key").value.trim());
+  event.target.reset();
+  start(connect);
+});
+for (const button of document.querySelectorAll("[data-copies]")) {
+  button.addEventListener("click", () => copySnippet(button));
+}
+new ResizeObserver(() => requestAnimationFrame(draw)).observe(document.querySelector("header"));
+
+start(connect);

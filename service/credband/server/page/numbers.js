@@ -1,0 +1,31 @@
+// Numbers as people read them.
+
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+/** The power of ten of a number's first digit. */
+export const magnitude = (value) => Math.floor(Math.log10(Math.abs(value)));
+
+/** Without the dust that binary fractions leave: 0.3, not 0.30000000000000004. */
+export const tidy = (value) => Number(value.toPrecision(15));
+
+/** With the digits that matter when the value is only known to within `spread`. */
+export function figure(value, spread = value) {
+  if (value === 0) return "0";
+  const digits = clamp(magnitude(value) - magnitude(spread || value / 100) + 2, 2, 15);
+  return spell(value, { minimumSignificantDigits: digits, maximumSignificantDigits: digits });
+}
+
+export const exact = (value) => spell(value, { maximumSignificantDigits: 15 });
+
+export const percent = (share) => `${Math.round(100 * share)}%`;
+
+export const count = (n, noun) => `${exact(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+function spell(value, digits) {
+  const extreme = value !== 0 && (magnitude(value) < -5 || magnitude(value) > 11);
+  const notation = extreme ? "scientific" : "standard";
+  return value
+    .toLocaleString("en", { ...digits, notation })
+    .replace("E", "e")
+    .replace(/^-/, "−");
+}

@@ -1,0 +1,84 @@
+// The prediction as one column varies and the others stay, with the bands of noise and of doubt.
+
+import { drawBar, drawGuide, plot, rowPlot, through, widthOf } from "./chart.js";
+import { byId, html, shorten } from "./dom.js";
+import { figure, percent } from "./numbers.js";
+import { LOG_NOTE, scaleFor } from "./scales.js";
+
+const MOST_LABELS = 30;
+
+/** The values of `column` to ask about, given the one in the form. */
+export function valuesAlong({ labels, stops }, current) {
+  if (!labels) return stops;
+  const first = labels.slice(0, MOST_LABELS);
+  return current === null || first.includes(current) ? first : [...first.slice(0, -1), current];
+}
+
+/** `predictions` answer `valuesAlong(column, current)`, and `mean` is the form's own answer. */
+export function showSlice({ target, column, current, mean, predictions }) {
+  const points = valuesAlong(column, current).map((value, index) => {
+    const { intervals, ...moments } = predictions[index];
+    return { value, ...moments, ...intervals[0] };
+  });
+  const ends = points.flatMap((point) => [point.mean, ...noise(point), ...doubt(point)]);
+  const scale = scaleFor(Math.min(...ends), Math.max(...ends));
+  const description = `How ${shorten(target, 60)} changes with ${shorten(column.name, 60)}`;
+  const draw = column.labels ? drawLabels : drawCurve;
+  draw({ description, column, points, scale, current, mean });
+  byId("slice").prepend(html("p", { class: "caption" }, description));
+
+  const notes = [
+    `Your other values stay as they are. Both ranges are ${percent(points[0].level)}.`,
+  ];
+  if (column.labels?.length > points.length) {
+    notes.push(`These are ${points.length} of the ${column.labels.length} choices.`);
+  }
+  if (scale.isLog || column.scale?.isLog) notes.push(LOG_NOTE);
+  byId("slice-note").textContent = notes.join(" ");
+  byId("slice-table").replaceChildren(table(column, points));
+}
+
+const noise = ({ lower, upper }) => [lower, upper];
+const doubt = ({ mean_lower, mean_upper }) => [mean_lower, mean_upper];
+
+function drawCurve({ description, column, points, scale, current, mean }) {
+  const ticks = scale.ticks(6);
+  const left = widthOf(ticks.map(scale.label)) + 16;
+  const options = { description, height: 240, across: column.scale, up: scale, left, right: 8 };
+  const chart = plot(byId("slice"), options);
+  for (const tick of ticks) drawGuide(chart, chart.y(tick), scale.label(tick));
+
+  const x = (value) => chart.x(column.toNumber(value));
+  const line = (height) => points.map((point) => [x(point.value), chart.y(height(point))]);
+  for (const [kind, band] of Object.entries({ noise, doubt })) {
+    const [lower, upper] = [0, 1].map((end) => line((point) => band(point)[end]));
+    chart.add("polygon", { class: kind, points: through([...lower, ...upper.reverse()]) });
+  }
+  chart.add("polyline", { class: "expected", points: through(line((point) => point.mean)) });
+  if (current !== null && x(current) >= chart.left && x(current) <= chart.right) {
+    chart.add("circle", { class: "yours", cx: x(current), cy: chart.y(mean), r: 5.5 });
+  }
+}
+
+function drawLabels({ description, column, points, scale, current }) {
+  const names = points.map(({ value }) => column.show(value));
+  const chart = rowPlot(byId("slice"), { description, names, across: scale });
+  points.forEach((point, index) => {
+    const [x, y] = [chart.x(point.mean), chart.y(index)];
+    drawBar(chart, index, noise(point), "noise");
+    drawBar(chart, index, doubt(point), "doubt");
+    chart.add("line", { class: "expected", x1: x, x2: x, y1: y - 9, y2: y + 9 });
+    if (point.value === current) chart.add("circle", { class: "yours", cx: x, cy: y, r: 5.5 });
+  });
+}
+
+function table(column, points) {
+  const row = (tag, cells) => html("tr", {}, ...cells.map((cell) => html(tag, {}, cell)));
+  const head = row("th", [shorten(column.name, 30), "Expected", "Average", "New measurement"]);
+  const rows = points.map((point) => {
+    const spell = (values) => values.map((value) => figure(value, point.std)).join(" to ");
+    const figures = [[point.mean], doubt(point), noise(point)].map(spell);
+    return row("td", [shorten(column.show(point.value), 30), ...figures]);
+  });
+  return html("table", {}, html("thead", {}, head), html("tbody", {}, ...rows));
+}
