@@ -47,7 +47,8 @@ def damage_bytes(source, path, rng):
     start, length = rng.integers(len(data)), rng.choice([1, 1, 2, 8, 200])
     other = rng.integers(len(data))
     pieces = [b"", rng.bytes(length), b"\xff" * length, data[other : other + length]]
-    data[start : start + length * rng.integers(2)] = _pick(pieces, rng)
+    piece = _pick(pieces, rng)
+    data[start : start + length if not piece or rng.random() < 0.5 else start] = piece
     path.write_bytes(data)
     return f"bytes at {start}"
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 
 import credband
@@ -204,8 +205,8 @@ def test_every_format_opens_and_predicts_as_it_did(number):
     """These files are never made anew. Another CPU may round float32 sums in another way."""
     kept = json.loads((FORMATS / f"{number}.json").read_text())
     model = credband.load(FORMATS / f"{number}.joblib")
-    found = model.predict(kept["rows"]).to_frame(**kept["questions"]).to_dict("records")
-    assert found == [pytest.approx(row, rel=1e-3, abs=1e-5) for row in kept["expected"]]
+    found = model.predict(kept["rows"]).to_frame(**kept["questions"])
+    pd.testing.assert_frame_equal(found, pd.DataFrame(kept["expected"]), rtol=1e-3, atol=1e-5)
 
 
 def test_files_from_older_libraries_open(path, monkeypatch):

@@ -105,7 +105,7 @@ def check_content(content: dict[str, Any]) -> None:
     names = [column.name for column in found.encoder.columns]
     if len(set(names)) != len(names):
         raise ValueError("two of its columns have one name")
-    if (np.abs(found.encoder.inputs[:, -1]) > LARGEST).any():
+    if (np.abs(found.encoder.inputs[:, -1], dtype=float) > LARGEST).any():
         raise ValueError("its stand-in for a missing value is too large")
     target = found.transform
     if target.log and target.spread > WIDEST_LOG:
