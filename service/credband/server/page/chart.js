@@ -1,8 +1,10 @@
 // What the charts share. They are drawn in pixels, so their text keeps its size on a phone.
 
 import { shorten, svg } from "./dom.js";
+import { clamp } from "./numbers.js";
 
 const LETTER = 7; // about the width of one letter of a label
+const OVERHANG = 12; // how far a label may reach into the card's padding
 const ROW = 28;
 
 export const widthOf = (labels) => LETTER * Math.max(0, ...labels.map((label) => label.length));
@@ -53,11 +55,14 @@ export const through = (points) => points.map((pair) => pair.map((n) => n.toFixe
 function drawAxis({ add, x, left, right, bottom, width }, scale) {
   add("line", { class: "axis", x1: left, x2: right, y1: bottom, y2: bottom });
   const room = Math.max(50, widthOf(scale.ticks(8).map(scale.label)) + 24);
-  for (const tick of scale.ticks(Math.min(10, Math.max(2, (right - left) / room)))) {
-    const [at, label] = [x(tick), scale.label(tick)];
+  let taken = -Infinity; // where the last label ended
+  for (const tick of scale.ticks(clamp((right - left) / room, 2, 10))) {
+    const label = scale.label(tick);
     const half = widthOf([label]) / 2;
-    const anchor = at < half ? "start" : at > width - half ? "end" : "middle";
-    add("line", { class: "axis", x1: at, x2: at, y1: bottom, y2: bottom + 4 });
-    add("text", { class: anchor, x: at, y: bottom + 19 }, label);
+    const middle = clamp(x(tick), half - OVERHANG, width - half + OVERHANG);
+    if (middle - half < taken) continue;
+    taken = middle + half;
+    add("line", { class: "axis", x1: x(tick), x2: x(tick), y1: bottom, y2: bottom + 4 });
+    add("text", { class: "middle", x: middle, y: bottom + 19 }, label);
   }
 }

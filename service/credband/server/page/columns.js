@@ -1,13 +1,14 @@
 // A model's features, in the two shapes that the form and the slice know.
 //
 // A column of labels has `labels`. Any other lies on a `scale`, where `toNumber` puts its values,
-// and has `stops`: the round values, in order, at which its slider can rest.
+// and has `stops`: the round values, in order, at which its slider can rest. A long span of dates
+// also has `inStepWith`, for the values of its slice.
 
 import { clamp, exact, magnitude, tidy } from "./numbers.js";
 import { evenScale, logScale, multiples, spansDecades } from "./scales.js";
 
 const STEPS = 99; // so that a slice along the stops has at most 100 rows
-const [MINUTE, HOUR, DAY] = [60, 3600, 86400];
+const [MINUTE, HOUR, DAY, WEEK] = [60, 3600, 86400, 7 * 86400];
 const KINDS = { number: numbers, date: dates, time: times, label: labels, boolean: truths };
 
 /** `typical` is the column's value in the model's example row. */
@@ -63,9 +64,17 @@ function dates({ min, max }, typical) {
     ticks: (most) => multiples(unit * Math.ceil((high - low) / unit / most || 1), low, high),
     label: (seconds) => (unit === DAY ? iso(seconds).slice(0, 10) : show(round(seconds)).slice(5)),
   };
+  // Dates too far apart to follow a weekly or daily rhythm would show a false one. So a slice over
+  // many dates keeps in step with the rhythm.
+  const rhythm = high - low > STEPS * DAY ? WEEK : timed && high - low > 2 * WEEK ? DAY : null;
+  const inStepWith = (text) => {
+    const [from, gap] = [toNumber(text), rhythm * Math.ceil((high - low) / STEPS / rhythm)];
+    return multiples(gap, low - from, high - from).map((offset) => round(from + offset));
+  };
   return {
     scale,
     stops: stopsOn(scale, round),
+    ...(rhythm && { inStepWith, keeps: rhythm === WEEK ? "day of the week" : "time of day" }),
     start: round(toNumber(typical)),
     input: timed ? { type: "datetime-local", step } : { type: "date" },
     fromText: String,

@@ -8,8 +8,8 @@ import { LOG_NOTE, scaleFor } from "./scales.js";
 const MOST_LABELS = 30;
 
 /** The values of `column` to ask about, given the one in the form. */
-export function valuesAlong({ labels, stops }, current) {
-  if (!labels) return stops;
+export function valuesAlong({ labels, stops, inStepWith, start }, current) {
+  if (!labels) return inStepWith?.(current ?? start) ?? stops;
   const first = labels.slice(0, MOST_LABELS);
   return current === null || first.includes(current) ? first : [...first.slice(0, -1), current];
 }
@@ -33,6 +33,7 @@ export function showSlice({ target, column, current, mean, predictions }) {
   if (column.labels?.length > points.length) {
     notes.push(`These are ${points.length} of the ${column.labels.length} choices.`);
   }
+  if (column.keeps) notes.push(`Every date drawn has the same ${column.keeps}.`);
   if (scale.isLog || column.scale?.isLog) notes.push(LOG_NOTE);
   byId("slice-note").textContent = notes.join(" ");
   byId("slice-table").replaceChildren(table(column, points));

@@ -1,0 +1,293 @@
+"""The page at `/` in a real browser. Its figures are compared with the library's own."""
+
+import json
+import re
+import subprocess
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import credband
+
+AWKWARD = "it's #1"
+
+
+def settle(page):
+    expect(page.locator("main")).to_have_attribute("aria-busy", "false")
+
+
+def show(page, url, name):
+    page.goto(url)
+    settle(page)
+    page.get_by_role("combobox", name="Model").select_option(name)
+    settle(page)
+
+
+def box(page, name):
+    return page.locator(".field").get_by_label(name, exact=True).first
+
+
+def figures(page, selector):
+    texts = page.locator(selector).all_text_contents()
+    return [float(text.replace(",", "").replace("\N{MINUS SIGN}", "-")) for text in texts]
+
+
+def row_on_show(page):
+    """The row of the Python snippet."""
+    names = {}
+    exec(page.locator("#python").text_content().partition("\nwith ")[0], names)
+    return names["row"]
+
+
+def assert_shows(page, model, row, level=0.95):
+    settle(page)
+    prediction = model.predict([row])
+    expected = np.ravel([prediction.mean, *prediction.interval(level)])
+    shown = figures(page, "#mean, #interval b")
+    assert shown == pytest.approx(expected, abs=0.051 * prediction.std[0])
+    assert "NaN" not in page.locator("#results").inner_html()
+
+
+def pixels(page, selector):
+    return np.array(re.split("[ ,]", page.get_attribute(selector, "points")), float).reshape(-1, 2)
+
+
+def axis_values(page, chart, x):
+    """Where pixels lie on a chart's horizontal axis, going by its labels."""
+    labels = f"#{chart} .axis + text"
+    places = [float(label.get_attribute("x")) for label in page.locator(labels).all()]
+    return np.polyval(np.polyfit(places, figures(page, labels), 1), x)
+
+
+def test_the_answer_and_its_charts_follow_the_values(page, url, model):
+    show(page, url, "plain")
+    row = {"a": 1.25, "b": 44, "c": 0.5}
+    for name, value in row.items():
+        box(page, name).fill(str(value))
+    page.get_by_label("How sure").select_option("80%")
+    page.get_by_label("Vary").select_option("b")
+    assert_shows(page, model, row, level=0.8)
+
+    prediction = model.predict([row])
+    noise = round(100 * (prediction.noise_std[0] / prediction.std[0]) ** 2)
+    expect(page.locator(".causes b")).to_have_text([f"{noise}%", f"{100 - noise}%"])
+
+    x, y = pixels(page, "#distribution .noise").T
+    ends = axis_values(page, "distribution", x[[0, -1]])
+    assert ends == pytest.approx(np.ravel(prediction.interval(0.8)), abs=0.01)
+    density = np.exp(prediction.logpdf(axis_values(page, "distribution", x[1:-1])[:, None])).ravel()
+    height = y[0] - y[1:-1]
+    assert height / height.max() == pytest.approx(density / density.max(), abs=0.02)
+
+    x, y = pixels(page, "#slice .expected").T
+    along = model.predict([{**row, "b": b} for b in axis_values(page, "slice", x)])
+    to_value = np.polyfit(y, along.mean, 1)
+    for band, (lower, upper) in {
+        "noise": along.interval(0.8),
+        "doubt": along.mean_interval(0.8),
+    }.items():
+        drawn = np.polyval(to_value, pixels(page, f"#slice .{band}")[:, 1])
+        assert drawn == pytest.approx([*lower, *upper[::-1]], abs=0.02)
+
+    held = round(100 * model.scores["coverage"]["0.8"])
+    expect(page.locator("#verdict")).to_contain_text(f"the 80% range held {held}%")
+    expect(page.locator("#calibration .luck")).to_have_count(len(model.scores["coverage"]))
+
+
+def test_every_kind_of_column_can_be_set_varied_and_left_blank(page, url, shop_model):
+    asked = []
+    page.on("request", lambda request: asked.append(request.post_data_json))
+    show(page, url, "shop")
+    expect(page.locator("#verdict")).to_contain_text("unchecked")
+    row = {"size": 2, "day": "2024-06-01", "hour": "07:15", "age": 3}
+    for name, value in row.items():
+        box(page, name).fill(str(value))
+    box(page, "colour").select_option("None")
+    box(page, "new").select_option("Yes")
+    assert_shows(page, shop_model, {**row, "colour": "None", "new": True})
+    for name in shop_model.features:
+        page.get_by_label("Vary").select_option(label=name)
+        settle(page)
+        expect(page.locator("#slice .yours")).to_have_count(1)
+        rows = asked[-1]["rows"]
+        assert len({each[name] for each in rows}) == len(rows) > 1
+        assert not any(shop_model.predict(rows).warnings)
+    sizes = [max(len(body["rows"]), len(body.get("quantiles", []))) for body in asked if body]
+    assert max(sizes) <= 100
+
+    for name in row:
+        page.get_by_label(f"No value for {name}").check()
+    for name in "colour", "new":
+        box(page, name).select_option("(no value)")
+    assert_shows(page, shop_model, dict.fromkeys(shop_model.features))
+    expect(page.locator(".field.flagged")).to_have_count(6)
+
+
+def test_it_works_by_keyboard_and_warns_of_bad_values(page, url, model):
+    page.goto(url)
+    settle(page)
+    for _ in range(6):  # the model, the link, reset, skip, the first box and its slider
+        page.keyboard.press("Tab")
+    page.keyboard.press("End")
+    settle(page)
+    row = row_on_show(page)
+    assert row["a"] == pytest.approx(model.describe()["features"][0]["max"], abs=0.01)
+    assert_shows(page, model, row)
+    expect(page.locator("#warnings")).to_be_hidden()
+
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.type("9")
+    expect(page.locator("#warnings")).to_contain_text("a: 9 is outside the training range")
+    page.keyboard.press("Backspace")
+    expect(page.locator("#fields")).to_contain_text("Enter a number")
+    expect(page.locator("#workspace")).to_have_class("outdated")
+
+
+def test_many_awkward_names_stay_text_and_fit_a_phone(page, url, awkward_model):
+    page.set_viewport_size({"width": 320, "height": 640})
+    page.emulate_media(color_scheme="dark")
+    show(page, url, AWKWARD)
+    assert page.locator(".field > label").all_text_contents() == awkward_model.features
+    expect(page.get_by_role("heading", name="Predict <i>rain</i>")).to_be_visible()
+    page.get_by_label("Vary").select_option("maker")
+    page.get_by_label("Find a column").fill("ONERROR")
+    page.get_by_role("spinbutton").fill("-0.1")
+    row = {**awkward_model.describe()["example"], awkward_model.features[0]: -0.1}
+    settle(page)
+    assert row_on_show(page) == pytest.approx(row, abs=0.01)
+    assert_shows(page, awkward_model, row_on_show(page))
+
+    at_zero = awkward_model.predict([row_on_show(page)]).cdf(0)[0]
+    expect(page.locator("#distribution-note")).to_contain_text(f"{at_zero:.0%} chance of exactly")
+    expect(page.locator("#glance")).to_be_in_viewport()
+    expect(page.locator("main img, main i, #fields b, #slice b")).to_have_count(0)
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+
+def test_it_asks_for_the_key_and_its_snippets_run_without_showing_it(
+    locked_page, url, key, awkward_model, monkeypatch, capsys
+):
+    page = locked_page
+    page.goto(url)
+    expect(page.get_by_label("API key")).to_be_focused()
+    for attempt in "wrong", "鍵", key:
+        page.get_by_label("API key").fill(attempt)
+        page.keyboard.press("Enter")
+        settle(page)
+        expect(page.get_by_text("That key was not accepted.")).to_be_visible(visible=attempt != key)
+    page.get_by_role("combobox", name="Model").select_option(AWKWARD)
+    settle(page)
+    page.get_by_label("No value for __proto__").check()
+    settle(page)
+    assert key not in page.content() + page.url
+
+    row = row_on_show(page)
+    assert list(row) == awkward_model.features
+    assert row["__proto__"] is None
+    mean = pytest.approx(awkward_model.predict([row]).mean[0])
+    monkeypatch.setenv("CREDBAND_API_KEY", key)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    exec(page.locator("#python").text_content(), {})
+    assert float(capsys.readouterr().out.split()[0]) == mean
+
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.get_by_role("button", name="Copy curl").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    command = page.evaluate("navigator.clipboard.readText()")
+    reply = subprocess.run(["sh", "-c", command], capture_output=True, check=True).stdout
+    assert json.loads(reply)["predictions"][0]["mean"] == mean
+
+
+def test_a_late_reply_does_not_replace_a_newer_one(page, url, http, model):
+    show(page, url, "plain")
+    held = []
+
+    def hold_back(route):
+        is_late = route.request.post_data_json["rows"][0]["b"] == 30
+        return held.append(route) if is_late else route.continue_()
+
+    page.route("**/predict", hold_back)
+    with page.expect_request("**/predict"):
+        box(page, "b").fill("30")
+    box(page, "b").fill("70")
+    settle(page)
+    assert len(held) == 2
+    for route in held:
+        route.fulfill(json=http.post("/predict", json=route.request.post_data_json).json())
+    page.evaluate("fetch('health')")  # by whose reply the late ones are in
+    assert_shows(page, model, {**row_on_show(page), "b": 70})
+
+
+def test_it_follows_a_model_that_is_replaced_and_then_removed(page, url, served, table, model):
+    def until_noticed(words):
+        for attempt in range(100):
+            box(page, "a").fill(str(1 + attempt % 2))
+            settle(page)
+            if words in page.locator("#news").text_content():
+                return
+            page.wait_for_timeout(250)
+        pytest.fail(f"the page never said {words!r}")
+
+    def train(frame):
+        small = {"chains": 1, "iterations": 100, "draws": 16, "hidden": 4, "holdout": 0}
+        return credband.train(frame, target="y", method="vi", **small)
+
+    path = served / "passing.joblib"
+    model.save(path)
+    for _ in range(100):
+        page.goto(f"{url}/?model=passing")
+        settle(page)
+        if page.title().startswith("passing"):
+            break
+        page.wait_for_timeout(250)
+    box(page, "b").fill("61")
+
+    for newer in train(table), train(table.rename(columns={"c": "d"})):
+        page.locator("#news").evaluate("news => news.replaceChildren()")
+        newer.save(path)
+        until_noticed("has been updated")
+        expect(page.locator("#about")).to_contain_text(newer.version)
+        assert row_on_show(page)["b"] == 61
+        assert_shows(page, newer, row_on_show(page))
+
+    path.unlink()
+    until_noticed("“passing” is not on offer, so this is “plain”")
+    assert_shows(page, model, row_on_show(page))
+
+
+def test_it_works_behind_a_path_prefix_and_recovers_from_an_outage(page, url, http, model):
+    def proxy(route):
+        request = route.request
+        assert request.url.startswith(prefix)
+        path = request.url.removeprefix(prefix)
+        reply = http.request(request.method, f"/{path}", content=request.post_data)
+        route.fulfill(status=reply.status_code, body=reply.content, headers=dict(reply.headers))
+
+    prefix = f"{url}/team/models/"
+    page.route("**/*", proxy)
+    show(page, prefix, "plain")
+    expect(page.locator("#curl")).to_contain_text(f"'{prefix}predict'")
+
+    page.route("**/predict", lambda route: route.fulfill(status=502, body="<h1>Bad gateway</h1>"))
+    box(page, "b").fill("65")
+    expect(page.locator("#trouble")).to_contain_text("status 502")
+    page.unroute("**/predict")
+    page.get_by_role("button", name="Try again").click()
+    assert_shows(page, model, {**row_on_show(page), "b": 65})
+    expect(page.locator("#trouble")).to_be_hidden()
+
+
+def test_the_api_reference_renders_offline_and_its_example_runs(page, url, model):
+    fetched = []
+    page.on("request", lambda request: fetched.append(request.url))
+    page.goto(url)
+    page.get_by_role("link", name="API reference").click()
+    operation = page.locator(".opblock", has=page.locator('[data-path="/predict"]'))
+    operation.locator(".opblock-summary-control").click()
+    expect(operation.locator("textarea")).to_have_value(re.compile('"rows"'))
+    operation.get_by_role("button", name="Execute").click()
+    reply = json.loads(operation.locator(".live-responses-table pre code").first.text_content())
+    expected = model.predict([model.describe()["example"]]).mean[0]
+    assert reply["predictions"][0]["mean"] == pytest.approx(expected)
+    assert all(address.startswith((url, "blob:", "data:")) for address in fetched)
