@@ -11,6 +11,17 @@ Fraction = Annotated[
 ]
 
 
+def _numbers(default: list[float], description: str) -> Any:
+    """Pydantic would deep-copy a plain default, which takes longer than the rest of validation."""
+    shown: dict[str, Any] = {"default": default}
+    return Field(
+        default_factory=default.copy,
+        description=description,
+        json_schema_extra=shown,
+        fail_fast=True,
+    )
+
+
 class PredictRequest(BaseModel):
     """Rows to predict, and the questions to answer about each."""
 
@@ -21,9 +32,9 @@ class PredictRequest(BaseModel):
         min_length=1,
         description="Objects keyed by column name, or arrays in the order of the model's features.",
     )
-    levels: list[Fraction] = Field([0.95], description="The levels of the central intervals.")
-    quantiles: list[Fraction] = Field([], description="Probabilities whose quantiles to return.")
-    thresholds: list[FiniteFloat] = Field([], description="Values y for P(measurement > y).")
+    levels: list[Fraction] = _numbers([0.95], "The levels of the central intervals.")
+    quantiles: list[Fraction] = _numbers([], "Probabilities whose quantiles to return.")
+    thresholds: list[FiniteFloat] = _numbers([], "Values y for P(measurement > y).")
 
 
 class _Reply(BaseModel):
@@ -96,12 +107,20 @@ class ModelEntry(_Reply):
     target: str
 
 
+class BrokenFile(_Reply):
+    """A model file that could not be loaded. An earlier version, if any, is still served."""
+
+    name: str
+    error: str
+
+
 class ModelList(_Reply):
     """Every model on offer."""
 
     models: list[ModelEntry]
     default: str | None
     """The model that answers a request which names none."""
+    broken: list[BrokenFile] = []
 
 
 class ModelDetails(ModelEntry):

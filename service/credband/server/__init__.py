@@ -1,1 +1,5 @@
-"""The HTTP service: `settings` configure it, `app` builds it and `running` starts it."""
+"""The HTTP service: `settings` configure it, `app` builds it and `running` starts it.
+
+A request passes the `gateway`. Its protocol (`routes`, `open_inference` or `mlflow_scoring`) reads
+it into a `Job`, which the `scheduler` runs on a model from the `catalogue`.
+"""

@@ -1,29 +1,72 @@
 """The application factory."""
 
-from functools import partial
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.metadata import version
+from pathlib import Path
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Response
+from fastapi.responses import FileResponse, RedirectResponse
+from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
 
+from credband.server import mlflow_scoring, open_inference, openapi, routes
+from credband.server.calls import Service
 from credband.server.catalogue import Catalogue
-from credband.server.openapi import describe_api
+from credband.server.gateway import Gateway
+from credband.server.logs import Log
+from credband.server.metrics import Metrics
 from credband.server.refusals import HANDLERS
-from credband.server.routes import build_router
+from credband.server.scheduler import Scheduler
 from credband.server.settings import ServerSettings
 
+PAGE = Path(__file__).parent / "page"
+ROUTERS = routes.router, open_inference.router, mlflow_scoring.router, openapi.router
 
-def create_app(settings: ServerSettings) -> FastAPI:
+
+def create_app(
+    settings: ServerSettings, catalogue: Catalogue | None = None, log: Log | None = None
+) -> ASGIApp:
     """Load the models, compile their kernels, and return the ASGI app that serves them."""
-    app = FastAPIOffline(
+    catalogue = catalogue or Catalogue.open(settings.paths, settings.default)
+    service = Service(settings, catalogue, Scheduler(settings), Metrics(catalogue))
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        with catalogue.watching(settings.reload_seconds):
+            yield
+        service.scheduler.close()
+        if log:
+            log.flush()
+
+    api = FastAPIOffline(
         title="credband",
         version=version("credband"),
         description="Regression with honest error bars. All numbers are in the target's units.",
         redoc_url=None,
         exception_handlers=HANDLERS,
-        routes=build_router().routes,
+        routes=[route for router in ROUTERS for route in router.routes],
+        redirect_slashes=False,
+        lifespan=lifespan,
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
     )
-    app.state.catalogue = Catalogue.open(settings.paths, settings.default)
-    app.openapi = partial(describe_api, app)  # type: ignore[method-assign]
-    return app
+    api.add_api_route("/", _home, include_in_schema=False)
+    if PAGE.is_dir():
+        api.mount("/static", StaticFiles(directory=PAGE))
+    gateway = Gateway(api, service, log.add if log and settings.access_log else None)
+    if not settings.cors_origins:
+        return gateway
+    return CORSMiddleware(
+        gateway,
+        allow_origins=settings.cors_origins,
+        allow_methods=["GET", "POST"],
+        allow_headers=["*"],
+        expose_headers=["Retry-After", "X-Request-ID"],
+    )
+
+
+async def _home() -> Response:
+    index = PAGE / "index.html"
+    return FileResponse(index) if index.is_file() else RedirectResponse("docs")

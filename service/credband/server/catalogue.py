@@ -1,47 +1,124 @@
-"""The models on offer, by name."""
+"""The models on offer, by name, kept in step with their files."""
 
+import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Event, Thread
 from typing import Self
 
-from credband.errors import InputError, ModelFileError
+from credband.errors import CredbandError, InputError, ModelFileError
 from credband.model import Model, load
+from credband.server.refusals import RefusedError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
+_log = logging.getLogger("credband")
+
+Files = dict[Path, tuple[int, ...]]
+"""The files that claim one name, each with what changes when it is rewritten or replaced."""
 
 
-class UnknownModelError(InputError):
-    """A request names a model that is not served."""
-
-
-@dataclass(frozen=True)
 class Catalogue:
-    """Loaded models that are ready to answer, and the name of the default one."""
+    """`models` and `broken` are replaced, never changed, so readers need no lock."""
 
-    models: dict[str, Model]
-    default: str | None
+    def __init__(self, paths: Sequence[Path], default: str | None) -> None:
+        """Load what can be loaded from the files and folders, or else the packaged models."""
+        self._paths = paths or [packaged_models()]
+        self.default = default
+        self.models: dict[str, Model] = {}
+        self.broken: dict[str, str] = {}
+        """Why a name's present file is not served."""
+        self._handled: dict[str, Files] = {}
+        self._last_seen = self._look()
+        for name, files in self._last_seen.items():
+            self._update(name, files, steady=True)
 
     @classmethod
     def open(cls, paths: Sequence[Path], default: str | None) -> Self:
-        """Load the files and folders in `paths`, or the packaged models if there are none."""
-        files = _name_files(paths or [packaged_models()])
-        if default is None and len(files) == 1:
-            (default,) = files
-        if default is not None and default not in files:
-            raise InputError(f"The default {default!r} is not among the models {list(files)}.")
-        return cls({name: _warm(load(file)) for name, file in files.items()}, default)
+        """For a first start, when a mistake should stop the service before it takes traffic."""
+        for path in paths:
+            if not path.exists():
+                raise ModelFileError(f"There is no file or folder {path}.")
+            if not _model_files(path):
+                raise ModelFileError(
+                    f"{path} holds no .joblib file. Make one with `credband train`."
+                )
+        catalogue = cls(paths, default)
+        found, named = catalogue._handled, {path.stem for path in paths if not path.is_dir()}
+        if default is None and len(found) == 1:
+            (catalogue.default,) = found
+        for name, fault in catalogue.broken.items():
+            if name in (default, *named) or len(found[name]) > 1 or not catalogue.models:
+                raise ModelFileError(fault)
+        if default is not None and default not in found:
+            raise InputError(f"The default {default!r} is not among the models {list(found)}.")
+        return catalogue
 
     def find(self, name: str | None) -> tuple[str, Model]:
         """The model of that name, or the default one for None."""
-        name = self.default if name is None else name
+        name, models = self.default if name is None else name, self.models
         if name is None:
-            message = f'There is no default model, so set "model" to one of {list(self.models)}.'
+            message = f'There is no default model, so set "model" to one of {list(models)}.'
             raise InputError(message, ("model",))
-        if name not in self.models:
-            message = f"There is no model {name!r:.100}; choose from {list(self.models)}."
-            raise UnknownModelError(message, ("model",))
-        return name, self.models[name]
+        if name not in models:
+            message = f"There is no model {name!r:.100}; choose from {list(models)}."
+            raise RefusedError(404, message, ("model",))
+        return name, models[name]
+
+    @contextmanager
+    def watching(self, seconds: float) -> Iterator[None]:
+        """It polls, since network and container mounts send no events, nor does a moved link."""
+        stop = Event()
+
+        def watch() -> None:
+            while seconds and not stop.wait(seconds):
+                self.refresh()
+
+        Thread(target=watch, name="credband-reload", daemon=True).start()
+        try:
+            yield
+        finally:
+            stop.set()
+
+    def refresh(self) -> None:
+        """A good file counts at once. A bad or absent one may be half copied: it must stay so."""
+        seen, before = self._look(), self._last_seen
+        self._last_seen = seen
+        for name in sorted({*seen, *self._handled}):
+            if (files := seen.get(name)) != self._handled.get(name):
+                self._update(name, files, steady=files == before.get(name))
+
+    def _update(self, name: str, files: Files | None, steady: bool) -> None:
+        if files is None:
+            if steady:
+                del self._handled[name]
+                self.models, self.broken = _without(self.models, name), _without(self.broken, name)
+                _log.info("Removed a model", extra={"fields": {"model": name}})
+            return
+        try:
+            model = _load_warm(name, *files)
+        except Exception as error:  # whatever a file does, the watch goes on
+            if not steady:
+                return
+            fault = str(error) if isinstance(error, CredbandError) else f"{name}: {error!r}"
+            fault = fault.encode(errors="replace").decode()
+            self.broken = {**self.broken, name: fault}
+            _log.error(fault, extra={"fields": {"model": name}})
+        else:
+            self.models = dict(sorted({**self.models, name: model}.items()))
+            self.broken = _without(self.broken, name)
+            _log.info("Loaded a model", extra={"fields": {"model": name, "version": model.version}})
+        self._handled[name] = files
+
+    def _look(self) -> dict[str, Files]:
+        found: dict[str, Files] = {}
+        for file in (file for path in self._paths for file in _model_files(path)):
+            with suppress(OSError):
+                stat = file.stat()
+                mark = stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+                if mark not in found.setdefault(file.stem, {}).values():  # one file, given twice
+                    found[file.stem][file] = mark
+        return found
 
 
 def packaged_models() -> Path:
@@ -50,24 +127,22 @@ def packaged_models() -> Path:
     return in_wheel if in_wheel.is_dir() else _PACKAGE.parents[1] / "models"
 
 
-def _name_files(paths: Sequence[Path]) -> dict[str, Path]:
-    named: dict[str, Path] = {}
-    for file in _model_files(paths):
-        first = named.setdefault(file.stem, file)
-        if first.resolve() != file.resolve():
-            raise InputError(f"{first} and {file} would both be {file.stem!r}. Rename one.")
-    return named
-
-
-def _model_files(paths: Sequence[Path]) -> Iterator[Path]:
-    for path in paths:
+def _model_files(path: Path) -> list[Path]:
+    try:
         files = sorted(path.glob("[!.]*.joblib")) if path.is_dir() else [path]
-        if not files:
-            raise ModelFileError(f"{path} holds no .joblib file. Make one with `credband train`.")
-        yield from files
+        return [file for file in files if file.is_file() and file.stem.isprintable()]
+    except OSError:
+        return []
 
 
-def _warm(model: Model) -> Model:
+def _load_warm(name: str, file: Path, *rivals: Path) -> Model:
     """Ask every kind of question once, so that no request waits for a kernel to compile."""
+    if rivals:
+        raise InputError(f"{file} and {rivals[0]} would both be {name!r}. Rename one.")
+    model = load(file)
     model.predict([model.describe()["example"]]).summarise([0.95], [0.5], [0.0])
     return model
+
+
+def _without(named: dict, name: str) -> dict:
+    return {other: value for other, value in named.items() if other != name}

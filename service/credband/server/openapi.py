@@ -1,15 +1,21 @@
 """The OpenAPI document: FastAPI's own, with each model's columns and an example that runs."""
 
-from copy import deepcopy
 from typing import Any
 from urllib.parse import quote
 
-from fastapi import FastAPI
+import orjson
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.openapi.utils import get_openapi
+from pydantic.json_schema import models_json_schema
 
 from credband.model import Model
 from credband.schemas import PredictRequest
-from credband.server.catalogue import Catalogue
+from credband.server.calls import ThisCall
+from credband.server.gateway import PUBLIC
+from credband.server.mlflow_scoring import Invocation
+from credband.server.open_inference import InferRequest
+
+router = APIRouter()
 
 Json = dict[str, Any]
 JSON_TYPES = {
@@ -19,42 +25,94 @@ JSON_TYPES = {
     "label": ["string", "number", "boolean"],
     "boolean": ["boolean", "string", "number"],
 }
+# The POST routes read their own bodies, so FastAPI does not know them. By the path's last word:
+BODIES: dict[str, Any] = {
+    "predict": PredictRequest,
+    "infer": InferRequest,
+    "invocations": Invocation,
+}
+SCHEMAS = "#/components/schemas/"
 
 
-def describe_api(app: FastAPI) -> Json:
-    """The document for the models that the app serves now."""
-    catalogue: Catalogue = app.state.catalogue
-    document = get_openapi(
-        title=app.title, version=app.version, description=app.description, routes=app.routes
-    )
-    document["components"]["schemas"]["PredictRequest"] = PredictRequest.model_json_schema()
-    any_request = {"$ref": "#/components/schemas/PredictRequest"}
-    names = sorted(catalogue.models, key=lambda name: name != catalogue.default)
-    examples = {name: _example(catalogue.models[name]) for name in names}
+@router.get("/openapi.json", include_in_schema=False)
+async def read_document(call: ThisCall, request: Request) -> Response:
+    """/docs must load it before it can ask for the key. Without the key it shows no model."""
+    catalogue = call.service.catalogue
+    by_rank = sorted(catalogue.models.items(), key=lambda item: item[0] != catalogue.default)
+    models = dict(by_rank) if call.trusted else {}
+    document = orjson.loads(_routes_document(request.app))
+    _add_models(document["paths"], models)
+    if call.service.settings.api_key:
+        _add_security(document)
+    return Response(orjson.dumps(document), media_type="application/json")
 
-    paths = document["paths"]
-    by_body, by_path = paths["/predict"]["post"], paths["/models/{name}/predict"]["post"]
-    by_body["requestBody"] = _body(
-        any_request, {name: {"model": name, **example} for name, example in examples.items()}
-    )
-    by_path["requestBody"] = _body(any_request, {names[0]: examples[names[0]]})
-    for operation in by_path, paths["/models/{name}"]["get"]:
-        operation["parameters"][0]["example"] = names[0]
-    for name, model in catalogue.models.items():
-        paths[f"/models/{quote(name, safe='')}/predict"] = {
+
+def _routes_document(app: FastAPI) -> bytes:
+    """What does not depend on the models. It is slow to build, and so is built once."""
+    if not hasattr(app.state, "document"):
+        document = get_openapi(
+            title=app.title, version=app.version, description=app.description, routes=app.routes
+        )
+        _, bodies = models_json_schema(
+            [(shape, "validation") for shape in BODIES.values()], ref_template=SCHEMAS + "{model}"
+        )
+        document["components"]["schemas"] |= bodies["$defs"]
+        for path, methods in document["paths"].items():
+            if operation := methods.get("post"):
+                shape = BODIES[path.rpartition("/")[2]]
+                operation["requestBody"] = _body({"$ref": SCHEMAS + shape.__name__}, {})
+        app.state.document = orjson.dumps(document)
+    return app.state.document
+
+
+def _add_models(paths: Json, models: dict[str, Model]) -> None:
+    if not models:
+        return
+    first = next(iter(models))
+    in_path = {"name": first, "version": models[first].version}
+    for path, methods in paths.items():
+        for operation in methods.values():
+            for parameter in operation.get("parameters", ()):
+                parameter["example"] = in_path[parameter["name"]]
+        if operation := methods.get("post"):
+            names = [first] if "{name}" in path else models
+            operation["requestBody"]["content"]["application/json"]["examples"] = {
+                name: {"value": _example(path, name, models[name])} for name in names
+            }
+    by_path = paths["/models/{name}/predict"]["post"]
+    for name, model in models.items():
+        path = f"/models/{quote(name, safe='')}/predict"
+        paths[path] = {
             "post": {
                 "tags": ["predict"],
                 "summary": f"Predict {model.target}",
                 "operationId": f"predict_with_{quote(name, safe='')}",
-                "requestBody": _body(_request_schema(model), {name: examples[name]}),
-                "responses": deepcopy(by_path["responses"]),
+                "requestBody": _body(_request_schema(model), {name: _example(path, name, model)}),
+                "responses": by_path["responses"],
             }
         }
-    return document
 
 
-def _example(model: Model) -> Json:
-    return {"rows": [model.describe()["example"]], "levels": [0.5, 0.95]}
+def _add_security(document: Json) -> None:
+    document["components"]["securitySchemes"] = {
+        "bearer": {"type": "http", "scheme": "bearer"},
+        "header": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
+    }
+    for path in document["paths"].keys() - PUBLIC:
+        for operation in document["paths"][path].values():
+            operation["security"] = [{"bearer": []}, {"header": []}]
+
+
+def _example(path: str, name: str, model: Model) -> Json:
+    row = model.describe()["example"]
+    if path.endswith("/infer"):
+        types = {key: "BYTES" if isinstance(cell, str) else "FP64" for key, cell in row.items()}
+        tensors = ({"name": k, "shape": [1], "datatype": types[k], "data": [row[k]]} for k in row)
+        return {"inputs": list(tensors)}
+    if path.endswith("/invocations"):
+        return {"dataframe_records": [row], "params": {"model": name}}
+    named = {"model": name} if path == "/predict" else {}
+    return {**named, "rows": [row], "levels": [0.5, 0.95]}
 
 
 def _body(schema: Json, examples: dict[str, Json]) -> Json:

@@ -1,71 +1,105 @@
 """Every refusal leaves as a `schemas.ErrorReply`, and echoes nothing large."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fastapi import Request, Response
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
 from credband.errors import InputError
 from credband.schemas import ErrorReply, PredictRequest, Problem
-from credband.server.catalogue import UnknownModelError
+from credband.server.settings import PREFIX
 
 MAX_PROBLEMS = 10
 MAX_KEY_LENGTH = 100
+MAX_MESSAGE_LENGTH = 1500
 
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_MEANINGS = {
+    400: "The body was cut short.",
+    401: "The API key is missing or wrong.",
+    404: "No model has that name.",
+    408: "The upload stalled.",
+    413: "The request is past a limit.",
+    415: "The body is compressed.",
+    422: "The request cannot be answered as it is.",
+    503: "The service is busy. Try again after `Retry-After` seconds.",
+}
 # Pydantic's own wording serves for the other kinds of error.
 _MESSAGES = {
-    "json_invalid": "{msg}.",
-    "model_type": 'The body must be a JSON object, such as {{"rows": [...]}}.',
+    "model_type": "{place} must be a JSON object.",
     "missing": 'The body needs "{place}".',
     "too_short": '"{place}" is empty; send at least one row.',
     "extra_forbidden": f'"{{place}}" is not among the keys {list(PredictRequest.model_fields)}.',
 }
 
 
+class RefusedError(InputError):
+    """A refusal that sets its own status, or lists `others` after its first problem."""
+
+    def __init__(
+        self,
+        status: int,
+        message: str,
+        loc: Sequence[str | int] = (),
+        others: Sequence[InputError] = (),
+    ) -> None:
+        super().__init__(message, loc)
+        self.status, self.others = status, others
+
+
+def too_large(what: str, limit: int, setting: str, loc: Sequence[str] = ()) -> RefusedError:
+    advice = f"Split the request, or raise {PREFIX}{setting.upper()}."
+    return RefusedError(413, f"Too many {what}: the limit is {limit:,}. {advice}", loc)
+
+
+def busy() -> RefusedError:
+    return RefusedError(503, "The service is busy; try again in a moment.")
+
+
+def invalid(error: ValidationError) -> RefusedError:
+    listed = error.errors(include_input=False, include_url=False)[:MAX_PROBLEMS]
+    first, *others = map(_explain, listed)
+    return RefusedError(422, str(first), first.loc, others)
+
+
+def refuse(error: InputError) -> Response:
+    if isinstance(error, RefusedError):
+        return _reply(error.status, [error, *error.others], _HEADERS.get(error.status))
+    return _reply(422, [error], None)
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """A route's `responses`. With no status, those of a route that predicts."""
+    return {s: {"model": ErrorReply, "description": _MEANINGS[s]} for s in statuses or _MEANINGS}
+
+
 async def _bad_input(request: Request, error: InputError) -> Response:
-    status = 404 if isinstance(error, UnknownModelError) else 422
-    return _refuse(status, [Problem(loc=_clip(error.loc), msg=str(error))])
-
-
-async def _bad_body(request: Request, error: ValidationError) -> Response:
-    errors = error.errors(include_input=False, include_url=False)
-    return _refuse(422, [_explain(details) for details in errors[:MAX_PROBLEMS]])
+    return refuse(error)
 
 
 async def _bad_route(request: Request, error: HTTPException) -> Response:
-    problem = Problem(loc=[], msg=f"{error.detail}: /docs lists the routes and their methods.")
-    return _refuse(error.status_code, [problem], error.headers)
+    problem = InputError(f"{error.detail}: /docs lists the routes and their methods.")
+    return _reply(error.status_code, [problem], error.headers)
 
 
-async def _caller_left(request: Request, error: ClientDisconnect) -> Response:
-    return _refuse(400, [Problem(loc=[], msg="The connection closed before the body ended.")])
+HANDLERS: dict[Any, Any] = {InputError: _bad_input, HTTPException: _bad_route}
 
 
-HANDLERS: dict[Any, Callable[..., Any]] = {
-    InputError: _bad_input,
-    ValidationError: _bad_body,
-    HTTPException: _bad_route,
-    ClientDisconnect: _caller_left,
-}
-
-
-def _explain(details: ErrorDetails) -> Problem:
+def _explain(details: ErrorDetails) -> InputError:
     loc = _clip(details["loc"])
-    place = "".join(f"[{part}]" if isinstance(part, int) else part for part in loc)
+    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in loc)
     template = _MESSAGES.get(details["type"], "{place}: {msg}.")
-    return Problem(loc=loc, msg=template.format(place=place, msg=details["msg"]))
+    return InputError(template.format(place=path[1:] or "The body", msg=details["msg"]), loc)
 
 
 def _clip(loc: Sequence[str | int]) -> list[str | int]:
     return [part[:MAX_KEY_LENGTH] if isinstance(part, str) else part for part in loc]
 
 
-def _refuse(
-    status: int, problems: list[Problem], headers: Mapping[str, str] | None = None
-) -> Response:
+def _reply(status: int, errors: list[InputError], headers: Mapping[str, str] | None) -> Response:
+    problems = [Problem(loc=_clip(e.loc), msg=str(e)[:MAX_MESSAGE_LENGTH]) for e in errors]
     body = ErrorReply(error=problems[0].msg, detail=problems).model_dump_json()
     return Response(body, status, headers, media_type="application/json")

@@ -1,77 +1,61 @@
-"""From a request to the JSON of `schemas.PredictReply`, written straight from the arrays."""
+"""JSON replies, written straight from the arrays: orjson spells the numbers into a template."""
 
-from math import isfinite
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import orjson
 
-from credband.errors import InputError
-from credband.model import Model
-from credband.schemas import PredictRequest, Row
+from credband.server.jobs import Job, Questions
 from credband.summary import Summary
 
+PART_NUMBERS = 16_384  # between parts, other threads get their turn
 
-def answer(name: str, model: Model, request: PredictRequest) -> bytes:
-    """The body of the reply."""
-    _refuse_non_finite(request.rows, model.features)
-    prediction = model.predict(request.rows)
-    summary = prediction.summarise(request.levels, request.quantiles, request.thresholds)
-    header = {"model": name, "version": model.version, "target": model.target}
-    return orjson.dumps({**header, "predictions": _predictions(summary)})
+_NUMBER = orjson.Fragment(b"%b")
+_BOUNDS = dict.fromkeys(("lower", "upper", "mean_lower", "mean_upper"), _NUMBER)
+_MOMENTS = dict.fromkeys(("mean", "std", "noise_std", "model_std"), _NUMBER)
 
 
-def _refuse_non_finite(rows: list[Row], features: list[str]) -> None:
-    """The library reads NaN as a missing value, but JSON has `null` for that: NaN is a slip."""
-    for index, row in enumerate(rows):
-        if not isinstance(row, dict | list):
-            continue  # the encoder explains what a row must be
-        cells = map(row.get, features) if isinstance(row, dict) else row
-        for name, cell in zip(features, cells, strict=False):
-            if type(cell) is float and not isfinite(cell):
-                message = f"Column {name!r} needs a finite number, but row {index + 1} has {cell}."
-                raise InputError(message, ("rows", index, name))
+def write_predictions(job: Job, summary: Summary) -> bytes:
+    """A `schemas.PredictReply`."""
+    return _reply(job, _row_template(job.questions), summary.table, summary.warnings, b"[]")
 
 
-def _predictions(summary: Summary) -> list[dict[str, Any]]:
-    """Each row's numbers lie in one line of a table, which is checked and converted at once."""
-    moments = (summary.mean, summary.std, summary.noise_std, summary.model_std)
-    bounds = np.stack((summary.lower, summary.upper, summary.mean_lower, summary.mean_upper), -1)
-    table = np.column_stack(
-        (*moments, bounds.reshape(len(bounds), -1), summary.quantiles, summary.exceedance)
-    )
-    _refuse_overflow(table)
-    numbers = iter(table.ravel().tolist())
-    return [
-        {
-            "mean": next(numbers),
-            "std": next(numbers),
-            "noise_std": next(numbers),
-            "model_std": next(numbers),
-            "intervals": [
-                {
-                    "level": level,
-                    "lower": next(numbers),
-                    "upper": next(numbers),
-                    "mean_lower": next(numbers),
-                    "mean_upper": next(numbers),
-                }
-                for level in summary.levels
-            ],
-            "quantiles": [{"p": p, "value": next(numbers)} for p in summary.probabilities],
-            "exceedance": [
-                {"threshold": y, "probability": next(numbers)} for y in summary.thresholds
-            ],
-            "warnings": warnings,
-        }
-        for warnings in (summary.warnings.get(row, []) for row in range(len(table)))
-    ]
+def write_records(job: Job, summary: Summary) -> bytes:
+    """The same, but each prediction is flat, with the columns of `credband predict`."""
+    columns = summary.columns()
+    texts = columns.pop("warnings")
+    template = _up_to_warnings(dict.fromkeys(columns, _NUMBER))
+    warnings = {row: texts[row] for row in summary.warnings}
+    return _reply(job, template, np.column_stack(list(columns.values())), warnings, b'""')
 
 
-def _refuse_overflow(table: np.ndarray) -> None:
-    """JSON has no infinity, and the `null` written in its place would pass for an answer."""
-    finite = np.isfinite(table)
-    if not finite.all():
-        row = int(finite.all(axis=1).argmin())
-        message = f"Row {row + 1} is too far from the training data to have a finite answer."
-        raise InputError(message, ("rows", row))
+@lru_cache(64)
+def _row_template(questions: Questions) -> bytes:
+    """Its gaps are in the order of `Summary.table`."""
+    row = {
+        **_MOMENTS,
+        "intervals": [{"level": level, **_BOUNDS} for level in questions.levels],
+        "quantiles": [{"p": p, "value": _NUMBER} for p in questions.quantiles],
+        "exceedance": [{"threshold": y, "probability": _NUMBER} for y in questions.thresholds],
+    }
+    return _up_to_warnings(row)
+
+
+def _up_to_warnings(row: Mapping[str, Any]) -> bytes:
+    return orjson.dumps(row)[:-1] + b',"warnings":'
+
+
+def _reply(
+    job: Job, template: bytes, table: np.ndarray, warnings: Mapping[int, Any], none: bytes
+) -> bytes:
+    rows = [template + none + b"}"] * len(table)
+    for row, said in warnings.items():
+        rows[row] = template + orjson.dumps(said).replace(b"%", b"%%") + b"}"
+    parts, step = [], PART_NUMBERS // table.shape[1] + 1
+    for start in range(0, len(rows), step):
+        text = orjson.dumps(table[start : start + step].ravel(), option=orjson.OPT_SERIALIZE_NUMPY)
+        parts.append(b",".join(rows[start : start + step]) % tuple(text[1:-1].split(b",")))
+    head = {"model": job.name, "version": job.model.version, "target": job.model.target}
+    return b'%b,"predictions":[%b]}' % (orjson.dumps(head)[:-1], b",".join(parts))

@@ -1,14 +1,13 @@
-"""The routes. All are `async`, so none waits for a thread unless it has real work for one."""
+"""credband's own routes. All are `async`, so none waits for the threads that run batches."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from math import isfinite
+from typing import Any
 
-from fastapi import APIRouter, Request, Response
-from starlette.concurrency import run_in_threadpool
+from fastapi import APIRouter, Response
 
 from credband.errors import InputError
 from credband.schemas import (
-    ErrorReply,
+    BrokenFile,
     Health,
     ModelDetails,
     ModelEntry,
@@ -16,84 +15,87 @@ from credband.schemas import (
     PredictReply,
     PredictRequest,
 )
-from credband.server.catalogue import Catalogue
-from credband.server.replies import answer
+from credband.server import metrics
+from credband.server.bodies import parse_json, validate
+from credband.server.calls import Call, ThisCall
+from credband.server.jobs import Job, Questions
+from credband.server.refusals import documented
+from credband.server.replies import write_predictions
+from credband.tables import cells
 
-Result = TypeVar("Result")
-
-# Below these sizes, a hop to a thread would cost about as much as the work.
-INLINE_BYTES = 16_384
-INLINE_NUMBERS = 64
-
-_REFUSALS: dict[int | str, dict[str, Any]] = {
-    404: {"model": ErrorReply, "description": "No model has that name."},
-    422: {"model": ErrorReply, "description": "The request cannot be answered as it is."},
-}
+router = APIRouter()
+_PREDICTS: dict[str, Any] = {"response_model": PredictReply, "responses": documented()}
 
 
-def build_router() -> APIRouter:
-    """The prediction routes read and write their own JSON; `openapi` describes their bodies."""
-    router = APIRouter()
-    for path, route in ("/predict", predict), ("/models/{name}/predict", predict_with_model):
-        router.post(path, response_model=PredictReply, responses=_REFUSALS, tags=["predict"])(route)
-    router.get("/models", tags=["service"])(list_models)
-    router.get("/models/{name}", responses=_REFUSALS, tags=["service"])(describe_model)
-    router.get("/health", tags=["service"])(health)
-    return router
-
-
-async def predict(request: Request) -> Response:
+@router.post("/predict", tags=["predict"], **_PREDICTS)
+async def predict(call: ThisCall) -> Response:
     """Predict with the model that the body names, or with the default one."""
-    asked = await _read(request)
-    return await _reply(_catalogue(request), asked.model, asked)
+    return await call.predict(lambda: _read(call, None))
 
 
-async def predict_with_model(name: str, request: Request) -> Response:
+@router.post("/models/{name}/predict", tags=["predict"], **_PREDICTS)
+async def predict_with_model(call: ThisCall, name: str) -> Response:
     """Predict with the model that the path names."""
-    _catalogue(request).find(name)
-    asked = await _read(request)
-    if asked.model not in (None, name):
-        raise InputError(f'The path names {name!r} but "model" names another.', ("model",))
-    return await _reply(_catalogue(request), name, asked)
+    call.service.catalogue.find(name)
+    return await call.predict(lambda: _read(call, name))
 
 
-async def list_models(request: Request) -> ModelList:
-    """The models on offer."""
-    catalogue = _catalogue(request)
+@router.get("/models", tags=["service"], responses=documented(401))
+async def list_models(call: ThisCall) -> ModelList:
+    """The models on offer, and any file that could not be loaded."""
+    catalogue = call.service.catalogue
     entries = [
         ModelEntry(name=name, version=model.version, target=model.target)
         for name, model in catalogue.models.items()
     ]
-    return ModelList(models=entries, default=catalogue.default)
+    broken = [BrokenFile(name=name, error=fault) for name, fault in catalogue.broken.items()]
+    return ModelList(models=entries, default=catalogue.default, broken=broken)
 
 
-async def describe_model(name: str, request: Request) -> ModelDetails:
+@router.get("/models/{name}", tags=["service"], responses=documented(401, 404, 422))
+async def describe_model(call: ThisCall, name: str) -> ModelDetails:
     """A model's features, an example row, its recipe, scores and diagnostics."""
-    _, model = _catalogue(request).find(name)
+    _, model = call.service.catalogue.find(name)
     return ModelDetails(name=name, **model.describe())
 
 
+@router.get("/health", tags=["service"])
 async def health() -> Health:
     """Answers once the models are loaded and their kernels compiled."""
     return Health(status="ok")
 
 
-def _catalogue(request: Request) -> Catalogue:
-    return request.app.state.catalogue
+@router.get(
+    "/metrics",
+    tags=["service"],
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {}}}, **documented(401)},
+)
+async def read_metrics(call: ThisCall) -> Response:
+    """Prometheus metrics, summed over the workers."""
+    return Response(call.service.metrics.render(), media_type=metrics.CONTENT_TYPE)
 
 
-async def _read(request: Request) -> PredictRequest:
+def _read(call: Call, named: str | None) -> Job:
     """The body is JSON whatever its content type says: `curl -d` calls it a form."""
-    body = await request.body()
-    return await _run(PredictRequest.model_validate_json, body, inline=len(body) <= INLINE_BYTES)
+    body = parse_json(call.body, call.service.settings)
+    asked = validate(PredictRequest, body.value)
+    if named and asked.model not in (None, named):
+        raise InputError(f'The path names {named!r} but "model" names another.', ("model",))
+    name, model = call.service.catalogue.find(named or asked.model)
+    if not body.finite:
+        _refuse_non_finite(asked.rows, model.features)
+    questions = Questions(tuple(asked.levels), tuple(asked.quantiles), tuple(asked.thresholds))
+    return Job(name, model, asked.rows, questions, write_predictions)
 
 
-async def _reply(catalogue: Catalogue, name: str | None, asked: PredictRequest) -> Response:
-    per_row = 4 + 4 * len(asked.levels) + len(asked.quantiles) + len(asked.thresholds)
-    inline = len(asked.rows) * per_row <= INLINE_NUMBERS
-    body = await _run(answer, *catalogue.find(name), asked, inline=inline)
-    return Response(body, media_type="application/json")
-
-
-async def _run(work: Callable[..., Result], *arguments: Any, inline: bool) -> Result:
-    return work(*arguments) if inline else await run_in_threadpool(work, *arguments)
+def _refuse_non_finite(rows: list[Any], features: list[str]) -> None:
+    """The library reads NaN as a missing value, but JSON has `null` for that: NaN is a slip."""
+    for index, line in enumerate(cells.lines(rows, features)):
+        for name, cell in zip(features, line, strict=True):
+            if type(cell) is float and not isfinite(cell):
+                raise InputError(
+                    f"Column {name!r} needs a finite number, but row {index + 1} has {cell}. "
+                    "For a missing value, give null.",
+                    ("rows", index, name),
+                )

@@ -1,49 +1,115 @@
 """Running the app on uvicorn."""
 
+import gc
 import logging
+import os
+import signal
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from tempfile import TemporaryDirectory
 from threading import Thread
+from typing import Any
 
 import uvicorn
+from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from credband.errors import CredbandError
 from credband.server.app import create_app
+from credband.server.catalogue import Catalogue
+from credband.server.logs import Log
+from credband.server.metrics import SHARED_FOLDER
 from credband.server.settings import ServerSettings
 
 # A worker cannot answer its supervisor until its imports end, which is slow on a busy machine.
 WORKER_START_SECONDS = 60
+# The event loop waits this long for a batch's thread each time that it needs the GIL back.
+SWITCH_SECONDS = 0.0005
 
 
 def serve(settings: ServerSettings) -> None:
-    """Serve until Ctrl-C or SIGTERM."""
+    """Serve until Ctrl-C or SIGTERM, and then finish the requests in flight."""
     with _listen(settings) as listener, suppress(KeyboardInterrupt):
-        # With several workers too: a bad file fails once, and the kernels compile once.
-        app = create_app(settings)
-        config = uvicorn.Config(
-            partial(create_app, settings) if settings.workers > 1 else app,
-            factory=settings.workers > 1,
-            workers=settings.workers,
-            timeout_worker_healthcheck=WORKER_START_SECONDS,
-            access_log=False,
-        )
-        names, url = ", ".join(app.state.catalogue.models), _url(listener)
-        logging.getLogger("uvicorn.error").info("Serving %s at %s (try %s/docs)", names, url, url)
-        if settings.workers > 1:
-            Multiprocess(config, sockets=[listener]).run()
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again
+        # With several workers too: a mistake is told once, and the kernels compile once.
+        with _starting():
+            catalogue = Catalogue.open(settings.paths, settings.default)
+        log = _start_log(catalogue)
+        names, url = ", ".join(catalogue.models), _url(listener)
+        logging.getLogger("credband").info("Serving %s at %s (try %s/docs)", names, url, url)
+        if settings.workers == 1:
+            uvicorn.Server(_config(create_app(settings, catalogue, log), settings)).run([listener])
         else:
-            uvicorn.Server(config).run([listener])
+            _supervise(settings.model_copy(update={"default": catalogue.default}), listener)
+
+
+def _supervise(settings: ServerSettings, listener: socket.socket) -> None:
+    try:
+        folder = TemporaryDirectory(prefix="credband-metrics-")
+    except OSError:
+        raise CredbandError(
+            "Several workers need a temporary folder to share their metrics. "
+            "Make /tmp writable, or set TMPDIR."
+        ) from None
+    with folder as os.environ[SHARED_FOLDER]:
+        config = _config(partial(_worker, settings), settings, factory=True)
+        Multiprocess(config, sockets=[listener]).run()
+
+
+def _worker(settings: ServerSettings) -> ASGIApp:
+    """It may be replacing one that died, so it serves what it can, however the files stand."""
+    with _starting():
+        catalogue = Catalogue(settings.paths, settings.default)
+    return create_app(settings, catalogue, _start_log(catalogue))
+
+
+@contextmanager
+def _starting() -> Iterator[None]:
+    """Start-up makes many objects that last for ever, and the collector need never visit them."""
+    sys.setswitchinterval(SWITCH_SECONDS)
+    gc.disable()
+    logging.disable()  # a fatal fault is told by its exception, and any other by `_start_log`
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
+        gc.freeze()
+        gc.enable()
+
+
+def _start_log(catalogue: Catalogue) -> Log:
+    log = Log()
+    log.install()
+    for name, fault in catalogue.broken.items():
+        logging.getLogger("credband").error(fault, extra={"fields": {"model": name}})
+    return log
+
+
+def _config(app: Any, settings: ServerSettings, factory: bool = False) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        factory=factory,
+        workers=settings.workers if factory else 1,
+        ws="none",
+        lifespan="on",
+        proxy_headers=False,
+        server_header=False,
+        log_config=None,
+        access_log=False,
+        timeout_keep_alive=75,  # longer than a proxy's usual 60, so that the proxy closes first
+        timeout_graceful_shutdown=settings.grace_seconds,
+        timeout_worker_healthcheck=WORKER_START_SECONDS,
+    )
 
 
 @contextmanager
 def serve_in_background(settings: ServerSettings) -> Iterator[str]:
     """Serve from one thread of this process while the block runs, and yield the base URL."""
     with _listen(settings) as listener:
-        config = uvicorn.Config(create_app(settings), workers=1, log_config=None, access_log=False)
-        server = uvicorn.Server(config)
+        server = uvicorn.Server(_config(create_app(settings), settings))
         url = _url(listener)
         thread = Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()

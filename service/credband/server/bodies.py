@@ -1,0 +1,57 @@
+"""JSON bodies. Their size and depth are measured on the bytes, before any object is built."""
+
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import orjson
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
+
+from credband.errors import InputError
+from credband.server.refusals import invalid, too_large
+from credband.server.settings import PREFIX, ServerSettings
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+_NOT_PUNCTUATION = bytes(set(range(256)) - set(b'[]{},"'))
+_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
+
+
+class Parsed(NamedTuple):
+    value: Any
+    finite: bool
+    """If not, some number in it may be NaN or infinite."""
+
+
+def parse_json(body: bytes, settings: ServerSettings) -> Parsed:
+    if len(body) > settings.max_values or body.count(b"[") + body.count(b"{") > settings.max_depth:
+        _check_structure(body, settings)
+    try:
+        return Parsed(orjson.loads(body), finite=True)
+    except orjson.JSONDecodeError:
+        pass
+    try:
+        return Parsed(from_json(body.removeprefix(b"\xef\xbb\xbf")), finite=False)
+    except ValueError as error:
+        raise InputError(f"Invalid JSON: {error}.") from None
+
+
+def validate(shape: type[Shape], value: Any) -> Shape:
+    try:
+        return shape.model_validate(value)
+    except ValidationError as error:
+        raise invalid(error) from None
+
+
+def _check_structure(body: bytes, settings: ServerSettings) -> None:
+    if b"\\" in body:
+        body = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(body.translate(None, _NOT_PUNCTUATION).replace(b'""', b""), np.uint8)
+    if len(marks) > settings.max_values:  # a comma for each value, and the brackets
+        raise too_large("values in the body", settings.max_values, "max_values")
+    quoted = np.logical_xor.accumulate(marks == ord('"'))
+    if _STEPS[marks[~quoted]].cumsum(dtype=np.int32).max(initial=0) > settings.max_depth:
+        raise InputError(
+            f"The JSON is nested more than {settings.max_depth} deep. "
+            f"Flatten it, or raise {PREFIX}MAX_DEPTH."
+        )

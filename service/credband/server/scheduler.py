@@ -1,0 +1,65 @@
+"""Where a job runs: a tiny one on the event loop, any other on a thread behind a bounded queue."""
+
+import asyncio
+import math
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from credband.server.jobs import Answer, Job
+from credband.server.refusals import busy
+from credband.server.settings import ServerSettings
+
+# Below these sizes, a hop to a thread would cost about as much as the work.
+INLINE_BYTES = 16_384
+INLINE_NUMBERS = 256
+
+CGROUP = Path("/sys/fs/cgroup")
+_QUOTA_FILES = ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]  # v2, v1
+
+
+class Scheduler:
+    def __init__(self, settings: ServerSettings) -> None:
+        self._settings = settings
+        self.threads = settings.threads or max(usable_cpus() // settings.workers, 1)
+        self.pending = 0
+        """Jobs on a thread, or waiting for one. Only the event loop changes it."""
+        self._pool = ThreadPoolExecutor(self.threads, "credband-batch")
+
+    async def run(self, read: Callable[[], Job], body_bytes: int) -> Answer:
+        if body_bytes > INLINE_BYTES:
+            return await self._on_thread(lambda: self._read_and_run(read))
+        job = read()
+        if job.measure(self._settings) > INLINE_NUMBERS:
+            return await self._on_thread(job.run)
+        return job.run()
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _read_and_run(self, read: Callable[[], Job]) -> Answer:
+        job = read()
+        job.measure(self._settings)
+        return job.run()
+
+    async def _on_thread(self, work: Callable[[], Answer]) -> Answer:
+        if self.pending >= self.threads + self._settings.max_queue:
+            raise busy()
+        self.pending += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._pool, work)
+        finally:
+            self.pending -= 1
+
+
+def usable_cpus() -> int:
+    """The cores that this process may run on, or its container's CPU quota if that is less."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    for files in _QUOTA_FILES:
+        with suppress(OSError, ValueError):  # no such version, or the quota "max"
+            quota, period = map(int, " ".join((CGROUP / f).read_text() for f in files).split())
+            if quota > 0:
+                return min(cores or 1, math.ceil(quota / period))
+    return cores or 1
