@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint
+.PHONY: demo test lint test-container pins
 
 demo: $(VENV)/.installed
 	$(BIN)/credband demo $(ARGS)
@@ -16,6 +16,15 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# ENGINE is docker or buildah; BUILD_ARGS go to its build command. See docs/deployment.md.
+test-container:
+	$(PYTHON) deploy/try_image.py $(if $(ENGINE),--engine $(ENGINE)) -- $(BUILD_ARGS)
+
+# Run it after adding or upgrading a package in the environment.
+pins:
+	$(BIN)/python deploy/pin.py > constraints.new
+	mv constraints.new constraints.txt
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

@@ -1,9 +1,59 @@
-# `docker compose up` serves every model file in ./models at http://127.0.0.1:8000.
+# docker compose up              serves ./models at http://127.0.0.1:8000
+# docker compose run --rm train  trains a model into ./models
+# docker compose up proxy        runs three replicas behind nginx at http://127.0.0.1:8080
+# docs/deployment.md has the rest.
+
+x-confined: &confined
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-server: &server
+  <<: *confined
+  build: .
+  command: [serve, /models]
+  environment: # passed on from the shell or from .env, where set
+    - CREDBAND_HTTP_API_KEY
+    - CREDBAND_HTTP_DEFAULT
+    - CREDBAND_HTTP_WORKERS
+  volumes: ["./models:/models:ro"]
+  restart: unless-stopped
+  stop_grace_period: 30s
+
 services:
   credband:
+    <<: *server
+    ports: ["127.0.0.1:8000:8000"]
+
+  train:
+    <<: *confined
+    profiles: [train]
     build: .
-    command: ["serve", "/models"]
-    ports:
-      - "127.0.0.1:8000:8000"
-    volumes:
-      - ./models:/models:ro
+    entrypoint: [entrypoint, train]
+    command: [/opt/credband/diabetes.csv, --target, progression]
+    working_dir: /models
+    volumes: ["./models:/models", "${TABLES:-.}:/tables:ro"]
+    network_mode: none
+    healthcheck: { disable: true }
+
+  replica:
+    <<: *server
+    profiles: [replicas]
+    deploy:
+      replicas: ${REPLICAS:-3}
+
+  proxy:
+    <<: *confined
+    profiles: [replicas]
+    image: nginx:stable-alpine
+    user: nginx
+    entrypoint: [nginx, -e, stderr]
+    command: [-g, "daemon off;"]
+    volumes: ["./deploy/nginx.conf:/etc/nginx/nginx.conf:ro"]
+    ports: ["127.0.0.1:8080:8080"]
+    restart: unless-stopped
+    stop_grace_period: 30s
+    depends_on:
+      # nginx looks the replicas up once, as it starts.
+      replica: { condition: service_healthy, restart: true }

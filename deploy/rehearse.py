@@ -1,0 +1,24 @@
+"""Train by every method and serve once, so that the image holds every kernel compiled.
+
+It also writes the table that it trains on, which is the compose file's sample job.
+"""
+
+import sys
+from typing import get_args
+
+from sklearn.datasets import load_diabetes
+
+import credband
+from credband.recipe import Method
+from credband.server.running import serve_in_background
+from credband.server.settings import ServerSettings
+
+table = load_diabetes(as_frame=True, scaled=False).frame.rename(columns={"target": "progression"})
+table.to_csv(sys.argv[1], index=False)
+
+for method in get_args(Method):
+    model = credband.train(table, target="progression", method=method, chains=2, iterations=100)
+    model.predict(table).to_frame()
+
+with serve_in_background(ServerSettings(port=0)):  # the service warms its own kernels as it starts
+    pass
