@@ -7,30 +7,36 @@ from credband.errors import CredbandError
 
 if TYPE_CHECKING:
     from credband.client import AsyncClient, Client
+    from credband.estimator import BayesianRegressor
     from credband.inference.any_density import agess
     from credband.model import Model, load
     from credband.prediction import Prediction
+    from credband.suggesting import suggest
     from credband.training import train
 
 __all__ = [
     "AsyncClient",
+    "BayesianRegressor",
     "Client",
     "CredbandError",
     "Model",
     "Prediction",
     "agess",
     "load",
+    "suggest",
     "train",
 ]
 
 # Names load on first use, so that `import credband` costs nothing.
 _HOMES = {
     "AsyncClient": "client",
+    "BayesianRegressor": "estimator",
     "Client": "client",
     "Model": "model",
     "Prediction": "prediction",
     "agess": "inference.any_density",
     "load": "model",
+    "suggest": "suggesting",
     "train": "training",
 }
 

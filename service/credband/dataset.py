@@ -1,6 +1,7 @@
 """A table made ready for fitting: its rows, their targets, and how they may be split."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from credband.errors import InputError
 from credband.recipe import Recipe
 from credband.splits import Splitter
+from credband.tables.cells import as_array
 from credband.tables.encoding import Encoder
 from credband.tables.measuring import fit_encoder
 from credband.tables.survey import Survey, survey_table
@@ -18,33 +20,42 @@ FEWEST_ROWS = 10
 
 @dataclass(frozen=True)
 class Dataset:
-    frame: pd.DataFrame
-    y: np.ndarray
+    """A subset names its rows instead of copying them, since a table can be large."""
+
+    whole: pd.DataFrame
+    rows: np.ndarray
     splitter: Splitter
     survey: Survey
 
-    def subset(self, rows: np.ndarray) -> "Dataset":
-        return Dataset(self.frame.iloc[rows], self.y[rows], self.splitter.subset(rows), self.survey)
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.whole.iloc[self.rows]
+
+    @cached_property
+    def y(self) -> np.ndarray:
+        return self.whole[self.survey.target].to_numpy()[self.rows]
+
+    def subset(self, rows: np.ndarray | slice) -> "Dataset":
+        return Dataset(self.whole, self.rows[rows], self.splitter.subset(rows), self.survey)
 
     def encoder(self, recipe: Recipe) -> Encoder:
         """Measured on these rows alone."""
-        return fit_encoder(
-            self.frame, self.survey.features, self.survey.conventions, recipe.missing
-        )
+        kinds = self.survey.features
+        columns = (as_array(self.whole[name])[self.rows] for name in kinds)
+        return fit_encoder(columns, kinds, self.survey.conventions, recipe.missing)
 
 
 def open_dataset(table: Any, recipe: Recipe) -> Dataset:
     frame, survey = survey_table(table, recipe)
-    y = frame[survey.target].to_numpy()
-    if len(y) < FEWEST_ROWS:
-        raise InputError(f"Too few rows: the table has {len(y)}, and a fit needs {FEWEST_ROWS}.")
-    return Dataset(frame, y, _splitter(frame, survey), survey)
+    if (rows := len(frame)) < FEWEST_ROWS:
+        raise InputError(f"Too few rows: the table has {rows}, and a fit needs {FEWEST_ROWS}.")
+    return Dataset(frame, np.arange(rows, dtype=np.int32), _splitter(frame, survey), survey)
 
 
 def _splitter(frame: pd.DataFrame, survey: Survey) -> Splitter:
     group = _full(frame, survey.group, "group").factorize()[0] if survey.group else None
     if not survey.order_by:
-        return Splitter(np.arange(len(frame)) if group is None else group)
+        return Splitter(np.arange(len(frame), dtype=np.int32) if group is None else group)
     time = _full(frame, survey.order_by, "order_by")
     if time.dtype.kind not in "fMm":
         raise InputError(f"order_by needs numbers or dates in {time.name!r}.")

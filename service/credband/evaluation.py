@@ -1,47 +1,45 @@
 """Scores of a prediction against what was measured."""
 
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from scipy.special import bdtr, ndtr
 
+from credband.prediction import Prediction
+
 LEVELS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
+SCORED_ROWS = 2048  # at a time: the CRPS takes a hundred points a row
 IMPOSSIBLE = -100.0
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(4)
 _KNOTS = ndtr(np.sinh(np.linspace(-2.4, 2.4, 25)))[:, None]  # tails beyond add nothing to the CRPS
 
 
-class Forecast(Protocol):
-    """One distribution per row. Arguments broadcast against the rows, which are the last axis."""
-
-    @property
-    def mean(self) -> np.ndarray: ...
-
-    def cdf(self, y: Any) -> np.ndarray: ...
-
-    def logpdf(self, y: Any) -> np.ndarray: ...
-
-    def quantile(self, p: Any) -> np.ndarray: ...
-
-
-def score(forecast: Forecast, y: np.ndarray) -> dict[str, Any]:
+def score(prediction: Prediction, y: np.ndarray) -> dict[str, Any]:
     """RMSE, NLL, CRPS, and at each level the intervals' coverage, its band, and their width."""
-    levels = np.array(LEVELS)[:, None]
-    lower, upper = forecast.quantile(np.stack([(1 - levels) / 2, (1 + levels) / 2]))
+    parts = (slice(start, start + SCORED_ROWS) for start in range(0, len(y), SCORED_ROWS))
+    sums = np.sum([_by_row(prediction._rows_in(rows), y[rows]).sum(1) for rows in parts], 0)
+    (square, log_density, distance), held, width = np.split(sums / len(y), [3, 3 + len(LEVELS)])
     return {
         "rows": len(y),
-        "rmse": float(np.sqrt(np.mean(np.square(forecast.mean - y)))),
-        "nll": float(-log_score(forecast, y).mean()),
-        "crps": float(crps(forecast, y).mean()),
-        "coverage": _by_level(((lower <= y) & (y <= upper)).mean(1)),
+        "rmse": float(np.sqrt(square)),
+        "nll": float(-log_density),
+        "crps": float(distance),
+        "coverage": _by_level(held),
         "coverage_band": _by_level(np.array([coverage_band(level, len(y)) for level in LEVELS])),
-        "width": _by_level((upper - lower).mean(1)),
+        "width": _by_level(width),
     }
 
 
-def log_score(forecast: Forecast, y: np.ndarray) -> np.ndarray:
+def _by_row(prediction: Prediction, y: np.ndarray) -> np.ndarray:
+    summary = prediction.summarise(LEVELS)
+    lower, upper = summary.lower.T, summary.upper.T
+    errors = np.square(summary.mean - y), log_score(prediction, y), crps(prediction, y)
+    return np.vstack([*errors, (lower <= y) & (y <= upper), upper - lower])
+
+
+def log_score(prediction: Prediction, y: np.ndarray) -> np.ndarray:
     """The log density. A value that the model holds impossible gets a finite stand-in."""
-    return np.nan_to_num(forecast.logpdf(y), neginf=IMPOSSIBLE)
+    return np.nan_to_num(prediction.logpdf(y), neginf=IMPOSSIBLE)
 
 
 def coverage_band(level: float, rows: int) -> np.ndarray:
@@ -49,12 +47,12 @@ def coverage_band(level: float, rows: int) -> np.ndarray:
     return np.searchsorted(bdtr(np.arange(rows + 1), rows, level), [0.025, 0.975]) / rows
 
 
-def crps(forecast: Forecast, y: np.ndarray) -> np.ndarray:
+def crps(prediction: Prediction, y: np.ndarray) -> np.ndarray:
     """The integral of (F(t) - [t ≥ y])², in pieces that end at quantiles and at y."""
-    knots = np.sort(np.vstack([forecast.quantile(_KNOTS), y]), 0)
+    knots = np.sort(np.vstack([prediction.quantile(_KNOTS), y]), 0)
     half = np.diff(knots, axis=0) / 2
     t = knots[:-1] + half * (1 + _NODES[:, None, None])
-    gap = forecast.cdf(t) - (t >= y)
+    gap = prediction.cdf(t) - (t >= y)
     return (_NODE_WEIGHTS[:, None, None] * half * np.square(gap)).sum((0, 1))
 
 

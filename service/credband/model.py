@@ -1,5 +1,6 @@
 """A fitted model: the encoder that turns rows into numbers, and the posterior over networks."""
 
+import textwrap
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
@@ -101,10 +102,20 @@ class Model:
         model_file.write(Path(path), self._content())
 
     def __repr__(self) -> str:
-        return (
-            f"<credband.Model {self.version}: {self.target!r} from {len(self.features)} features, "
-            f"{self._recipe.method} on {self.rows} rows>"
-        )
+        recipe, scores = self._recipe, self.scores
+        lines = [
+            f"credband.Model {self.version}: predicts {self.target!r} from "
+            f"{textwrap.shorten(', '.join(self.features), 200, placeholder=' ...')}",
+            f"  fitted on {self.rows:,} rows by {recipe.method}, with likelihood "
+            f"{recipe.likelihood} and transform {recipe.transform}",
+        ]
+        if scores:
+            lines.append(
+                f"  on {scores['rows']:,} held-out rows: RMSE {scores['rmse']:.4g} (ridge "
+                f"{scores['ridge_rmse']:.4g}), 95% intervals held {scores['coverage']['0.95']:.0%}"
+            )
+        warnings = self.diagnostics.get("warnings", [])
+        return "\n".join(lines + [f"  warning: {each['message']}" for each in warnings])
 
     def _read(self, table: Any, **reading: Any) -> "Measured":
         from credband.tables.scoring import read_measured  # serving never needs it

@@ -21,6 +21,9 @@ from credband.tables.encoding import Encoded
 if TYPE_CHECKING:
     import pandas as pd
 
+SHOWN_ROWS = 5
+SHOWN_COLUMNS = ("mean", "noise_std", "model_std", "lower_95", "upper_95")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Prediction:
@@ -124,11 +127,25 @@ class Prediction:
         return len(self._rows.inputs)
 
     def __repr__(self) -> str:
-        return f"<credband.Prediction for {len(self)} rows>"
+        warned = len(self._rows.warnings)
+        shown = self._rows_in(slice(SHOWN_ROWS)).summarise().columns()
+        lines = zip(*(shown[name] for name in SHOWN_COLUMNS), strict=True)
+        return "\n".join(
+            [
+                f"credband.Prediction of {len(self):,} row(s), {warned:,} with warnings",
+                "".join(f"{name:>12}" for name in SHOWN_COLUMNS),
+                *("".join(f"{value:12.5g}" for value in line) for line in lines),
+                *[f"{'...':>12}"] * (len(self) > SHOWN_ROWS),
+            ]
+        )
 
     @cached_property
     def _moments(self) -> Summary:
         return self.summarise(levels=())
+
+    def _rows_in(self, rows: slice | np.ndarray) -> "Prediction":
+        """For their numbers alone: it has no warnings."""
+        return Prediction(self._posterior, Encoded(self._rows.inputs[rows], {}))
 
     def _parts(self) -> Iterator[tuple[slice, Predictive]]:
         for start in range(0, len(self), PART_ROWS):

@@ -23,7 +23,7 @@ from credband.transforms import Transform, fit_transform
 
 LEAST_VARIANCE = 1e-12  # float32 resolves nothing finer in a standardised target
 LEAST_SPAN, MOST_SPAN = 1e-100, 1e100  # of the target, whose variance must stay a float64
-PART_ROWS = 32_768
+PART_ROWS = 8192
 WIDEST_LOG = 3.0  # behind a log, a mean is exp(location + scale² / 2)
 
 
@@ -77,7 +77,7 @@ def _inputs(encoder: Encoder, data: Dataset) -> np.ndarray:
     inputs = np.empty((len(data.y), encoder.width), np.float32)
     for start in range(0, len(inputs), PART_ROWS):
         part = slice(start, start + PART_ROWS)
-        inputs[part] = encoder.inputs_of(encoder.values(data.frame.iloc[part]))
+        inputs[part] = encoder.inputs_of(encoder.values(data.subset(part).frame))
     return inputs
 
 

@@ -18,7 +18,7 @@ class Splitter:
     block: np.ndarray
     ordered: bool = False
 
-    def subset(self, rows: np.ndarray) -> "Splitter":
+    def subset(self, rows: np.ndarray | slice) -> "Splitter":
         return Splitter(self.block[rows], self.ordered)
 
     def hold_out(self, share: float, rng: np.random.Generator) -> Split:

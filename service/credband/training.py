@@ -87,9 +87,9 @@ def run_training(table: Any, recipe: Recipe, progress: Progress) -> Training:
 
 def introduce(data: Dataset, encoder: Encoder, progress: Progress) -> list[Caution]:
     """Tell the user what was understood of the table. Returns the warnings about it."""
-    doubts = suspicions(data.frame, data.survey)
+    doubts = suspicions(data.whole, data.survey)
     warnings = (f"Warning: {doubt['message']}" for doubt in doubts)
-    for line in (*explain(data.frame, data.survey, encoder), *data.survey.notes, *warnings):
+    for line in (*explain(data.whole, data.survey, encoder), *data.survey.notes, *warnings):
         progress.note(line)
     return doubts
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import credband
 from credband.errors import InputError
+from credband.tables.cells import as_array
 from credband.tables.measuring import fit_encoder
 
 ROW = {"size": 2, "colour": "red", "new": True, "day": "2024-02-01", "hour": "18:30", "age": 5}
@@ -119,7 +120,7 @@ def test_bad_rows_are_refused(model, rows, cause):
 
 def inputs_of(values, kind="number"):
     frame = pd.DataFrame({"a": values})
-    return fit_encoder(frame, {"a": kind}, {}, ()).encode(frame).inputs
+    return fit_encoder([as_array(frame.a)], {"a": kind}, {}, ()).encode(frame).inputs
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-12, 1), (1e300, 0), (1e-300, 0)])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import typer
 
-from credband.cli import compare, demo, evaluate, inspect, predict, serve, terminal, train
+from credband.cli import compare, demo, evaluate, inspect, predict, serve, suggest, terminal, train
 from credband.errors import CredbandError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app.command()(train.train)
 app.command()(predict.predict)
 app.command()(evaluate.evaluate)
 app.command()(compare.compare)
+app.command()(suggest.suggest)
 app.command()(inspect.inspect)
 app.command()(serve.serve)
 

@@ -30,6 +30,7 @@ RATE = 0.02
 BATCH_ROWS = 1024
 CHECK_EVERY = 10
 SHARE_ASIDE = 0.1
+MOST_ROWS_KEPT = 65_536  # each chain copies them; polishing then sees all rows
 MOST_ROWS_ASIDE = 4096
 LEAST_ERROR = 1e-8
 
@@ -62,11 +63,15 @@ def warm_start(problem: Problem, rng: np.random.Generator, meter: Meter) -> np.n
         layout=Layout((*layout.mean[:-1], 1), (0, 1), layout.activation),
         likelihood=Likelihood(NORMAL, 1, 0.0, 1.0),
     )
-    kept, aside = problem.splitter.hold_out(SHARE_ASIDE, rng)
+    used = np.arange(0, rows, -(-rows // MOST_ROWS_KEPT))
+    kept, aside = (used[part] for part in problem.splitter.subset(used).hold_out(SHARE_ASIDE, rng))
     level = plain.layout.weights - 1
     x = random_start(plain, rng)
     search = Search(x, x.copy(), np.zeros_like(x), new_adam(level), level, steps)
-    fitted, checked = plain.density(kept), plain.density(rng.permutation(aside)[:MOST_ROWS_ASIDE])
+    fitted, checked = (
+        plain.density(kept),
+        plain.density(rng.permutation(aside)[:MOST_ROWS_ASIDE]),
+    )
     error = _search(fitted, checked, search, max(problem.likelihood.floor, LEAST_ERROR), rng, meter)
 
     start = random_start(problem, rng)

@@ -1,12 +1,10 @@
 """Make the encoder: from each column's training values, the inputs that stand for it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
-import pandas as pd
 
-from credband.tables.cells import as_array
 from credband.tables.columns import Column
 from credband.tables.encoding import Encoder
 from credband.tables.inputs import ASINH, EQUALS, LINEAR, SINE, WEEKEND, ZERO, Input
@@ -22,7 +20,7 @@ HEAVY_REACH = 8.0  # in robust standard deviations
 
 
 def fit_encoder(
-    frame: pd.DataFrame,
+    arrays: Iterable[np.ndarray],
     kinds: Mapping[str, Kind],
     conventions: Mapping[str, str],
     missing: tuple[str, ...],
@@ -30,8 +28,7 @@ def fit_encoder(
     label_columns = sum(kind not in READERS for kind in kinds.values())
     most_labels = int(np.clip(LABEL_INPUTS // max(label_columns, 1), *LABELS))
     columns, inputs = [], []
-    for at, (name, kind) in enumerate(kinds.items()):
-        cells = as_array(frame[name])
+    for at, ((name, kind), cells) in enumerate(zip(kinds.items(), arrays, strict=True)):
         if kind in READERS:
             values = floats(cells, kind, lambda text: None, ())
             seen = _present(values)

@@ -28,7 +28,7 @@ from credband.tables.cells import Columns, as_array, is_frame
 from credband.tables.grid import MOST_TITLE_LINES, Grid, Line, find_table
 from credband.tables.names import match, require_distinct
 
-PART_CELLS = 200_000
+PART_CELLS = 50_000
 FEWEST_PART_ROWS = 4000
 
 

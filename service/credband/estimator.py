@@ -1,0 +1,105 @@
+"""credband as a scikit-learn regressor."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from credband.prediction import Prediction
+from credband.tables.cells import is_frame
+from credband.training import train
+
+
+class BayesianRegressor(RegressorMixin, BaseEstimator):
+    """A Bayesian neural network. It scales its own inputs, and takes labels, dates and gaps.
+
+    The parameters are fields of the recipe, and None leaves one at its default. `recipe` holds any
+    others, such as `{"transform": "log"}`. After `fit`, `model_` is the `credband.Model`.
+
+    >>> regressor = BayesianRegressor().fit(X, y)  # doctest: +SKIP
+    >>> lower, upper = regressor.predict_interval(X, level=0.9).T  # doctest: +SKIP
+    """
+
+    def __init__(
+        self,
+        *,
+        method: str | None = None,
+        effort: str | None = None,
+        likelihood: str | None = None,
+        hidden: Sequence[int] | None = None,
+        chains: int | None = None,
+        iterations: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        recipe: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.method = method
+        self.effort = effort
+        self.likelihood = likelihood
+        self.hidden = hidden
+        self.chains = chains
+        self.iterations = iterations
+        self.random_state = random_state
+        self.recipe = recipe
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Fit on all rows. No rows are held out, unless `recipe` sets `holdout`."""
+        target = str(getattr(y, "name", None) or "y")
+        values = check_array(column_or_1d(y, warn=True), ensure_2d=False, ensure_min_samples=2)
+        table = self._table(X, reset=True)
+        check_consistent_length(table, values)
+        while target in table:
+            target += "_"
+        choices = {name: value for name, value in self.get_params().items() if value is not None}
+        base, seed = choices.pop("recipe", {}), choices.pop("random_state", None)
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31)
+        table = pd.concat([table, pd.Series(values, name=target)], axis=1)
+        self.model_ = train(table, {"holdout": 0, "seed": seed, **base}, target=target, **choices)
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The means; with `return_std`, also the standard deviations of new measurements."""
+        prediction = self._predict(X)
+        mean = prediction.mean.copy()
+        return (mean, prediction.std.copy()) if return_std else mean
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> np.ndarray:
+        """Rows x 2: the lower and upper bounds for a new measurement."""
+        return np.column_stack(self._predict(X).interval(level))
+
+    def predict_quantiles(self, X: Any, quantiles: ArrayLike = (0.05, 0.5, 0.95)) -> np.ndarray:
+        """Rows x quantiles."""
+        return self._predict(X).summarise((), np.ravel(quantiles).tolist()).quantiles
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file for `credband serve`. An array's columns are named x1, x2 and so on."""
+        check_is_fitted(self)
+        self.model_.save(path)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def _predict(self, X: Any) -> Prediction:
+        check_is_fitted(self)
+        return self.model_.predict(self._table(X, reset=False))
+
+    def _table(self, X: Any, reset: bool) -> pd.DataFrame:
+        """scikit-learn checks the names, so from here on columns go by position."""
+        checks: dict[str, Any] = {"skip_check_array": is_frame(X), "ensure_all_finite": "allow-nan"}
+        X = validate_data(self, X, reset=reset, **checks)
+        table = X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(X)
+        numbered = [f"x{at + 1}" for at in range(self.n_features_in_)]
+        names = list(getattr(self, "feature_names_in_", numbered))
+        return table.set_axis(names, axis=1).reset_index(drop=True)

@@ -1,0 +1,41 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import credband
+
+SMALL = credband.BayesianRegressor(hidden=(4,), chains=1, iterations=200, likelihood="normal")
+
+
+@parametrize_with_checks([SMALL])
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+def test_in_a_pipeline_under_cross_validation(table):
+    pipeline = make_pipeline(StandardScaler(), SMALL)
+    assert cross_val_score(pipeline, table.drop(columns="y"), table.y, cv=3).min() > 0.9
+
+
+def test_a_frame_with_labels_gives_a_file_that_answers_alike(shop, tmp_path):
+    rows = shop.drop(columns="y").set_axis(np.arange(300)[::-1])
+    fitted = clone(SMALL).set_params(recipe={"missing": -200}).fit(rows, shop.y.rename("price"))
+    fitted.save(tmp_path / "price.joblib")
+    model = credband.load(tmp_path / "price.joblib")
+    served, revived = model.predict(rows), pickle.loads(pickle.dumps(fitted))
+    assert (model.target, model.features) == ("price", list(rows))
+    assert_array_equal(revived.predict(rows, return_std=True), (served.mean, served.std))
+    assert_array_equal(fitted.predict_interval(rows, 0.8).T, served.interval(0.8))
+    assert_allclose(fitted.predict_quantiles(rows, [0.1, 0.9]).T, served.interval(0.8), rtol=1e-6)
+
+
+def test_a_bad_parameter_is_named(table):
+    with pytest.raises(ValueError, match="method cannot be 'best'"):
+        credband.BayesianRegressor(method="best").fit(table[["a"]], table.y)
