@@ -17,7 +17,7 @@ def replace_section(page: str, name: str, text: str) -> None:
     """Put `text` between the page's `<!-- name -->` and the next `<!-- end -->`."""
     print(text, flush=True)
     path, section = DOCS / page, re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.S)
-    written, found = section.subn(lambda _: f"{text}\n", path.read_text("utf-8"))
+    written, found = section.subn(lambda _: f"{text}\n", path.read_text("utf-8"), count=1)
     if not found:
         raise LookupError(f"{path} has no section {name!r}")
     path.write_text(written, "utf-8")

@@ -1,6 +1,7 @@
 """How our functions become machine code, and how that code is cached on disk."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit, types
+from numba.core import event
 from numba.extending import overload_method, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,6 +33,25 @@ def _digest_of_kernel_sources() -> str:
 
 # numba's cache misses edits to a callee in another file, so cache names carry all the sources.
 _DIGEST = _digest_of_kernel_sources()
+
+
+class _Announcer(event.Listener):
+    """Explains the first wait. It is a warning, since Python shows those with no set-up."""
+
+    said = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__qualname__.endswith(_DIGEST):
+            self.said = True
+            message = "Compiling credband's kernels for this CPU. Later runs will skip this wait."
+            logging.getLogger(__name__).warning(message)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+ANNOUNCER = _Announcer()
+event.register("numba:compile", ANNOUNCER)
 
 
 def kernel(function: F) -> F:

@@ -61,7 +61,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
         table = pd.concat([table, pd.Series(values, name=target)], axis=1)
-        self.model_ = train(table, {"holdout": 0, "seed": seed, **base}, target=target, **choices)
+        base = {"holdout": 0, "seed": seed, **base}
+        self.model_ = train(table, base, progress=False, target=target, **choices)
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:

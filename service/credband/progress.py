@@ -1,11 +1,74 @@
 """How a long job reports to whoever waits for it."""
 
+import sys
+import time
+from typing import Self
+
+from credband.printing import printable
+
+BAR_WIDTH = 24
+SETTLED = 0.02  # of the job; before that, the time left would be a wild guess
+
 
 class Progress:
-    """Hears nothing. Subclass it to show a job's course. It runs in the caller's thread."""
+    """Hears nothing. Its methods are called in the caller's thread."""
 
     def note(self, text: str) -> None:
         """Something that the user should know about the table or the run."""
 
     def update(self, stage: str, fraction: float | None) -> None:
         """The share of the whole job that is done, or None while kernels compile."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *fault: object) -> None:
+        pass
+
+
+class ShownProgress(Progress):
+    """On standard error: one line that redraws itself for a person, or a line a stage for a log."""
+
+    def __init__(self) -> None:
+        self._live, self._stage, self._line = watched(), "", ""
+        self._first: tuple[float, float] | None = None
+
+    def note(self, text: str) -> None:
+        self._draw("")
+        print(printable(text), file=sys.stderr, flush=True)
+
+    def update(self, stage: str, fraction: float | None) -> None:
+        if self._live:
+            self._draw(f"{stage}..." if fraction is None else f"{stage} {self._bar(fraction)}")
+        elif stage != self._stage:
+            self.note(f"{stage}...")
+        self._stage = stage
+
+    def __exit__(self, *fault: object) -> None:
+        self._draw("")
+
+    def _bar(self, fraction: float) -> str:
+        now = time.monotonic()
+        since, start = self._first = self._first or (now, fraction)  # leaves compiling out
+        bar = f"{'█' * int(BAR_WIDTH * fraction):░<{BAR_WIDTH}} {fraction:4.0%}"
+        if fraction - start < SETTLED:
+            return bar
+        minutes, seconds = divmod(round((now - since) * (1 - fraction) / (fraction - start)), 60)
+        return f"{bar}, {minutes}:{seconds:02} left"
+
+    def _draw(self, line: str) -> None:
+        """Only spaces and a carriage return, which every terminal and notebook understands."""
+        if line != self._line:
+            print(line.ljust(len(self._line)), end="\r", file=sys.stderr, flush=True)
+            self._line = line
+
+
+def watched() -> bool:
+    """Is standard error a terminal or a notebook?"""
+    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+
+
+def choose_progress(wish: bool | Progress | None) -> Progress:
+    if isinstance(wish, Progress):
+        return wish
+    return ShownProgress() if (watched() if wish is None else wish) else Progress()

@@ -16,7 +16,7 @@ from credband.dataset import Dataset, open_dataset
 from credband.evaluation import score
 from credband.fitting import fit
 from credband.model import Model, load
-from credband.progress import Progress
+from credband.progress import Progress, choose_progress
 from credband.recipe import Recipe, make_recipe, read_recipe
 from credband.tables.encoding import Encoder
 from credband.tables.explaining import explain
@@ -40,15 +40,21 @@ class Training(NamedTuple):
 
 
 def train(
-    table: Any, recipe: RecipeSource = None, *, progress: Progress | None = None, **choices: Any
+    table: Any,
+    recipe: RecipeSource = None,
+    *,
+    progress: bool | Progress | None = None,
+    **choices: Any,
 ) -> Model:
     """Fit a model to a table (a path or a DataFrame).
 
     `recipe` is a TOML file, a model file whose recipe to reuse, or a dict. Keywords override it.
+    Progress shows in a terminal or a notebook, unless `progress` is True or False.
 
     >>> model = train("concrete.csv", target="strength")  # doctest: +SKIP
     """
-    return run_training(table, gather_recipe(recipe, choices), progress or Progress()).model
+    with choose_progress(progress) as shown:
+        return run_training(table, gather_recipe(recipe, choices), shown).model
 
 
 def gather_recipe(source: RecipeSource, choices: Mapping[str, Any]) -> Recipe:

@@ -6,9 +6,9 @@ import typer
 
 from credband.cli import terminal
 from credband.cli.arguments import AsJson, ReportPath, TablePath, check_output
-from credband.cli.progress_bar import progress_bar
 from credband.cli.recipe_flags import choices_from, with_recipe_flags
 from credband.cli.scheduler import Scheduler
+from credband.progress import ShownProgress
 from credband.recipe import Method
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def compare(
     if report:
         check_output(report, table, recipe, flag="--report")
     asked = gather_recipe(recipe, choices_from({**flags, "method": method, "noise": noise}))
-    with connect(scheduler), progress_bar() as progress:
+    with connect(scheduler), ShownProgress() as progress:
         outcome = comparison.compare(table, asked, folds, progress)
     result = outcome.to_plain()
     if as_json:

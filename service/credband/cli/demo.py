@@ -7,7 +7,6 @@ import typer
 
 import credband
 from credband.cli import terminal
-from credband.cli.progress_bar import progress_bar
 from credband.cli.scores import held_out_lines
 
 if TYPE_CHECKING:
@@ -53,8 +52,7 @@ def _diabetes() -> "pd.DataFrame":
 
 def _train(table: "pd.DataFrame", method: str, folder: Path) -> Path:
     terminal.show("", f"Training by {method.upper()}.")
-    with progress_bar() as progress:
-        model = credband.train(table, target=TARGET, method=method, progress=progress)
+    model = credband.train(table, target=TARGET, method=method, progress=True)
     path = folder / f"diabetes-{method}.joblib"
     model.save(path)
     terminal.show(f"Saved {path}.", *held_out_lines(model.scores))

@@ -8,10 +8,10 @@ import typer
 import credband
 from credband.cli import terminal
 from credband.cli.arguments import ModelPath, TablePath, check_output
-from credband.cli.progress_bar import progress_bar
 from credband.cli.recipe_flags import choices_from, with_reading_flags
 from credband.cli.scheduler import Scheduler
 from credband.errors import InputError
+from credband.progress import ShownProgress
 from credband.recipe import make_reading
 
 if TYPE_CHECKING:
@@ -80,5 +80,5 @@ def _predict_folder(job: "Job", folder: Path, out: Path, scheduler: str | None) 
     from credband.cluster import connect
     from credband.partitions import predict_folder
 
-    with connect(scheduler), progress_bar() as progress:
+    with connect(scheduler), ShownProgress() as progress:
         return predict_folder(job, folder, out, progress)

@@ -1,7 +1,6 @@
 """Results go to standard output, all else to standard error. A user's text is never markup."""
 
 import json
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+from credband.printing import printable
 
 results = Console(markup=False, highlight=False, emoji=False)
 messages = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -35,8 +34,3 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> 
 
 def tell(line: str) -> None:
     messages.print(printable(line), soft_wrap=True)
-
-
-def printable(text: str) -> str:
-    """Spell out the characters that would steer a terminal."""
-    return _CONTROL_CHARACTER.sub(lambda match: repr(match[0])[1:-1], text)

@@ -6,11 +6,11 @@ import typer
 from credband.cli import terminal
 from credband.cli.arguments import ReportPath, TablePath, check_output
 from credband.cli.choices import choice_lines
-from credband.cli.progress_bar import progress_bar
 from credband.cli.recipe_flags import choices_from, with_recipe_flags
 from credband.cli.scheduler import Scheduler
 from credband.cli.scores import held_out_lines
 from credband.errors import InputError
+from credband.progress import ShownProgress
 
 
 @with_recipe_flags
@@ -37,7 +37,7 @@ def train(
     if report:
         check_output(report, table, recipe, flag="--report")
         _check_report(report, out, asked.holdout)
-    with connect(scheduler), progress_bar() as progress:
+    with connect(scheduler), ShownProgress() as progress:
         model, data, check = run_training(table, asked, progress)
     model.save(out)
     terminal.show(
