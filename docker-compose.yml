@@ -8,6 +8,7 @@ x-confined: &confined
   tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  stop_grace_period: 35s # the service gives requests in flight 30 s
 
 x-server: &server
   <<: *confined
@@ -19,7 +20,6 @@ x-server: &server
     - CREDBAND_HTTP_WORKERS
   volumes: ["./models:/models:ro"]
   restart: unless-stopped
-  stop_grace_period: 30s
 
 services:
   credband:
@@ -53,7 +53,6 @@ services:
     volumes: ["./deploy/nginx.conf:/etc/nginx/nginx.conf:ro"]
     ports: ["127.0.0.1:8080:8080"]
     restart: unless-stopped
-    stop_grace_period: 30s
     depends_on:
       # nginx looks the replicas up once, as it starts.
       replica: { condition: service_healthy, restart: true }
