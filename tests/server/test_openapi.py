@@ -18,7 +18,7 @@ def test_every_example_runs_as_it_stands(folder):
                     httpx.post(url + path.format(**values), json=example["value"]).status_code
                     for example in examples.values()
                 ]
-    assert statuses == [200] * 5
+    assert statuses == [200] * 10
 
 
 def test_a_models_route_lists_its_columns(http, model):

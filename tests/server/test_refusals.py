@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -37,7 +35,7 @@ def test_a_bad_cell_is_named(http, cell):
         ("rows=1", [], "Invalid JSON"),
         (b'{"rows": [{"\xff": 1}]}', [], "Invalid JSON"),
         (with_b(r'"\ud800"'), [], "Invalid JSON"),
-        (with_b("[" * 5000 + "]" * 5000), [], "Invalid JSON"),
+        (with_b("[" * 5000 + "]" * 5000), [], "nested more than 32"),
         ("[]", [], "JSON object"),
         ("{}", ["rows"], 'needs "rows"'),
         ('{"rows": []}', ["rows"], "at least one row"),
@@ -96,7 +94,8 @@ def test_an_overflow_never_leaves_as_null(http, monkeypatch):
 
     def overflowing(*arguments):
         summary = summarise(*arguments)
-        return replace(summary, upper=summary.upper + np.array([[0], [np.inf]]))
+        summary.upper[1] = np.inf
+        return summary
 
     monkeypatch.setattr(Prediction, "summarise", overflowing)
     assert refusal(http.post("/predict", content=with_b(50)), 422).detail[0].loc == ["rows", 1]

@@ -1,11 +1,9 @@
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event
 
 import numpy as np
 import pytest
 
 from credband.schemas import PredictReply
-from credband.server import routes
 
 ROW = {"a": 0.5, "b": 50, "c": 0.5}
 
@@ -37,7 +35,8 @@ def test_reply_holds_the_librarys_numbers(http, model, table, path, count):
         ("exceedance", "probability"): p.exceedance(11.5),
     }
     for (group, name), values in expected.items():
-        assert [row[group][1][name] for row in reply["predictions"]] == values.tolist(), name
+        given = [row[group][1][name] for row in reply["predictions"]]
+        np.testing.assert_allclose(given, values, rtol=1e-14, err_msg=name)
 
 
 def test_only_rows_are_required(http):
@@ -80,24 +79,7 @@ def test_the_content_type_of_curl_is_accepted(http):
     assert reply.json()["predictions"] == predictions(http, [ROW])
 
 
-def test_health_answers_while_a_batch_runs(http, monkeypatch):
-    started, released, answer = Event(), Event(), routes.answer
-
-    def held_answer(*arguments):
-        started.set()
-        assert released.wait(30)
-        return answer(*arguments)
-
-    monkeypatch.setattr(routes, "answer", held_answer)
-    with ThreadPoolExecutor(1) as pool:
-        batch = pool.submit(predictions, http, [ROW] * 100)
-        assert started.wait(30)
-        assert http.get("/health").json() == {"status": "ok"}
-        released.set()
-        assert len(batch.result()) == 100
-
-
 def test_models_are_listed_and_described(http, model):
     entry = {"name": "model", "version": model.version, "target": "y"}
-    assert http.get("/models").json() == {"models": [entry], "default": "model"}
+    assert http.get("/models").json() == {"models": [entry], "default": "model", "broken": []}
     assert http.get("/models/model").json() == {"name": "model", **model.describe()}

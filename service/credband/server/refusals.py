@@ -30,6 +30,7 @@ _MEANINGS = {
 # Pydantic's own wording serves for the other kinds of error.
 _MESSAGES = {
     "model_type": "{place} must be a JSON object.",
+    "list_type": "{place} must be a JSON array.",
     "missing": 'The body needs "{place}".',
     "too_short": '"{place}" is empty; send at least one row.',
     "extra_forbidden": f'"{{place}}" is not among the keys {list(PredictRequest.model_fields)}.',
