@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint test-container pins
+.PHONY: demo test lint test-cpus test-oldest test-container pins
 
 demo: $(VENV)/.installed
 	$(BIN)/credband demo $(ARGS)
@@ -16,6 +16,20 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+KERNEL_TESTS := tests/test_density.py tests/test_elementary.py tests/test_prediction.py tests/inference
+
+test-cpus: $(VENV)/.installed-test
+	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx,+avx2,+fma $(BIN)/pytest -n auto $(KERNEL_TESTS)
+	NUMBA_CPU_NAME=generic NUMBA_CPU_FEATURES= $(BIN)/pytest -n auto $(KERNEL_TESTS)
+
+# Each dependency at the lower bound that pyproject.toml declares, in an environment of its own.
+test-oldest:
+	$(PYTHON) -m venv --clear $(VENV)-oldest
+	$(VENV)-oldest/bin/pip install --quiet uv
+	$(VENV)-oldest/bin/uv pip install --quiet --python $(VENV)-oldest --compile-bytecode \
+		--resolution lowest-direct --editable ".[test]"
+	$(VENV)-oldest/bin/pytest -n auto $(ARGS)
 
 # ENGINE is docker or buildah; BUILD_ARGS go to its build command. See docs/deployment.md.
 test-container:

@@ -100,7 +100,7 @@ class _Reader(pickle._Unpickler):  # the pure-Python one, since the C one has no
         self.stack.append(value)
 
     def _flat_tuple(self, opcode: bytes) -> None:
-        pickle._Unpickler.dispatch[opcode[0]](self)
+        pickle._Unpickler.dispatch[opcode[0]](self)  # type: ignore[arg-type]
         # Hashing a deep tuple, as a dict's key, overflows the C stack.
         if any(isinstance(item, tuple) for item in self.stack[-1]):
             raise pickle.UnpicklingError("it holds a tuple within a tuple")

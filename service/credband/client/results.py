@@ -30,7 +30,7 @@ class Predictions(PredictReply):
     @classmethod
     def _joined(cls, replies: list[PredictReply], index: Any) -> Self:
         rows = [row for reply in replies for row in reply.predictions]
-        whole = cls(**dict(replies[0], predictions=rows))
+        whole = cls.model_validate(dict(replies[0], predictions=rows))
         whole._index = index
         return whole
 

@@ -1,0 +1,97 @@
+"""Every `python` and `sh` block of the manual runs, on made-up tables and with short chains."""
+
+import ast
+import asyncio
+import re
+import shlex
+import shutil
+import subprocess
+from inspect import iscoroutine
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import credband
+from credband import defaults
+from credband.cli import main
+from credband.server import running
+from credband.server.catalogue import Catalogue, packaged_models
+from credband.server.settings import ServerSettings
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TESTED_ELSEWHERE = {
+    "cluster.md": "cli/test_cluster.py",
+    "deployment.md": "make test-container",
+    "model-file.md": "test_documented_format.py",
+}
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.M | re.S)
+ADDRESS = re.compile(r"(http://)?(127\.0\.0\.1|localhost):8000")
+RUNNABLE = [
+    p for p in PAGES if p.name not in TESTED_ELSEWHERE and BLOCK.search(p.read_text("utf-8"))
+]
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    """What the examples read: rows in the packaged models' ranges, with simulated targets."""
+    folder, rng = tmp_path_factory.mktemp("manual"), np.random.default_rng(0)
+    (folder / "models").mkdir()
+    for name, more in ("concrete", "new-batches"), ("yacht", "new-rows"):
+        for place in folder, folder / "models":
+            model = credband.load(shutil.copy(packaged_models() / f"{name}.joblib", place))
+        features = model.describe()["features"]
+        rows = pd.DataFrame({f["name"]: rng.uniform(f["min"], f["max"], 120) for f in features})
+        if name == "concrete":
+            rows[:20].to_csv(folder / "mixes.csv", index=False)
+        rows[model.target] = model.predict(rows).sample(1)[0]
+        rows[:80].to_csv(folder / f"{name}.csv", index=False)
+        rows[80:].to_csv(folder / f"{more}.csv", index=False)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def url():
+    with running.serve_in_background(ServerSettings(port=0, default="concrete")) as address:
+        yield address
+
+
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
+def test_examples_run(page, files, url, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(files, tmp_path / "here"))
+    brief = {method: defaults.Length(2, 60) for method in defaults.NORMAL_LENGTH}
+    monkeypatch.setattr(defaults, "NORMAL_LENGTH", brief)
+    monkeypatch.setattr(running, "serve", lambda asked: Catalogue.open(asked.paths, asked.default))
+    names = {}
+    for language, code in BLOCK.findall(ADDRESS.sub(url, page.read_text("utf-8"))):
+        if language == "python":
+            outcome = eval(compile(code, page, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
+            if iscoroutine(outcome):
+                asyncio.run(outcome)
+        else:
+            for command in re.split(r"\n(?=\S)", code.replace("\\\n", "").strip()):
+                run_command(shlex.split(command, comments=True))
+
+
+def run_command(words):
+    """Installing, and the demo, have checks of their own."""
+    if words[:1] == ["credband"] and words[1] != "demo":
+        with pytest.raises(SystemExit) as ended:
+            main([word for word in words[1:] if word != "&"])
+        assert ended.value.code == 0, words
+    elif words[:1] == ["curl"] and shutil.which("curl"):
+        reply = subprocess.run([*words, "--fail-with-body", "--noproxy", "*"], capture_output=True)
+        assert reply.returncode == 0, (words, reply.stdout)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    text = page.read_text("utf-8")
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
