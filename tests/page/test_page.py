@@ -90,7 +90,7 @@ def test_the_answer_and_its_charts_follow_the_values(page, url, model):
         drawn = np.polyval(to_value, pixels(page, f"#slice .{band}")[:, 1])
         assert drawn == pytest.approx([*lower, *upper[::-1]], abs=0.02)
 
-    held = round(100 * model.scores["coverage"]["0.8"])
+    held = int(100 * model.scores["coverage"]["0.8"] + 0.5)  # JavaScript rounds halves up
     expect(page.locator("#verdict")).to_contain_text(f"the 80% range held {held}%")
     expect(page.locator("#calibration .luck")).to_have_count(len(model.scores["coverage"]))
 
