@@ -14,7 +14,9 @@ export function showAnswer({ mean, std, noise_std, model_std, intervals, warning
   const chance = `${lower === 0 ? "at least " : ""}${percent(level)}`; // zero can hold a whole tail
   byId("mean").textContent = expected;
   byId("interval").replaceChildren(
-    `is the expected value. A new measurement is ${chance} likely to `,
+    "is the expected value. ",
+    html("br", {}),
+    `A new measurement is ${chance} likely to `,
     ...span,
     ".",
   );

@@ -21,6 +21,7 @@ export function showCalibration({ scores, diagnostics }, level) {
     toCheck(Number(key), held, scores.coverage_band?.[key]),
   );
   byId("checked").hidden = !checks.length;
+  byId("too-few").hidden = !checks.some(({ verdict }) => verdict === "narrow");
   byId("verdict").textContent = checks.length ? inWords(scores, checks, level) : UNCHECKED;
   if (checks.length) draw(checks);
 }

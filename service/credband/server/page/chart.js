@@ -56,12 +56,12 @@ function drawAxis({ add, x, left, right, bottom, width }, scale) {
   add("line", { class: "axis", x1: left, x2: right, y1: bottom, y2: bottom });
   const room = Math.max(50, widthOf(scale.ticks(8).map(scale.label)) + 24);
   let taken = -Infinity; // where the last label ended
-  for (const tick of scale.ticks(clamp((right - left) / room, 2, 10))) {
+  for (const tick of scale.ticks(clamp((right - left) / room, 4, 10))) {
     const label = scale.label(tick);
     const half = widthOf([label]) / 2;
     const middle = clamp(x(tick), half - OVERHANG, width - half + OVERHANG);
     if (middle - half < taken) continue;
-    taken = middle + half;
+    taken = middle + half + LETTER;
     add("line", { class: "axis", x1: x(tick), x2: x(tick), y1: bottom, y2: bottom + 4 });
     add("text", { class: "middle", x: middle, y: bottom + 19 }, label);
   }

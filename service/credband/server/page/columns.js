@@ -8,7 +8,7 @@ import { clamp, exact, magnitude, tidy } from "./numbers.js";
 import { evenScale, logScale, multiples, spansDecades } from "./scales.js";
 
 const STEPS = 99; // so that a slice along the stops has at most 100 rows
-const [MINUTE, HOUR, DAY, WEEK] = [60, 3600, 86400, 7 * 86400];
+const [MINUTE, HOUR, DAY, WEEK, MONTH] = [60, 3600, 86400, 7 * 86400, 30.44 * 86400];
 const KINDS = { number: numbers, date: dates, time: times, label: labels, boolean: truths };
 
 /** `typical` is the column's value in the model's example row. */
@@ -63,6 +63,7 @@ function dates({ min, max }, typical) {
     ...evenScale(low, high),
     ticks: (most) => multiples(unit * Math.ceil((high - low) / unit / most || 1), low, high),
     label: (seconds) => (unit === DAY ? iso(seconds).slice(0, 10) : show(round(seconds)).slice(5)),
+    ...(high - low > 4 * MONTH && monthTicks(low, high)),
   };
   // Dates too far apart to follow a weekly or daily rhythm would show a false one. So a slice over
   // many dates keeps in step with the rhythm.
@@ -81,6 +82,19 @@ function dates({ min, max }, typical) {
     toNumber,
     show,
   };
+}
+
+/** Ticks on the first day of a month, quarter or year. */
+function monthTicks(low, high) {
+  const ticks = (most) => {
+    const least = (high - low) / MONTH / most;
+    const step = [1, 2, 3, 6].find((months) => months >= least) ?? 12 * Math.ceil(least / 12);
+    return multiples(step, low / MONTH - 1, high / MONTH + 1)
+      .map((month) => Date.UTC(1970, month) / 1000)
+      .filter((seconds) => low <= seconds && seconds <= high);
+  };
+  const style = { month: "short", year: "numeric", timeZone: "UTC" };
+  return { ticks, label: (seconds) => new Date(1000 * seconds).toLocaleDateString("en", style) };
 }
 
 /** A clock has no ends, so no time is out of range. */

@@ -85,7 +85,7 @@ function showModel(details, earlier) {
   document.title = `${name} · credband`;
   document.querySelector(".target").textContent = target;
   byId("about").textContent =
-    `From ${count(columns.length, "column")}, learned on ${count(rows, "row")}. Version ${version}.`;
+    `From ${count(columns.length, "column")}, learned on ${count(rows, "row")}. Version\xa0${version}.`;
   byId("along").replaceChildren(...columns.map((column, index) => option(index, column.name)));
   byId("along").value = Math.max(
     0,

@@ -29,6 +29,7 @@ export function showSlice({ target, column, current, mean, predictions }) {
 
   const notes = [
     `Your other values stay as they are. Both ranges are ${percent(points[0].level)}.`,
+    "The inner one is wide where training had few rows like these.",
   ];
   if (column.labels?.length > points.length) {
     notes.push(`These are ${points.length} of the ${column.labels.length} choices.`);
