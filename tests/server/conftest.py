@@ -1,20 +1,50 @@
 import shutil
+from contextlib import ExitStack
+from dataclasses import replace
+from threading import Event, Semaphore
 
 import httpx
 import pytest
 
+from credband.server.jobs import Job
 from credband.server.running import serve_in_background
 from credband.server.settings import ServerSettings
+from tests.server.processes import PATIENCE
 
 
 @pytest.fixture(scope="session")
-def http(model_path):
+def serve(model_path):
+    """Start a service on a thread, and return a client of it. All stop together, at the end."""
+    with ExitStack() as stack:
+
+        def start(**settings):
+            settings = ServerSettings(**{"paths": [model_path], "port": 0, **settings})
+            url = stack.enter_context(serve_in_background(settings))
+            return stack.enter_context(httpx.Client(base_url=url, timeout=PATIENCE))
+
+        yield start
+
+
+@pytest.fixture(scope="session")
+def http(serve):
     """A client of a service whose only model is called `model`."""
-    with (
-        serve_in_background(ServerSettings(paths=[model_path], port=0)) as url,
-        httpx.Client(base_url=url) as client,
-    ):
-        yield client
+    return serve()
+
+
+@pytest.fixture(scope="session")
+def shops(serve, shop_model, model_path, tmp_path_factory):
+    """A client of a service with `model`, and with `shop` as its default."""
+    path = tmp_path_factory.mktemp("shop") / "shop.joblib"
+    shop_model.save(path)
+    return serve(paths=[path, model_path], default="shop")
+
+
+@pytest.fixture(scope="session")
+def shifted(model):
+    """Another version of `model`, whose answers are 100 higher."""
+    posterior = model._posterior
+    transform = posterior.transform._replace(centre=posterior.transform.centre + 100)
+    return replace(model, _posterior=replace(posterior, transform=transform))
 
 
 @pytest.fixture
@@ -25,3 +55,19 @@ def folder(model_path, tmp_path):
     for name in "first.toml", "._first.joblib":
         (tmp_path / name).write_text("not a model")
     return tmp_path
+
+
+@pytest.fixture
+def hold(monkeypatch):
+    """Jobs of more than one row signal `started`, and then wait until `released` is set."""
+    started, released, run = Semaphore(0), Event(), Job.run
+
+    def held(job):
+        if len(job.rows) > 1:
+            started.release()
+            assert released.wait(PATIENCE)
+        return run(job)
+
+    monkeypatch.setattr(Job, "run", held)
+    yield started, released
+    released.set()

@@ -7,7 +7,8 @@ from credband.server.running import serve_in_background
 from credband.server.settings import ServerSettings
 
 
-def test_every_example_runs_as_it_stands(folder):
+def test_every_example_runs_as_it_stands(folder, shop_model):
+    shop_model.save(folder / "first.joblib")
     statuses = []
     with serve_in_background(ServerSettings(paths=[folder], port=0)) as url:
         for path, methods in httpx.get(f"{url}/openapi.json").json()["paths"].items():

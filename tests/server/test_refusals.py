@@ -47,6 +47,8 @@ def test_a_bad_cell_is_named(http, cell):
         (f'{{{ROWS}, "level": 0.9}}', ["level"], "levels"),
         (f'{{{ROWS}, "levels": [0.5, 95]}}', ["levels", 1], "write 0.95"),
         (f'{{{ROWS}, "levels": [0]}}', ["levels", 0], "above 0"),
+        (f'{{{ROWS}, "levels": [1]}}', ["levels", 0], "below 1"),
+        (f'{{{ROWS}, "levels": [-0.1]}}', ["levels", 0], "above 0"),
         (f'{{{ROWS}, "levels": [NaN]}}', ["levels", 0], "above 0"),
         (f'{{{ROWS}, "levels": [true]}}', ["levels", 0], "number"),
         (f'{{{ROWS}, "quantiles": [1]}}', ["quantiles", 0], "below 1"),
@@ -66,6 +68,8 @@ def test_a_bad_request_names_its_cause(http, body, loc, words):
         ({"rows": [[0, "x" * 100_000, 0]]}, 422),
         ({"rows": [[0, 50, 0]], "x" * 100_000: 1}, 422),
         ({"rows": [[0, 50, 0]], "levels": ["high"] * 1000}, 422),
+        ({"rows": [[0, 50, 0]], **dict.fromkeys(map(str, range(90)))}, 422),
+        ({"rows": [[0, 50, 0]], **dict.fromkeys(map(str, range(9000)))}, 422),
         ({"rows": [[0, 50, 0]], "model": "x" * 100_000}, 404),
     ],
 )

@@ -83,3 +83,32 @@ def test_models_are_listed_and_described(http, model):
     entry = {"name": "model", "version": model.version, "target": "y"}
     assert http.get("/models").json() == {"models": [entry], "default": "model", "broken": []}
     assert http.get("/models/model").json() == {"name": "model", **model.describe()}
+
+
+def test_a_null_gets_the_same_answer_alone_and_in_a_batch(http):
+    gap = {**ROW, "b": None}
+    (alone,) = predictions(http, [gap])
+    assert predictions(http, [ROW] * 70 + [gap, {**ROW, "a": None}])[70] == alone
+    assert [(w["code"], w["column"]) for w in alone["warnings"]] == [("missing_value", "b")]
+
+
+def test_intervals_nest(http):
+    (prediction,) = predictions(http, [ROW], levels=[0.5, 0.9, 0.999])
+    lower, upper = ([each[end] for each in prediction["intervals"]] for end in ("lower", "upper"))
+    assert np.all(np.diff(lower[::-1] + upper) > 0)
+
+
+def test_none_is_a_label_and_an_unseen_one_gets_a_warning(shops, shop_model):
+    example = shop_model.describe()["example"]
+    rows = [{**example, "colour": label} for label in ("None", '100% "mauve" %b', None)]
+    replies = predictions(shops, rows)
+    assert [row["mean"] for row in replies] == shop_model.predict(rows).mean.tolist()
+    codes = [[warning["code"] for warning in row["warnings"]] for row in replies]
+    assert codes == [[], ["unseen_category"], ["missing_value"]]
+
+
+def test_a_long_reply_with_warnings_keeps_its_rows_in_order(http, model):
+    rows = [[a, 50, 0.5] for a in np.linspace(-1, 9, 5000).tolist()]
+    replies, expected = predictions(http, rows), model.predict(rows)
+    assert [row["mean"] for row in replies] == expected.mean.tolist()
+    assert [row["warnings"] for row in replies] == expected.warnings

@@ -1,21 +1,26 @@
-import re
+import json
+import os
 import socket
 import subprocess
 import sys
+from contextlib import closing
 
-import httpx
 import pytest
 
 from credband import CredbandError
 from credband.server.running import serve
 from credband.server.settings import ServerSettings
+from tests.server.processes import begin_post, eventually, running
 
-SERVE = """
-import sys
-from credband.server.running import serve
+ROWS = [[0, 50, 0.5]] * 100
+SERVE_ONCE = """
+import sys, httpx
+from credband.server.running import serve_in_background
 from credband.server.settings import ServerSettings
 
-serve(ServerSettings(paths=sys.argv[1:], port=0, workers=2))
+with serve_in_background(ServerSettings(paths=sys.argv[1:], port=0)) as url:
+    httpx.post(url + "/predict", json={"rows": [[0, 50, 0]]}).raise_for_status()
+    httpx.post(url + "/invocations", json={"inputs": [[0, 50, 0]]}).raise_for_status()
 print(sorted({"pandas", "sklearn", "matplotlib", "credband.training"} & set(sys.modules)))
 """
 
@@ -27,15 +32,29 @@ def test_a_port_in_use_is_a_clear_error(model_path):
             serve(ServerSettings(paths=[model_path], port=port))
 
 
-def test_several_workers_serve_without_training_libraries_and_stop_cleanly(model, model_path):
-    command = [sys.executable, "-c", SERVE, model_path]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, **pipes) as service:
-        try:
-            url = next(m[1] for line in service.stderr if (m := re.search(r" at (http\S+)", line)))
-            reply = httpx.post(f"{url}/predict", json={"rows": [[0, 50, 0.5]]}, timeout=120)
-        finally:
-            service.terminate()
-        heavy_imports, log = service.communicate(timeout=120)
-    assert reply.json()["predictions"][0]["mean"] == model.predict([[0, 50, 0.5]]).mean[0]
-    assert (service.returncode, heavy_imports.strip()) == (0, "[]"), log
+def test_serving_imports_no_training_library(model_path):
+    command = [sys.executable, "-c", SERVE_ONCE, model_path]
+    assert subprocess.check_output(command, text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_with_no_home_it_serves_and_sigterm_finishes_the_request_in_flight(
+    model, model_path, tmp_path, workers
+):
+    body, scratch = json.dumps({"rows": ROWS}).encode(), tmp_path / "scratch"
+    scratch.mkdir()
+    environment = {**os.environ, "HOME": os.devnull, "TMPDIR": str(scratch)}
+    flags = [model_path, f"--workers={workers}", "--no-access-log"]
+    with running(flags, tmp_path / "log", env=environment) as service:
+        (http := service.connect()).close()
+        head = {"Content-Length": len(body), "Expect": "100-continue"}
+        with closing(begin_post(http, head)) as in_flight:
+            assert in_flight.sock.recv(100).startswith(b"HTTP/1.1 100")  # the route is waiting
+            service.process.terminate()
+            eventually(lambda: not service.is_listening())
+            in_flight.send(body)
+            reply = json.load(in_flight.getresponse())
+        assert service.process.wait() == 0
+    assert [row["mean"] for row in reply["predictions"]] == model.predict(ROWS).mean.tolist()
+    assert [event["message"].split()[0] for event in service.events()] == ["Serving"]
+    assert not list(scratch.iterdir())

@@ -1,9 +1,11 @@
+import inspect
 import os
 from pathlib import Path
 
 import pytest
 
 from credband import CredbandError
+from credband.cli.serve import serve
 from credband.server.settings import ServerSettings
 
 
@@ -26,3 +28,17 @@ def test_a_bad_setting_is_named(monkeypatch):
     monkeypatch.setenv("CREDBAND_HTTP_PORT", "eighty")
     with pytest.raises(CredbandError, match=r"CREDBAND_HTTP_PORT.*eighty"):
         ServerSettings()
+
+
+@pytest.mark.parametrize(("name", "value"), [("api_key", "clé"), ("cors_origins", "example.com")])
+def test_a_key_or_an_origin_that_could_never_match_is_refused(name, value):
+    with pytest.raises(CredbandError, match=name.upper()) as caught:
+        ServerSettings(**{name: value})
+    assert "clé" not in str(caught.value)
+
+
+def test_flags_settings_and_their_page_agree():
+    assert inspect.signature(serve).parameters.keys() == ServerSettings.model_fields.keys()
+    page = (Path(__file__).parents[2] / "docs" / "http.md").read_text("utf-8")
+    for name in ServerSettings.model_fields.keys() - {"paths"}:
+        assert f"`--{name.replace('_', '-')}`" in page

@@ -19,7 +19,7 @@ def serve(
     ] = None,
     host: Annotated[str | None, typer.Option(help="The address to listen on. (127.0.0.1)")] = None,
     port: Annotated[int | None, typer.Option(help="The port to listen on. (8000)")] = None,
-    workers: Annotated[int | None, typer.Option(help="How many processes answer.")] = None,
+    workers: Annotated[int | None, typer.Option(help="How many processes answer. (1)")] = None,
     default: Annotated[
         str | None, typer.Option(help="The model for requests that name none.")
     ] = None,
@@ -30,9 +30,6 @@ def serve(
         str | None, typer.Option(help="Web origins that may call, between commas. (none)")
     ] = None,
     access_log: Annotated[bool | None, typer.Option(help="Log each request. (yes)")] = None,
-    threads: Annotated[
-        int | None, typer.Option(help="For batches, in each worker. (from the CPU quota)")
-    ] = None,
     reload_seconds: Annotated[
         float | None, typer.Option(help="Between looks at the model files; 0 for never. (0.25)")
     ] = None,
@@ -49,7 +46,7 @@ def serve(
 ) -> None:
     """Serve models over HTTP. Each flag is also a CREDBAND_HTTP_* environment variable."""
     flags = {**locals(), "paths": paths or None}
-    # Serving does no linear algebra, yet OpenBLAS would start a thread for each of the host's cores.
+    # Serving does no linear algebra, yet OpenBLAS would start a thread for each core of the host.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.disable()  # imports leave no garbage, and looking for it is a tenth of their time
     try:

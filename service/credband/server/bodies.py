@@ -13,6 +13,8 @@ from credband.server.settings import PREFIX, ServerSettings
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
+MAX_KEYS = 100  # pydantic would build an error for each unknown one
+
 _NOT_PUNCTUATION = bytes(set(range(256)) - set(b'[]{},"'))
 _STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 
@@ -37,6 +39,8 @@ def parse_json(body: bytes, settings: ServerSettings) -> Parsed:
 
 
 def validate(shape: type[Shape], value: Any) -> Shape:
+    if isinstance(value, dict) and len(value) > MAX_KEYS:
+        raise InputError(f"The body has {len(value):,} keys; it takes {list(shape.model_fields)}.")
     try:
         return shape.model_validate(value)
     except ValidationError as error:

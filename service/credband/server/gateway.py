@@ -85,6 +85,7 @@ class Gateway:
         except RefusedError as error:
             return await _turn_away(refuse(error), receive, send)
         try:
+            self._uploads.admit(len(call.body))
             response = await route.endpoint(call, **found.groupdict())
         except InputError as error:
             response = refuse(error)

@@ -32,6 +32,7 @@ class Log(logging.Handler):
     def install(self) -> None:
         """Take over the records of credband, and the warnings of every library."""
         logging.basicConfig(handlers=[self], level=logging.WARNING, force=True)
+        logging.captureWarnings(True)
         logging.getLogger("credband").setLevel(logging.INFO)
 
     def emit(self, record: logging.LogRecord) -> None:

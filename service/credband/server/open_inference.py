@@ -2,7 +2,7 @@
 
 from functools import partial
 from importlib.metadata import version as installed_version
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import orjson
@@ -37,7 +37,7 @@ class InferRequest(BaseModel):
 
     id: str | None = None
     inputs: list[InputTensor] = Field(fail_fast=True)
-    outputs: list[RequestedOutput] | None = None
+    outputs: Annotated[list[RequestedOutput], Field(fail_fast=True)] | None = None
     parameters: Parameters | None = None
 
 

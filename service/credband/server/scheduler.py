@@ -12,8 +12,8 @@ from credband.server.jobs import Answer, Job
 from credband.server.refusals import busy
 from credband.server.settings import ServerSettings
 
-# Below these sizes, a hop to a thread would cost about as much as the work.
-INLINE_BYTES = 16_384
+# Within these sizes a job takes about a millisecond at most, so it never waits behind a batch.
+INLINE_BYTES = 65_536
 INLINE_NUMBERS = 256
 
 CGROUP = Path("/sys/fs/cgroup")
@@ -23,7 +23,7 @@ _QUOTA_FILES = ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]  #
 class Scheduler:
     def __init__(self, settings: ServerSettings) -> None:
         self._settings = settings
-        self.threads = settings.threads or max(usable_cpus() // settings.workers, 1)
+        self.threads = max(usable_cpus() // settings.workers, 1)
         self.pending = 0
         """Jobs on a thread, or waiting for one. Only the event loop changes it."""
         self._pool = ThreadPoolExecutor(self.threads, "credband-batch")

@@ -27,8 +27,6 @@ class ServerSettings(BaseSettings):
     workers: int = Field(default=1, ge=1)
     default: str | None = None
     """The model for requests that name none. A lone model is the default anyway."""
-    threads: int | None = Field(default=None, ge=1)
-    """For batches, in each worker. By default, the worker's share of the CPU quota."""
     api_key: SecretStr | None = None
     cors_origins: Annotated[list[str], NoDecode] = []
     access_log: bool = True

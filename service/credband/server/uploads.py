@@ -19,31 +19,34 @@ class Uploads:
         self._free = BODIES_AT_ONCE * max(settings.max_body_bytes, 1_000_000)
 
     async def take(self, headers: dict[bytes, bytes], receive: Receive) -> bytes:
-        """The whole body. `release` it once it is answered."""
+        """The whole body, to `admit` and later `release`. If this raises, more may be coming."""
         if headers.get(b"content-encoding", b"identity").lower() != b"identity":
             raise RefusedError(415, "The body has a Content-Encoding. Send it uncompressed.")
-        self._check(int(headers.get(b"content-length", 0)))
+        self._check_size(int(headers.get(b"content-length", 0)))
         chunks, size = [], 0
         try:
             message = await receive()
             while message["type"] == "http.request":
                 chunks.append(chunk := message.get("body", b""))
                 size, self._free = size + len(chunk), self._free - len(chunk)
-                self._check(size)
-                if self._free < 0 and size > INLINE_BYTES:
-                    raise busy()
                 if not message.get("more_body"):
                     return b"".join(chunks)
+                self.admit(size)
                 message = await self._more(receive)
             raise RefusedError(400, "The connection closed before the body ended.")
         except BaseException:
             self._free += size
             raise
 
+    def admit(self, size: int) -> None:
+        self._check_size(size)
+        if self._free < 0 and size > INLINE_BYTES:
+            raise busy()
+
     def release(self, body: bytes) -> None:
         self._free += len(body)
 
-    def _check(self, size: int) -> None:
+    def _check_size(self, size: int) -> None:
         if size > self._limit:
             raise too_large("bytes in the body", self._limit, "max_body_bytes")
 

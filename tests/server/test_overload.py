@@ -1,0 +1,71 @@
+import json
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+
+import pytest
+
+from credband.schemas import ErrorReply
+from credband.server import scheduler
+from credband.server.settings import ServerSettings
+from tests.server.processes import PATIENCE
+
+ROW = [0, 50, 0.5]
+BATCH = {"rows": [ROW] * 100}
+
+
+def test_past_the_queue_batches_get_503_while_health_and_single_rows_are_answered(
+    serve, hold, monkeypatch
+):
+    monkeypatch.setattr(scheduler, "usable_cpus", lambda: 2)
+    http, (started, released) = serve(max_queue=3), hold
+    with ThreadPoolExecutor(6) as pool:
+        batches = [pool.submit(http.post, "/predict", json=BATCH) for _ in range(6)]
+        (first,), _ = wait(batches, PATIENCE, FIRST_COMPLETED)
+        assert started.acquire(timeout=PATIENCE) and started.acquire(timeout=PATIENCE)
+        assert http.get("/health").json() == {"status": "ok"}
+        for size in 0, 50_000:  # as long as a row of 2,000 named columns
+            single = json.dumps({"rows": [ROW]}).ljust(size)
+            assert http.post("/predict", content=single).status_code == 200
+        assert not started.acquire(blocking=False)  # the others wait for a thread
+        released.set()
+    assert sorted(batch.result().status_code for batch in batches) == [200] * 5 + [503]
+    assert first.result().headers["Retry-After"] == "1"
+    assert "busy" in ErrorReply.model_validate_json(first.result().content).error
+    assert http.post("/predict", json=BATCH).status_code == 200
+
+
+def test_waiting_bodies_are_bounded_in_bytes_too(serve, hold):
+    http, (_, released) = serve(max_body_bytes=1_000_000), hold
+    body = json.dumps(BATCH).encode().ljust(900_000)
+    with ThreadPoolExecutor(5) as pool:
+        batches = [pool.submit(http.post, "/predict", content=body) for _ in range(5)]
+        done, _ = wait(batches, PATIENCE, FIRST_COMPLETED)
+        assert {batch.result().status_code for batch in done} == {503}
+        assert http.post("/predict", json={"rows": [ROW]}).status_code == 200
+        released.set()
+    assert {batch.result().status_code for batch in batches} == {200, 503}
+    for _ in range(5):  # however a request ends, it gives its bytes back
+        for sent, status in (body, 200), (body[1:], 422), (iter([body] * 2), 413):
+            assert http.post("/predict", content=sent).status_code == status
+
+
+@pytest.mark.parametrize(
+    ("files", "workers", "threads"),
+    [
+        ({"cpu.max": "200000 100000\n"}, 1, 2),
+        ({"cpu.max": "50000 100000\n"}, 1, 1),
+        ({"cpu.max": "400000 100000\n"}, 2, 2),
+        ({"cpu.max": "100000 100000\n"}, 2, 1),
+        ({"cpu.max": "6400000 100000\n"}, 1, 16),
+        ({"cpu.max": "max 100000\n"}, 1, 16),
+        ({"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1, 3),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1, 16),
+        ({}, 4, 4),
+    ],
+)
+def test_threads_match_the_cpu_quota(tmp_path, monkeypatch, files, workers, threads):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(scheduler, "CGROUP", tmp_path)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16), raising=False)
+    assert scheduler.Scheduler(ServerSettings(workers=workers)).threads == threads
