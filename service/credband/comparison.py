@@ -18,6 +18,7 @@ from credband.errors import InputError
 from credband.evaluation import score
 from credband.fitting import fit
 from credband.model import Model
+from credband.printing import rough
 from credband.progress import Progress
 from credband.recipe import Method, Recipe, make_recipe
 from credband.splits import Split, Splitter
@@ -53,6 +54,15 @@ class Lead(NamedTuple):
     runner_up: str
     gap: float
     gap_se: float
+
+    @property
+    def verdict(self) -> str:
+        clear = self.gap > self.gap_se
+        return (
+            f"The best by CRPS is {self.best!r}. Its lead of {rough(self.gap)} over "
+            f"{self.runner_up!r} {'exceeds' if clear else 'is within'} its standard error "
+            f"({rough(self.gap_se)}){'' if clear else ', so these folds cannot tell them apart'}."
+        )
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from credband.cli.compare import _verdict
 from credband.comparison import Lead
 
 COMPARE = ("compare", "table.csv", "--target", "y")
@@ -38,8 +37,8 @@ def test_the_report_names_the_models(run):
 
 
 def test_the_verdict_weighs_the_gap_against_its_error():
-    assert "lead of 120 over 'b' exceeds" in _verdict(Lead("a", "b", 123, 100))
-    assert "cannot tell them apart" in _verdict(Lead("a", "b", 0.1, 0.2))
+    assert "lead of 120 over 'b' exceeds" in Lead("a", "b", 123, 100).verdict
+    assert "cannot tell them apart" in Lead("a", "b", 0.1, 0.2).verdict
 
 
 @pytest.mark.parametrize(

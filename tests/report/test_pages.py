@@ -84,9 +84,10 @@ def test_a_comparison_names_the_lowest_crps(tmp_path):
         for name, crps in [("ridge", 2.5), ("vi, varying noise", 1.5)]
     ]
     result = {"target": SCRIPT, "rows": 100, "folds": 5, "models": models}
-    write_comparison(result, tmp_path / "r.html")
+    write_comparison(result, "It is a tie.", tmp_path / "r.html")
     page = Page(tmp_path / "r.html")
     assert "script" not in page.tags
+    assert "It is a tie." in page.text
     assert "best score goes to vi, varying noise" in page.text
     assert "1.5 ± 0.25" in page.text
     assert {"ridge", "vi, varying noise"} <= page.figures["Calibration"]

@@ -1,6 +1,6 @@
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -8,11 +8,9 @@ from credband.cli import terminal
 from credband.cli.arguments import AsJson, ReportPath, TablePath, check_output
 from credband.cli.recipe_flags import choices_from, with_recipe_flags
 from credband.cli.scheduler import Scheduler
+from credband.printing import rough
 from credband.progress import ShownProgress
 from credband.recipe import Method
-
-if TYPE_CHECKING:
-    from credband.comparison import Lead
 
 
 # Folds take the holdout's place. `method` and `noise` have no default here, and so their own help.
@@ -47,14 +45,14 @@ def compare(
     result = outcome.to_plain()
     if as_json:
         terminal.show_json(result)
-        terminal.tell(_verdict(outcome.lead))
+        terminal.tell(outcome.lead.verdict)
     else:
         _show_scores(result)
-        terminal.show("", _verdict(outcome.lead))
+        terminal.show("", outcome.lead.verdict)
     if report:
         from credband.report.pages import write_comparison
 
-        write_comparison(result, report)
+        write_comparison(result, outcome.lead.verdict, report)
         terminal.tell(f"Wrote {report}.")
 
 
@@ -68,20 +66,6 @@ def _show_scores(result: dict[str, Any]) -> None:
 
 
 def _cells(model: dict[str, Any]) -> list[str]:
-    scores = (f"{model[key]:.3g}±{_rough(model[f'{key}_se'])}" for key in ("rmse", "nll", "crps"))
+    scores = (f"{model[key]:.3g}±{rough(model[f'{key}_se'])}" for key in ("rmse", "nll", "crps"))
     name = model["name"].removesuffix(" noise")  # the header says it, and 80 columns are few
     return [name, *scores, f"{model['coverage']['0.95']:.0%}", f"{model['seconds']:.2f}"]
-
-
-def _verdict(lead: "Lead") -> str:
-    clear = lead.gap > lead.gap_se
-    return (
-        f"The best by CRPS is {lead.best!r}. Its lead of {_rough(lead.gap)} over "
-        f"{lead.runner_up!r} {'exceeds' if clear else 'is within'} its standard error "
-        f"({_rough(lead.gap_se)}){'' if clear else ', so these folds cannot tell them apart'}."
-    )
-
-
-def _rough(value: float) -> str:
-    """Two significant digits, with 120 not spelled 1.2e+02."""
-    return f"{float(f'{value:.2g}'):g}"

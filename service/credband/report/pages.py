@@ -51,7 +51,7 @@ def write_evaluation(
     _write_model_page(model, scores, Evidence(model, table, table, None), origin, path)
 
 
-def write_comparison(result: Mapping[str, Any], path: Path) -> None:
+def write_comparison(result: Mapping[str, Any], lead: str, path: Path) -> None:
     """`result` is what `credband compare --json` prints."""
     target = result["target"]
     meanings = {
@@ -66,7 +66,7 @@ def write_comparison(result: Mapping[str, Any], path: Path) -> None:
     calibration = "A model whose intervals keep their promise follows the dashed line."
     panels.append(Panel("Calibration", rankings.draw_calibrations(result), calibration))
     ranked = sorted(result["models"], key=lambda model: model["crps"])
-    write_page("comparison.html", Path(path), **result, ranked=ranked, panels=panels)
+    write_page("comparison.html", Path(path), **result, ranked=ranked, lead=lead, panels=panels)
 
 
 def _write_model_page(
