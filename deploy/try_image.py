@@ -34,7 +34,7 @@ def output(*command: str) -> str:
 
 
 class Docker:
-    def __init__(self, build_arguments: Sequence[str], scratch: Path) -> None:
+    def __init__(self, build_arguments: Sequence[str]) -> None:
         subprocess.run(["docker", "build", f"--tag={IMAGE}", *build_arguments, ROOT], check=True)
         self.config = json.loads(output("docker", "image", "inspect", IMAGE))[0]["Config"]
 
@@ -55,14 +55,12 @@ class Docker:
 class Buildah:
     """`buildah run` has no read-only root, entry point or published ports, so this stands in."""
 
-    def __init__(self, build_arguments: Sequence[str], scratch: Path) -> None:
+    def __init__(self, build_arguments: Sequence[str]) -> None:
         # The OCI format has no place for a health check.
         build = ["buildah", "bud", "--format=docker", f"--tag={IMAGE}", *build_arguments, ROOT]
         subprocess.run(build, check=True)
-        self.scratch = scratch
-        self.config = json.loads(output("buildah", "inspect", "--type=image", IMAGE))["Docker"][
-            "config"
-        ]
+        image = json.loads(output("buildah", "inspect", "--type=image", IMAGE))
+        self.config = image["Docker"]["config"]
         output("buildah", "from", "--pull-never", f"--name={NAME}", IMAGE)
         self.read_only = [
             f"--volume={folder}:/{folder.name}:ro"
@@ -84,18 +82,13 @@ class Buildah:
         subprocess.run(["buildah", "rm", NAME], capture_output=True)
 
     def _run(self, options: Command, command: Command) -> Command:
-        shm = f"--volume={open_folder(self.scratch / secrets.token_hex(4))}:/dev/shm"
-        return ["buildah", "run", *self.read_only, shm, *options, NAME, "--", *command]
+        # Chroot isolation lends the host's /dev/shm, where an earlier run's kernels would linger.
+        script = 'mount -t tmpfs shm /dev/shm && exec buildah run "$@"'
+        run = ["unshare", "--mount", "sh", "-c", script, "sh"]
+        return [*run, *self.read_only, *options, NAME, "--", *command]
 
 
 Engine = Docker | Buildah
-
-
-def open_folder(path: Path) -> Path:
-    """A new folder that any user in a container may write to."""
-    path.mkdir()
-    path.chmod(0o777)
-    return path
 
 
 def check(holds: object, claim: str, evidence: object = "") -> None:
@@ -146,6 +139,7 @@ def serving(engine: Engine, options: Command, arguments: Command, log: Path) -> 
     finally:
         server.terminate()
         server.wait(timeout=30)
+    check(server.returncode == 0, "SIGTERM ends the service cleanly", log.read_text())
     check_nothing_compiled(log.read_text(), "serving")
 
 
@@ -174,12 +168,14 @@ def check_packaged_models(engine: Engine, scratch: Path) -> None:
 
 
 def check_training(engine: Engine, scratch: Path) -> None:
-    models = open_folder(scratch / "models")
+    models = scratch / "models"
+    models.mkdir()
+    models.chmod(0o777)
     options = [f"--volume={models}:/models", "--user=54321:54321", LOG_THE_CACHE]
     command = engine.run(options, [*SHORT_JOB.split(), "--out", "/models/diabetes.joblib"])
     job = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     check(job.returncode == 0, "a user unknown to the image trains into a folder", job.stderr)
-    check_nothing_compiled(job.stdout, "training")
+    check_nothing_compiled(job.stdout + job.stderr, "training")
 
     mounted = [f"--volume={models}:/models:ro"]
     with serving(engine, mounted, ["serve", "/models"], scratch / "trained.log") as port:
@@ -211,7 +207,7 @@ def main() -> None:
     with TemporaryDirectory(prefix="credband-test-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder)
         scratch.chmod(0o755)
-        engine = engines[name](asked.build_arguments, scratch)
+        engine = engines[name](asked.build_arguments)
         try:
             check_packaged_models(engine, scratch)
             check_training(engine, scratch)
