@@ -6,9 +6,11 @@ It also writes the table that it trains on, which is the compose file's sample j
 import sys
 from typing import get_args
 
-from sklearn.datasets import load_diabetes
+import pandas as pd
+from sklearn.datasets import load_diabetes, make_regression
 
 import credband
+from credband.inference.warm_start import MOST_ROWS_UNPOLISHED
 from credband.recipe import Method
 from credband.server.running import serve_in_background
 from credband.server.settings import ServerSettings
@@ -19,6 +21,11 @@ table.to_csv(sys.argv[1], index=False)
 for method in get_args(Method):
     model = credband.train(table, target="progression", method=method, chains=2, iterations=100)
     model.predict(table).to_frame()
+
+# A long table's warm start has a kernel of its own.
+x, y = make_regression(2 * MOST_ROWS_UNPOLISHED, n_features=1, noise=10, random_state=0)
+long = pd.DataFrame({"x": x[:, 0], "y": y})
+credband.train(long, target="y", chains=1, iterations=10, hidden=2, holdout=0)
 
 with serve_in_background(ServerSettings(port=0)):  # the service warms its own kernels as it starts
     pass
