@@ -65,3 +65,11 @@ def test_rounded_values_and_repeated_rows_make_no_spikes():
 def test_exact_values_on_a_grid_get_no_floor():
     y = np.repeat(np.arange(20.0), 20)
     assert chosen(pd.DataFrame({"a": np.sqrt(y + 5), "y": y}))["resolution"] == 0
+
+
+def test_a_trial_that_nearly_beats_rounding_gets_more_time(data):
+    """On these rows of naval, the short trial's squared error is 1.1 times that of rounding."""
+    table, state = pd.read_csv(data / "uci" / "naval.csv"), np.random.RandomState(1)
+    _, second = (state.permutation(len(table))[: round(0.9 * len(table))] for _ in range(2))
+    rows = table.iloc[second].set_axis([*table.columns[:-1], "y"], axis=1)
+    assert chosen(rows)["resolution"] == 0

@@ -35,6 +35,10 @@ TRIAL = {
 }
 MATERIAL_GAIN = 0.05  # in log density per row: more than a mixture gains by merely being normal
 NEGLIGIBLE_STEP = 3e-3  # of the target's standard deviation
+# Rounding alone causes a squared error of step² / 12, so values predicted better are exact.
+BEATS_ROUNDING = 0.8
+NEAR_ROUNDING = 3.0  # a short trial that comes this close may have lacked only time
+LONGER_TRIAL = 4800
 
 
 class Form(NamedTuple):
@@ -50,6 +54,7 @@ class Trial:
         self.model = model
         self.log_density = log_score(prediction, rows.y)
         self.crps = crps(prediction, rows.y).mean()
+        self.squared_error = np.mean(np.square(prediction.mean - rows.y))
 
     def beats(self, other: "Trial") -> bool:
         gain = np.mean(self.log_density - other.log_density)
@@ -79,15 +84,20 @@ def choose(data: Dataset, asked: Recipe, report: Callable[[float], None]) -> dic
     rng = np.random.default_rng(asked.seed)
     kept, held = data.splitter.hold_out(min(SHARE_HELD, MOST_HELD / len(data.y)), rng)
     fitted, tested = data.subset(kept[:MOST_FITTED]), data.subset(held[:MOST_HELD])
-    setups = [set_up(fitted, asked, **form._asdict(), resolution=step, **TRIAL) for form in forms]
-    runs = run_chains([setup.problem for setup in setups], report)
-    trials = {
-        form: Trial(setup.model([chain.draws for chain in run]), tested)
-        for form, setup, run in zip(forms, setups, runs, strict=True)
-    }
 
+    def attempt(forms: list[Form], report: Callable[[float], None], **longer: int) -> list[Trial]:
+        settings = {**TRIAL, **longer, "resolution": step}
+        setups = [set_up(fitted, asked, **form._asdict(), **settings) for form in forms]
+        runs = run_chains([setup.problem for setup in setups], report)
+        models = (s.model([c.draws for c in run]) for s, run in zip(setups, runs, strict=True))
+        return [Trial(model, tested) for model in models]
+
+    trials = dict(zip(forms, attempt(forms, report), strict=True))
     best = _winner(trials, favour_log=_skew(data.y, "none") > VERY_SKEWED)
-    exact = step_in_doubt and _beats_rounding(trials[best].model, tested, step)
+    error, rounding = trials[best].squared_error, step**2 / 12
+    if step_in_doubt and BEATS_ROUNDING * rounding <= error < NEAR_ROUNDING * rounding:
+        error = attempt([best], lambda _: report(1), iterations=LONGER_TRIAL)[0].squared_error
+    exact = step_in_doubt and error < BEATS_ROUNDING * rounding
     if shape_in_doubt and best == forms[0] and _has_normal_errors(trials[best].model, data):
         best = best._replace(likelihood="normal")
     return {**best._asdict(), "resolution": 0.0 if exact else step}
@@ -125,7 +135,7 @@ def _transforms(data: Dataset, asked: Recipe, step: float) -> list[str]:
         return [asked.transform]
     y = data.y
     fixed_on_own_scale = not isinstance(asked.noise, str) or asked.likelihood == "student_t"
-    if fixed_on_own_scale or not is_nonnegative(data, asked) or np.ptp(y) == 0:
+    if fixed_on_own_scale or not is_nonnegative(data, asked) or y.min() < 0 or np.ptp(y) == 0:
         return ["none"]
     name = "log" if y.min() > 10 * step else "log1p"  # a log would magnify rounding near zero
     before, after = _skew(y, "none"), _skew(y, name)
@@ -159,8 +169,3 @@ def _has_normal_errors(heavy: Model, rows: Dataset) -> bool:
     spread = math.sqrt(np.mean(np.square(errors)))
     as_t = stats.t.logpdf(errors, FREEDOM, scale=spread * np.linspace(0.2, 1, 33)[:, None])
     return stats.norm.logpdf(errors, scale=spread).mean() > as_t.mean(1).max()
-
-
-def _beats_rounding(model: Model, rows: Dataset, step: float) -> bool:
-    """Rounding alone causes an error of step/√12, so values predicted better are exact."""
-    return np.mean(np.square(model.predict(rows.frame).mean - rows.y)) < 0.8 * step**2 / 12
