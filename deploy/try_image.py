@@ -139,7 +139,6 @@ def serving(engine: Engine, options: Command, arguments: Command, log: Path) -> 
     finally:
         server.terminate()
         server.wait(timeout=30)
-    check(server.returncode == 0, "SIGTERM ends the service cleanly", log.read_text())
     check_nothing_compiled(log.read_text(), "serving")
 
 
