@@ -9,11 +9,11 @@ from credband.server.logs import Log
 def test_a_fault_of_ours_is_a_500_logged_by_id_without_the_requests_values(
     http, monkeypatch, capfd
 ):
-    def fail(job):
+    def fail(job, summary):
         raise RuntimeError(job.rows)
 
     log = Log()
-    monkeypatch.setattr(Job, "run", fail)
+    monkeypatch.setattr(Job, "answer", fail)
     monkeypatch.setattr(logging.getLogger("credband"), "handlers", [log])
     response = http.post("/predict", json={"rows": [[0, 987654321.125, 0]]})
     log.flush()

@@ -44,7 +44,9 @@ class Job(NamedTuple):
         return numbers
 
     def run(self) -> "Answer":
-        summary = self.model.predict(self.rows).summarise(*self.questions)
+        return self.answer(self.model.predict(self.rows).summarise(*self.questions))
+
+    def answer(self, summary: Summary) -> "Answer":
         # JSON has no infinity, and the `null` written in its place would pass for an answer.
         finite = np.isfinite(summary.table)
         if np.count_nonzero(finite) < finite.size:

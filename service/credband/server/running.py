@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from importlib import import_module
 from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import Any
@@ -71,6 +72,7 @@ def _starting() -> Iterator[None]:
     """Start-up makes many objects that last for ever, and the collector need never visit them."""
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.disable()
+    _spare_blas()
     logging.disable()  # a fatal fault is told by its exception, and any other by `_start_log`
     try:
         yield
@@ -78,6 +80,15 @@ def _starting() -> Iterator[None]:
         logging.disable(logging.NOTSET)
         gc.freeze()
         gc.enable()
+
+
+def _spare_blas() -> None:
+    """numba loads SciPy's BLAS just to see if it is there: 20 MB that no kernel of ours calls."""
+    if "scipy.linalg" not in sys.modules:
+        sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
+        with suppress(ImportError):
+            import_module("numba.np.arraymath")
+        del sys.modules["scipy.linalg"]
 
 
 def _start_log(catalogue: Catalogue) -> Log:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from credband.server.jobs import Answer, Job
+from credband.server.pooling import Pool
 from credband.server.refusals import busy
 from credband.server.settings import ServerSettings
 
@@ -26,7 +27,8 @@ class Scheduler:
         self.threads = max(usable_cpus() // settings.workers, 1)
         self.pending = 0
         """Jobs on a thread, or waiting for one. Only the event loop changes it."""
-        self._pool = ThreadPoolExecutor(self.threads, "credband-batch")
+        self._executor = ThreadPoolExecutor(self.threads, "credband-batch")
+        self._pool = Pool()
 
     async def run(self, read: Callable[[], Job], body_bytes: int) -> Answer:
         if body_bytes > INLINE_BYTES:
@@ -34,10 +36,10 @@ class Scheduler:
         job = read()
         if job.measure(self._settings) > INLINE_NUMBERS:
             return await self._on_thread(job.run)
-        return job.run()
+        return job.answer(await self._pool.summarise(job))
 
     def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        self._executor.shutdown(wait=False, cancel_futures=True)
 
     def _read_and_run(self, read: Callable[[], Job]) -> Answer:
         job = read()
@@ -49,7 +51,7 @@ class Scheduler:
             raise busy()
         self.pending += 1
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._pool, work)
+            return await asyncio.get_running_loop().run_in_executor(self._executor, work)
         finally:
             self.pending -= 1
 
