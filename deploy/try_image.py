@@ -57,8 +57,8 @@ class Buildah:
 
     def __init__(self, build_arguments: Sequence[str]) -> None:
         # The OCI format has no place for a health check.
-        build = ["buildah", "bud", "--format=docker", f"--tag={IMAGE}", *build_arguments, ROOT]
-        subprocess.run(build, check=True)
+        build = ["buildah", "bud", "--format=docker", f"--tag={IMAGE}", *build_arguments]
+        subprocess.run([*build, ROOT], check=True)
         image = json.loads(output("buildah", "inspect", "--type=image", IMAGE))
         self.config = image["Docker"]["config"]
         output("buildah", "from", "--pull-never", f"--name={NAME}", IMAGE)
@@ -195,7 +195,7 @@ def find_engine() -> str:
 
 
 def main() -> None:
-    engines = {"docker": Docker, "buildah": Buildah}
+    engines: dict[str, type[Engine]] = {"docker": Docker, "buildah": Buildah}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--engine", choices=engines)
     parser.add_argument("build_arguments", nargs="*", help="for the build command, after --")

@@ -114,7 +114,9 @@ def test_every_kind_of_column_can_be_set_varied_and_left_blank(page, url, shop_m
         assert len({each[name] for each in rows}) == len(rows) > 1
         assert not any(shop_model.predict(rows).warnings)
     page.get_by_label("Vary").select_option(label="day")
-    expect(page.locator("#slice .axis + text")).to_contain_text(["Jul 2023", "Jan 2024", "Jul 2024"])
+    expect(page.locator("#slice .axis + text")).to_contain_text(
+        ["Jul 2023", "Jan 2024", "Jul 2024"]
+    )
     sizes = [max(len(body["rows"]), len(body.get("quantiles", []))) for body in asked if body]
     assert max(sizes) <= 100
 
