@@ -71,15 +71,15 @@ def _worker(settings: ServerSettings) -> ASGIApp:
 def _starting() -> Iterator[None]:
     """Start-up makes many objects that last for ever, and the collector need never visit them."""
     sys.setswitchinterval(SWITCH_SECONDS)
-    gc.disable()
+    gc.freeze()
     _spare_blas()
     logging.disable()  # a fatal fault is told by its exception, and any other by `_start_log`
     try:
         yield
     finally:
         logging.disable(logging.NOTSET)
+        gc.collect()  # compiling leaves garbage
         gc.freeze()
-        gc.enable()
 
 
 def _spare_blas() -> None:
