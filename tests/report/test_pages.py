@@ -45,6 +45,15 @@ def test_training_reports_on_held_out_rows_and_names_stay_text(run, table):
     assert len(page.figures) >= 12
 
 
+def test_a_mixture_behind_a_log_gets_a_report_on_every_kind_of_column(run, shop):
+    shop.to_csv("shop.csv", index=False)
+    flags = "--likelihood", "mixture", "--transform", "log", "--report", "r.html"
+    assert run("train", "shop.csv", "--target", "y", *QUICK, *flags).status == 0
+    page = Page("r.html")
+    assert "Plain network" not in page.figures["A few weights of the mean network"]
+    assert "cannot be compared" in page.text
+
+
 def test_evaluating_on_training_rows_warns_in_the_terminal_and_on_the_page(run, model_path):
     status, out, err = run("evaluate", model_path, "table.csv", "--json", "--report", "r.html")
     page = Page("r.html")

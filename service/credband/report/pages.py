@@ -183,7 +183,7 @@ def _row_panels(evidence: Evidence) -> list[Panel]:
 def _sampling_panels(saved: Model, evidence: Evidence) -> list[Panel]:
     weights = "A plain network has one value for each weight, and this model a distribution."
     if evidence.baselines and not sampling.starts_from_plain_network(evidence.model):
-        weights += " This recipe does not start from the plain network, so their weights differ."
+        weights += " This model's network differs from the plain one, so theirs cannot be compared."
     return [
         Panel(
             "The saved model's trace",

@@ -64,7 +64,10 @@ def plot_weights(
 
 
 def starts_from_plain_network(model: Model) -> bool:
-    return model._recipe.start == StartSettings() and model._recipe.scale_target
+    """With the same weights, for a target on the same scale."""
+    recipe = model._recipe
+    same_target = recipe.scale_target and recipe.transform == "none"
+    return recipe.start == StartSettings() and same_target and recipe.likelihood != "mixture"
 
 
 def _weight_names(layout: Layout) -> list[str]:
