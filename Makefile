@@ -26,9 +26,8 @@ test-cpus: $(VENV)/.installed-test
 # Each dependency at the lower bound that pyproject.toml declares, in an environment of its own.
 test-oldest:
 	$(PYTHON) -m venv --clear $(VENV)-oldest
-	$(VENV)-oldest/bin/pip install --quiet uv
-	$(VENV)-oldest/bin/uv pip install --quiet --python $(VENV)-oldest --compile-bytecode \
-		--resolution lowest-direct --editable ".[test]"
+	sed -nE '/^dependencies/,/^]/s/ *"([a-z-]+).*>=(.*)",/\1==\2/p' pyproject.toml > $(VENV)-oldest/pins
+	$(VENV)-oldest/bin/pip install --quiet --constraint $(VENV)-oldest/pins --editable ".[test]"
 	$(VENV)-oldest/bin/pytest -n auto $(ARGS)
 
 # ENGINE is docker or buildah; BUILD_ARGS go to its build command. See docs/deployment.md.

@@ -131,7 +131,7 @@ def prediction(table: pd.DataFrame) -> np.ndarray:
         bounds = (np.quantile(each, [0.025, 0.975], 1) for each in (samples, plain.draw_means))
         return plain.mean, plain.noise_std, plain.model_std, *bounds
 
-    return microseconds((lambda: model.predict(rows).summarise(), 500), (monte_carlo, 500))
+    return microseconds((lambda: model.predict(rows)._summarise(), 500), (monte_carlo, 500))
 
 
 def lines() -> Iterator[dict[str, str]]:

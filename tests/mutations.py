@@ -95,7 +95,7 @@ def outcome(path):
     features, example = about["features"], about["example"]
     ends = ({f["name"]: f.get(end, "unseen") for f in features} for end in ("min", "max"))
     prediction = model.predict([example, dict.fromkeys(example), *ends])
-    assert np.isfinite(prediction.summarise([0.95], [0.1], [1.0]).table).all(), "not finite"
+    assert np.isfinite(prediction._summarise([0.95], [0.1], [1.0]).table).all(), "not finite"
     return "works"
 
 

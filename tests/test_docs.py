@@ -28,7 +28,7 @@ TESTED_ELSEWHERE = {
     "model-file.md": "test_documented_format.py",
 }
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.M | re.S)
-ADDRESS = re.compile(r"(http://)?(127\.0\.0\.1|localhost):8000")
+ADDRESS = re.compile(r"(127\.0\.0\.1|localhost):8000")
 RUNNABLE = [
     p for p in PAGES if p.name not in TESTED_ELSEWHERE and BLOCK.search(p.read_text("utf-8"))
 ]
@@ -38,10 +38,8 @@ RUNNABLE = [
 def files(tmp_path_factory):
     """What the examples read: rows in the packaged models' ranges, with simulated targets."""
     folder, rng = tmp_path_factory.mktemp("manual"), np.random.default_rng(0)
-    (folder / "models").mkdir()
     for name, more in ("concrete", "new-batches"), ("yacht", "new-rows"):
-        for place in folder, folder / "models":
-            model = credband.load(shutil.copy(packaged_models() / f"{name}.joblib", place))
+        model = credband.load(shutil.copy(packaged_models() / f"{name}.joblib", folder))
         features = model.describe()["features"]
         rows = pd.DataFrame({f["name"]: rng.uniform(f["min"], f["max"], 120) for f in features})
         if name == "concrete":
@@ -49,23 +47,25 @@ def files(tmp_path_factory):
         rows[model.target] = model.predict(rows).sample(1)[0]
         rows[:80].to_csv(folder / f"{name}.csv", index=False)
         rows[80:].to_csv(folder / f"{more}.csv", index=False)
+    (folder / "more").mkdir()
+    model.save(folder / "more" / "another.joblib")
     return folder
 
 
 @pytest.fixture(scope="module")
-def url():
-    with running.serve_in_background(ServerSettings(port=0, default="concrete")) as address:
-        yield address
+def address():
+    with running.serve_in_background(ServerSettings(port=0, default="concrete")) as url:
+        yield url.removeprefix("http://")
 
 
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
-def test_examples_run(page, files, url, tmp_path, monkeypatch):
+def test_examples_run(page, files, address, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "here"))
     brief = {method: defaults.Length(2, 60) for method in defaults.NORMAL_LENGTH}
     monkeypatch.setattr(defaults, "NORMAL_LENGTH", brief)
     monkeypatch.setattr(running, "serve", lambda asked: Catalogue.open(asked.paths, asked.default))
     names = {}
-    for language, code in BLOCK.findall(ADDRESS.sub(url, page.read_text("utf-8"))):
+    for language, code in BLOCK.findall(ADDRESS.sub(address, page.read_text("utf-8"))):
         if language == "python":
             outcome = eval(compile(code, page, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
             if iscoroutine(outcome):
@@ -88,7 +88,7 @@ def run_command(words):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    text = page.read_text("utf-8")
+    text = BLOCK.sub("", page.read_text("utf-8"))
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / path if path else page
         assert target.exists(), path

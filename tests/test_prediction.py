@@ -31,7 +31,7 @@ def prediction():
 
 
 def numbers(prediction):
-    summary = prediction.summarise(levels=[0.5, 0.95], quantiles=[0.1], thresholds=[21.0])
+    summary = prediction._summarise(levels=[0.5, 0.95], quantiles=[0.1], thresholds=[21.0])
     arrays = [value for value in vars(summary).values() if isinstance(value, np.ndarray)]
     return np.column_stack([*arrays, prediction.logpdf(19.0), prediction.cdf(19.0)])
 
@@ -64,14 +64,14 @@ def test_bounds_for_the_mean_among_tied_and_wild_draws(seed):
     rng = np.random.default_rng(seed)
     locations = rng.choice(rng.standard_cauchy(rng.integers(1, 40)), rng.integers(2, 70))
     levels = np.array([1e-9, 0.3, 0.5, 0.95, 1 - 1e-9])
-    summary = predict(humps(locations, np.ones_like(locations)), ONE_ROW).summarise(levels)
+    summary = predict(humps(locations, np.ones_like(locations)), ONE_ROW)._summarise(levels)
     exact = np.quantile(20 + 4 * locations, [(1 - levels) / 2, (1 + levels) / 2])
     assert_allclose([summary.mean_lower[0], summary.mean_upper[0]], exact, rtol=1e-5, atol=1e-4)
 
 
 def test_a_summary_agrees_with_the_single_questions(pair):
     ours = pair[0]
-    summary = ours.summarise([0.8], quantiles=[0.1, 0.7], thresholds=[21.0])
+    summary = ours._summarise([0.8], quantiles=[0.1, 0.7], thresholds=[21.0])
     assert_allclose(summary.quantiles.T, ours.quantile([[0.1], [0.7]]), rtol=1e-6)
     assert_allclose(summary.exceedance[:, 0], ours.exceedance(21.0), rtol=1e-6)
 
@@ -112,7 +112,7 @@ def test_one_vast_draw_does_not_carry_a_bound_past_the_others():
 
 
 def test_intervals_are_nested(pair):
-    summary = pair[0].summarise(levels=[0.001, *np.linspace(0.01, 0.99, 99), 1 - 1e-9])
+    summary = pair[0]._summarise(levels=[0.001, *np.linspace(0.01, 0.99, 99), 1 - 1e-9])
     for lower, upper in ((summary.lower, summary.upper), (summary.mean_lower, summary.mean_upper)):
         assert (np.diff(np.hstack([lower[:, ::-1], upper])) >= 0).all()
 
@@ -162,7 +162,7 @@ def test_a_bad_value_is_refused(prediction, y):
 @pytest.mark.parametrize("threshold", [np.nan, np.inf, "high", None])
 def test_a_bad_threshold_is_refused(prediction, threshold):
     with pytest.raises(InputError, match="finite numbers"):
-        prediction.summarise(thresholds=[threshold])
+        prediction._summarise(thresholds=[threshold])
 
 
 @pytest.mark.parametrize("count", [0, -1, 2.5])

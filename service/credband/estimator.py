@@ -77,7 +77,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
 
     def predict_quantiles(self, X: Any, quantiles: ArrayLike = (0.05, 0.5, 0.95)) -> np.ndarray:
         """Rows x quantiles."""
-        return self._predict(X).summarise((), np.ravel(quantiles).tolist()).quantiles
+        return self._predict(X)._summarise((), np.ravel(quantiles).tolist()).quantiles
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file for `credband serve`. An array's columns are named x1, x2 and so on."""

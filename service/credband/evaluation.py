@@ -31,7 +31,7 @@ def score(prediction: Prediction, y: np.ndarray) -> dict[str, Any]:
 
 
 def _by_row(prediction: Prediction, y: np.ndarray) -> np.ndarray:
-    summary = prediction.summarise(LEVELS)
+    summary = prediction._summarise(LEVELS)
     lower, upper = summary.lower.T, summary.upper.T
     errors = np.square(summary.mean - y), log_score(prediction, y), crps(prediction, y)
     return np.vstack([*errors, (lower <= y) & (y <= upper), upper - lower])

@@ -64,12 +64,12 @@ class Prediction:
 
     def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """The central interval that holds a new measurement with probability `level`."""
-        summary = self.summarise(levels=[level])
+        summary = self._summarise(levels=[level])
         return summary.lower[:, 0], summary.upper[:, 0]
 
     def mean_interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """The central interval for the mean alone, without the noise."""
-        summary = self.summarise(levels=[level])
+        summary = self._summarise(levels=[level])
         return summary.mean_lower[:, 0], summary.mean_upper[:, 0]
 
     def quantile(self, p: ArrayLike) -> np.ndarray:
@@ -97,7 +97,34 @@ class Prediction:
         draws = rng.integers(self._posterior.size, size=count)
         return np.hstack([part.sample(draws, rng) for _, part in self._parts()])
 
-    def summarise(
+    def to_frame(
+        self,
+        levels: Sequence[float] = (0.95,),
+        quantiles: Sequence[float] = (),
+        thresholds: Sequence[float] = (),
+    ) -> "pd.DataFrame":
+        """A DataFrame with the columns that `credband predict` adds, and the rows' own index."""
+        import pandas as pd
+
+        return pd.DataFrame(self._summarise(levels, quantiles, thresholds).columns(), self._index)
+
+    def __len__(self) -> int:
+        return len(self._rows.inputs)
+
+    def __repr__(self) -> str:
+        warned = len(self._rows.warnings)
+        shown = self._rows_in(slice(SHOWN_ROWS))._summarise().columns()
+        lines = zip(*(shown[name] for name in SHOWN_COLUMNS), strict=True)
+        return "\n".join(
+            [
+                f"credband.Prediction of {len(self):,} row(s), {warned:,} with warnings",
+                "".join(f"{name:>12}" for name in SHOWN_COLUMNS),
+                *("".join(f"{value:12.5g}" for value in line) for line in lines),
+                *[f"{'...':>12}"] * (len(self) > SHOWN_ROWS),
+            ]
+        )
+
+    def _summarise(
         self,
         levels: Sequence[float] = (0.95,),
         quantiles: Sequence[float] = (),
@@ -112,36 +139,9 @@ class Prediction:
         table = self._posterior.summarise(self._rows.inputs, ask(*asked))
         return Summary(*asked, self._rows.warnings, table)
 
-    def to_frame(
-        self,
-        levels: Sequence[float] = (0.95,),
-        quantiles: Sequence[float] = (),
-        thresholds: Sequence[float] = (),
-    ) -> "pd.DataFrame":
-        """A DataFrame with the columns that `credband predict` adds, and the rows' own index."""
-        import pandas as pd
-
-        return pd.DataFrame(self.summarise(levels, quantiles, thresholds).columns(), self._index)
-
-    def __len__(self) -> int:
-        return len(self._rows.inputs)
-
-    def __repr__(self) -> str:
-        warned = len(self._rows.warnings)
-        shown = self._rows_in(slice(SHOWN_ROWS)).summarise().columns()
-        lines = zip(*(shown[name] for name in SHOWN_COLUMNS), strict=True)
-        return "\n".join(
-            [
-                f"credband.Prediction of {len(self):,} row(s), {warned:,} with warnings",
-                "".join(f"{name:>12}" for name in SHOWN_COLUMNS),
-                *("".join(f"{value:12.5g}" for value in line) for line in lines),
-                *[f"{'...':>12}"] * (len(self) > SHOWN_ROWS),
-            ]
-        )
-
     @cached_property
     def _moments(self) -> Summary:
-        return self.summarise(levels=())
+        return self._summarise(levels=())
 
     def _rows_in(self, rows: slice | np.ndarray) -> "Prediction":
         """For their numbers alone: it has no warnings."""

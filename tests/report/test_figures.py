@@ -90,6 +90,13 @@ def test_one_row_has_its_density_its_truth_and_the_baselines(model, table, basel
     assert line(ax, "Plain")[0][0] == baselines.plain_network.predict(table).mean[7]
 
 
+def test_importance_is_finite_where_rows_are_certain_to_be_zero(model, table):
+    transform = model._posterior.transform._replace(centre=-1e6, least=0.0)
+    zero = replace(model, _posterior=replace(model._posterior, transform=transform))
+    assert (zero.predict(table).noise_std == 0).all()
+    assert (importance.shuffle_effects(zero, table)["noise"] == 0).all()
+
+
 def test_importance_tells_the_mean_s_feature_from_the_noise_s():
     rng = np.random.default_rng(0)
     rows = pd.DataFrame(rng.uniform(-1, 1, (300, 3)), columns=["idle", "spread", "level"])

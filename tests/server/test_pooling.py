@@ -18,8 +18,8 @@ def test_jobs_that_arrive_together_share_a_pass_but_no_answer_or_fault(model, sh
         (model, [[-99, 60, 0.9]], usual),
     ]
     bad = [(model, [[0, "tall", 0]], usual), *[(model, [[0, 50, 0]], wrong)] * 2]
-    expected = [each.predict(rows).summarise(*questions) for each, rows, questions in good]
-    pool, passes, summarise = Pool(), [], Prediction.summarise
+    expected = [each.predict(rows)._summarise(*questions) for each, rows, questions in good]
+    pool, passes, summarise = Pool(), [], Prediction._summarise
 
     def counted(prediction, *questions):
         summary = summarise(prediction, *questions)
@@ -30,7 +30,7 @@ def test_jobs_that_arrive_together_share_a_pass_but_no_answer_or_fault(model, sh
         jobs = (pool.summarise(Job("model", *parts, write=None)) for parts in bad + good)
         return await asyncio.gather(*jobs, return_exceptions=True)
 
-    monkeypatch.setattr(Prediction, "summarise", counted)
+    monkeypatch.setattr(Prediction, "_summarise", counted)
     for _ in range(2):
         results = asyncio.run(together())
         assert [type(result) for result in results[:3]] == [InputError] * 3

@@ -145,3 +145,8 @@ def test_a_date_gives_its_trend_and_cycles():
     assert (np.diff(trend) > 0).all()
     assert_allclose(np.array(year)[:, 365:], np.array(year)[:, :-365], atol=0.01)
     assert_array_equal(weekend > 0, days.day_of_week > 4)
+
+
+def test_a_time_ranges_over_the_whole_clock(shop_model):
+    (hour,) = (each for each in shop_model.describe()["features"] if each["name"] == "hour")
+    assert (hour["min"], hour["max"]) == ("00:00:00", "23:59:59")

@@ -13,6 +13,7 @@ from credband.report.style import AMBER, BLUE, GREY, axes, literal
 
 PREDICTIONS = 16_000  # over all features, so a wide table gets fewer rows for each
 FEWEST_ROWS, MOST_ROWS = 32, 1000
+LEAST_NOISE = 1e-7
 MOST_BARS = 10
 IMPORTANT = 0.15  # of the strongest feature's effect
 STRONG_ON_NOISE = 0.7  # a factor of two: where noise hardly varies, no feature matters to it
@@ -67,4 +68,5 @@ def draw_effects(effects: pd.DataFrame, on: Effect, target: str, ax: Axes | None
 
 def _answers(model: Model, frame: pd.DataFrame) -> np.ndarray:
     prediction = model.predict(frame)
-    return np.array([prediction.mean, np.log(prediction.noise_std)])
+    least = LEAST_NOISE * model._posterior.transform.spread  # a row may be certain to be zero
+    return np.array([prediction.mean, np.log(np.maximum(prediction.noise_std, least))])

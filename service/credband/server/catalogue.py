@@ -140,7 +140,7 @@ def _load_warm(name: str, file: Path, *rivals: Path) -> Model:
     if rivals:
         raise InputError(f"{file} and {rivals[0]} would both be {name!r}. Rename one.")
     model = load(file)
-    model.predict([model.describe()["example"]]).summarise([0.95], [0.5], [0.0])
+    model.predict([model.describe()["example"]])._summarise([0.95], [0.5], [0.0])
     return model
 
 

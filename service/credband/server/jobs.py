@@ -44,7 +44,7 @@ class Job(NamedTuple):
         return numbers
 
     def run(self) -> "Answer":
-        return self.answer(self.model.predict(self.rows).summarise(*self.questions))
+        return self.answer(self.model.predict(self.rows)._summarise(*self.questions))
 
     def answer(self, summary: Summary) -> "Answer":
         # JSON has no infinity, and the `null` written in its place would pass for an answer.

@@ -46,4 +46,4 @@ class _Group:
     @cached_property
     def table(self) -> np.ndarray:
         rows = Encoded(np.concatenate(self._inputs), {})
-        return Prediction(self._model._posterior, rows).summarise(*self._questions).table
+        return Prediction(self._model._posterior, rows)._summarise(*self._questions).table

@@ -70,7 +70,9 @@ class Column:
         if self.kind == "number":
             return value
         if self.kind in READERS:
-            moment = EPOCH + timedelta(seconds=value if self.kind == "date" else value % DAY)
+            moment = EPOCH + timedelta(
+                seconds=value if self.kind == "date" else min(value, DAY - 1)
+            )
             day, _, clock = moment.replace(tzinfo=None).isoformat().partition("T")
             return clock if self.kind == "time" else f"{day}T{clock}" if value % DAY else day
         return self.labels[int(value)]
