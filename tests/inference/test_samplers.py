@@ -60,10 +60,12 @@ def test_mclmc_with_short_steps_has_the_known_moments():
 
 
 def test_mclmc_at_its_defaults_has_a_small_bias():
+    """Chains are pooled, as in a fit: each tunes its own step, and has its own bias."""
     known = linear_regression()
-    white = known.exact.whiten(run(SAMPLERS["mclmc"], known, 400_000, 100_000).draws)
+    chains = [run(SAMPLERS["mclmc"], known, 40_000, 10_000, seed).draws for seed in range(16)]
+    white = known.exact.whiten(np.concatenate(chains))
     assert np.abs(white.mean(0)).max() < 0.02
-    assert np.sqrt(np.square(white).mean()) == pytest.approx(1, abs=0.025)
+    assert np.sqrt(np.square(white).mean()) == pytest.approx(1, abs=0.03)
 
 
 def test_sweeps_alone_have_the_known_moments():

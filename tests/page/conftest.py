@@ -23,7 +23,7 @@ AWKWARD_NAMES = [
 ]
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
     path = next(filter(None, map(shutil.which, BROWSERS)), None)
     if path is None:
@@ -36,7 +36,7 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=[offline, "--disable-gpu"])
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def awkward_model():
     """80 columns, names that are markup and shell syntax, and a target that is often zero."""
     rng = np.random.default_rng(0)
@@ -48,7 +48,7 @@ def awkward_model():
     return credband.train(table, target="<i>rain</i>", method="vi", **small)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def served(browser, model, shop_model, awkward_model, tmp_path_factory):
     """The folder that the service watches."""
     folder = tmp_path_factory.mktemp("served")
@@ -57,19 +57,19 @@ def served(browser, model, shop_model, awkward_model, tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def key():
     return "open-sesame-0123456789"
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def url(served, key):
     settings = ServerSettings(paths=[served], port=0, default="plain", api_key=key)
     with serve_in_background(settings) as url:
         yield url
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def http(url, key):
     with httpx.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}) as client:
         yield client

@@ -94,12 +94,12 @@ def test_a_wrong_route_points_to_the_docs(http):
 
 
 def test_an_overflow_never_leaves_as_null(http, monkeypatch):
-    summarise = Prediction.summarise
+    summarise = Prediction._summarise
 
     def overflowing(*arguments):
         summary = summarise(*arguments)
         summary.upper[1] = np.inf
         return summary
 
-    monkeypatch.setattr(Prediction, "summarise", overflowing)
+    monkeypatch.setattr(Prediction, "_summarise", overflowing)
     assert refusal(http.post("/predict", content=with_b(50)), 422).detail[0].loc == ["rows", 1]
