@@ -140,7 +140,7 @@ def test_the_async_client_gives_the_same(url, client, table):
 def test_numpy_and_decimal_cells_travel_as_json_values():
     service = Scripted()
     day = np.datetime64("2024-02-03", "ns")
-    cells = [day, np.datetime64("NaT"), np.float32("nan"), np.int8(3), Decimal("1.5"), pd.NA]
+    cells = [day, np.datetime64("NaT", "s"), np.float32("nan"), np.int8(3), Decimal("1.5"), pd.NA]
     mocked(service).predict([[*cells, pd.Timedelta(days=2)]])
     assert service.bodies[0]["rows"] == [["2024-02-03T00:00:00", None, None, 3, 1.5, None, 172800]]
 

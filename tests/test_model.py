@@ -54,9 +54,9 @@ def test_stored_diagnostics_are_those_of_arviz_on_the_export(table):
         | {"worst_r_hat": r_hat.max(), "worst_ess": ess.min()}
     )
     settled = model._traces[:, 120:]
-    assert stored["log_density"] == pytest.approx(
-        {"mean": settled.mean(), "r_hat": arviz.rhat(settled), "ess": arviz.ess(settled)}, rel=1e-3
-    )
+    mean, r_hat, ess = (float(f(settled)) for f in (np.mean, arviz.rhat, arviz.ess))
+    expected = {"mean": mean, "r_hat": r_hat, "ess": ess}
+    assert stored["log_density"] == pytest.approx(expected, rel=1e-3)
 
 
 def test_to_arviz_names_the_extra_that_it_needs(model, monkeypatch):
@@ -96,3 +96,29 @@ def test_a_chain_that_learned_nothing_is_caught(table):
 
 def test_a_default_run_raises_no_warning(table):
     assert codes(credband.train(table, target="y", method="mclmc").diagnostics) == []
+
+
+def test_a_tilde_is_the_home_folder(model, table, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    model.save("~/saved.joblib")
+    assert (tmp_path / "saved.joblib").exists()
+    assert credband.load("~/saved.joblib").evaluate("~/rows.csv")["rows"] == len(table)
+
+
+def test_a_model_is_its_own_recipe_and_one_level_needs_no_list(model, table):
+    assert credband.train(table, model).version == model.version
+    assert "lower_90" in model.predict(table).to_frame(levels=0.9)
+
+
+@pytest.mark.parametrize(
+    ("slip", "advice"),
+    [
+        (lambda table: credband.train(table, table.y), "BayesianRegressor"),
+        (lambda table: credband.train(table, "y"), "give it as the target"),
+        (lambda table: credband.suggest("model.joblib", table, 1), "credband.load"),
+    ],
+)
+def test_a_natural_slip_gets_advice(table, slip, advice):
+    with pytest.raises(credband.CredbandError, match=advice):
+        slip(table)

@@ -1,4 +1,4 @@
-"""Write a file so that a crash, Ctrl-C or a full disk leaves the earlier one whole."""
+"""Users' files. Write one so that a crash, Ctrl-C or a full disk leaves the earlier one whole."""
 
 import os
 import secrets
@@ -7,6 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """With `~` for the home folder. `Path.expanduser` would fail on a name such as ~$book.xlsx."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 @contextmanager

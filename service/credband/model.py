@@ -4,13 +4,13 @@ import textwrap
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from credband import arviz_export, model_file, soundness
 from credband.errors import ModelFileError
+from credband.files import user_path
 from credband.posterior import Posterior
 from credband.prediction import Prediction
 from credband.recipe import Recipe, make_reading
@@ -99,7 +99,7 @@ class Model:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file. A file already there stays whole until the new one is complete."""
-        model_file.write(Path(path), self._content())
+        model_file.write(user_path(path), self._content())
 
     def __repr__(self) -> str:
         recipe, scores = self._recipe, self.scores
@@ -148,7 +148,7 @@ class Model:
 
 def load(path: str | PathLike[str]) -> Model:
     """Open a model file that `Model.save` or `credband train` wrote."""
-    content = model_file.read(Path(path))
+    content = model_file.read(user_path(path))
     try:
         soundness.check_content(content)
         encoder = Encoder.from_plain(content["encoder"])

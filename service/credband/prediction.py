@@ -106,7 +106,10 @@ class Prediction:
         """A DataFrame with the columns that `credband predict` adds, and the rows' own index."""
         import pandas as pd
 
-        return pd.DataFrame(self._summarise(levels, quantiles, thresholds).columns(), self._index)
+        asked = (
+            np.array(each, object).ravel().tolist() for each in (levels, quantiles, thresholds)
+        )
+        return pd.DataFrame(self._summarise(*asked).columns(), self._index)
 
     def __len__(self) -> int:
         return len(self._rows.inputs)

@@ -63,9 +63,12 @@ class ShownProgress(Progress):
             self._line = line
 
 
+def in_notebook() -> bool:
+    return "ipykernel" in sys.modules
+
+
 def watched() -> bool:
-    """Is standard error a terminal or a notebook?"""
-    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+    return in_notebook() or bool(sys.stderr and sys.stderr.isatty())
 
 
 def choose_progress(wish: bool | Progress | None) -> Progress:

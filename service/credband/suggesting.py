@@ -39,6 +39,8 @@ def suggest(
 
     >>> suggest(model, mixes, 8, goal="maximise")  # doctest: +SKIP
     """
+    if not isinstance(model, Model):
+        raise InputError("Give a model first. `credband.load` opens a model file.")
     _check(count, goal, seed)
     job, sign = Job(model, make_reading(reading), ([0.95], [], []), prefix), SIGNS[goal]
     given, values = _shortlist(job, candidates, sign)
@@ -87,6 +89,5 @@ def _ranks(prediction: Prediction) -> np.ndarray:
     """Repeats of a row come late. So do rows with gaps: measuring would not remove that doubt."""
     inputs, warnings = prediction._rows
     repeats = pd.DataFrame(inputs).duplicated().to_numpy()
-    unseen = [row for row in warnings if any(w["code"] == "unseen_category" for w in warnings[row])]
-    gaps = np.isnan(inputs).any(1) & ~np.isin(np.arange(len(inputs)), unseen)
-    return gaps + 2 * repeats
+    gaps = [row for row in warnings if any(w["code"] == "missing_value" for w in warnings[row])]
+    return np.isin(np.arange(len(inputs)), gaps) + 2 * repeats

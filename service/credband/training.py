@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,9 @@ from credband import cautions, defaults
 from credband.baselines import ridge
 from credband.cautions import Caution
 from credband.dataset import Dataset, open_dataset
+from credband.errors import InputError
 from credband.evaluation import score
+from credband.files import user_path
 from credband.fitting import fit
 from credband.model import Model, load
 from credband.progress import Progress, choose_progress
@@ -22,7 +23,7 @@ from credband.tables.encoding import Encoder
 from credband.tables.explaining import explain
 from credband.tables.suspicions import suspicions
 
-RecipeSource = str | PathLike[str] | Mapping[str, Any] | None
+RecipeSource = str | PathLike[str] | Mapping[str, Any] | Model | None
 
 
 class Check(NamedTuple):
@@ -48,7 +49,7 @@ def train(
 ) -> Model:
     """Fit a model to a table (a path or a DataFrame).
 
-    `recipe` is a TOML file, a model file whose recipe to reuse, or a dict. Keywords override it.
+    `recipe` is a TOML file, a dict, or a model or its file, to retrain. Keywords override it.
     Progress shows in a terminal or a notebook, unless `progress` is True or False.
 
     >>> model = train("concrete.csv", target="strength")  # doctest: +SKIP
@@ -58,11 +59,19 @@ def train(
 
 
 def gather_recipe(source: RecipeSource, choices: Mapping[str, Any]) -> Recipe:
-    if not isinstance(source, str | PathLike):
-        return make_recipe(source or {}, choices)
-    path = Path(source)
-    base = load(path)._asked.model_dump() if path.suffix == ".joblib" else read_recipe(path)
-    return make_recipe(base, choices)
+    if isinstance(source, str | PathLike):
+        path = user_path(source)
+        if not (path.suffix or path.exists() or "target" in choices):
+            raise InputError(f"There is no recipe {path}. To predict it, give it as the target.")
+        source = load(path) if path.suffix == ".joblib" else read_recipe(path)
+    if isinstance(source, Model):
+        source = source._asked.model_dump()
+    if not isinstance(source, Mapping | None):
+        raise InputError(
+            f"A recipe is a file, a dict or a model, not a {type(source).__name__}. Give one table "
+            "and target=NAME, or use BayesianRegressor().fit(X, y)."
+        )
+    return make_recipe(source or {}, choices)
 
 
 def run_training(table: Any, recipe: Recipe, progress: Progress) -> Training:

@@ -5,6 +5,8 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import pytest
+
 import credband
 from credband.server import running
 
@@ -55,3 +57,21 @@ def test_the_demo_prints_served_intervals_for_both_methods(run, monkeypatch):
     intervals = re.findall(r"(-?\d+) +(-?\d+) to (-?\d+) +(?:yes|no)", out)
     assert len(intervals) == 10
     assert all(int(lower) < int(mean) < int(upper) for mean, lower, upper in intervals)
+
+
+@pytest.mark.parametrize(
+    ("command", "victim"),
+    [
+        ("train table.csv --target y --out", "keep.csv"),
+        ("train table.csv --target y --report", "keep.XLSX"),
+        ("compare table.csv --target y --report", "keep.toml"),
+        ("evaluate MODEL table.csv --report", "keep.csv"),
+        ("predict MODEL table.csv --out", "keep.joblib"),
+        ("suggest MODEL table.csv --count 1 --out", "keep.html"),
+    ],
+)
+def test_no_output_replaces_a_file_of_another_kind(run, model_path, tmp_path, command, victim):
+    (tmp_path / victim).write_text("precious")
+    status, _, err = run(*(model_path if w == "MODEL" else w for w in command.split()), victim)
+    assert (status, (tmp_path / victim).read_text()) == (2, "precious")
+    assert "would replace that" in err

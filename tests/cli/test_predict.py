@@ -11,7 +11,8 @@ from credband.tables import reading
 def test_the_csv_has_the_input_and_then_the_librarys_numbers(run, model, model_path, table):
     questions = ("--level", 0.5, "--level", 0.975, "--quantile", 0.1, "--threshold", -4)
     status, out, _ = run("predict", model_path, "table.csv", *questions)
-    written = pd.read_csv(io.StringIO(out), na_filter=False, float_precision="round_trip")
+    written = pd.read_csv(io.StringIO(out), dtype=str, na_filter=False)
+    written = written.astype(dict.fromkeys(written.columns[:-1], float))  # to the last bit
     expected = table.join(model.predict(table).to_frame([0.5, 0.975], [0.1], [-4]))
     assert status == 0
     pd.testing.assert_frame_equal(written, expected, check_exact=True, check_dtype=False)

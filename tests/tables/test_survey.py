@@ -119,3 +119,12 @@ def test_public_files_train_and_are_recognised(data, file, choices, rows, featur
     model = credband.train(path, hidden=2, chains=1, holdout=0, **brief, **choices)
     assert (model.rows, len(model.features)) == (rows, features)
     assert model.evaluate(path)["trained_rows"] == rows
+
+
+def test_percentages_and_units_are_pointed_out(kept):
+    doses, shares = [f"{at % 5} g/L" for at in range(ROWS)], [f"{at % 7}%" for at in range(ROWS)]
+    table = kept[["a", "y"]].assign(dose=doses, share=shares)
+    *_, percent, units = survey_table(table, Recipe(target="y"))[1].notes
+    assert percent == "In 'share', 12% is read as 0.12."
+    assert "'dose' is read as labels, such as '3 g/L'" in units
+    assert units not in survey_table(table, Recipe(target="y", categorical="dose"))[1].notes

@@ -38,7 +38,7 @@ def compare(
     from credband.training import gather_recipe
 
     if report:
-        check_output(report, table, recipe, flag="--report")
+        check_output(report, "report", table, recipe)
     asked = gather_recipe(recipe, choices_from({**flags, "method": method, "noise": noise}))
     with connect(scheduler), ShownProgress() as progress:
         outcome = comparison.compare(table, asked, folds, progress)

@@ -17,7 +17,7 @@ def evaluate(
 ) -> None:
     """Score a model on a table that has the true values."""
     if report:
-        check_output(report, model, table, flag="--report")
+        check_output(report, "report", model, table)
     fitted = credband.load(model)
     measured = fitted._read(table, **choices_from(flags))
     scores = fitted._score(measured)

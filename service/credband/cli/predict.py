@@ -52,7 +52,7 @@ def predict(
     elif scheduler is not None:
         raise InputError(f"--scheduler shares out a folder of Parquet files, and {table} is none.")
     elif out is not None:
-        check_output(out, model, table)
+        check_output(out, "table", model, table)
     questions = level or [0.95], quantile or [], threshold or []
     job = Job(credband.load(model), make_reading(choices_from(flags)), questions, prefix)
     if out is not None and table.is_dir():

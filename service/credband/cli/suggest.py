@@ -35,7 +35,7 @@ def suggest(
     from credband.tables import writing
 
     if out is not None:
-        check_output(out, model, candidates)
+        check_output(out, "table", model, candidates)
     chosen = credband.suggest(
         credband.load(model),
         candidates,

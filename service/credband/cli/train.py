@@ -21,7 +21,7 @@ def train(
         typer.Option(help="The model file. By default, the table's name with .joblib, here."),
     ] = None,
     recipe: Annotated[
-        Path | None, typer.Option(help="A TOML file of choices. Flags override it.")
+        Path | None, typer.Option(help="A TOML file of choices, or a model. Flags override it.")
     ] = None,
     report: ReportPath = None,
     scheduler: Scheduler = None,
@@ -32,10 +32,10 @@ def train(
     from credband.training import gather_recipe, run_training
 
     out = out or Path("model.joblib" if str(table) == "-" else f"{table.stem}.joblib")
-    check_output(out, table, recipe)
+    check_output(out, "model", table, recipe)
     asked = gather_recipe(recipe, choices_from(flags))
     if report:
-        check_output(report, table, recipe, flag="--report")
+        check_output(report, "report", table, recipe)
         _check_report(report, out, asked.holdout)
     with connect(scheduler), ShownProgress() as progress:
         model, data, check = run_training(table, asked, progress)

@@ -151,7 +151,7 @@ def _importance_panels(model: Model, effects: pd.DataFrame) -> list[Panel]:
 
 
 def _slice_panel(evidence: Evidence, feature: str) -> Panel:
-    caption = "The strip below is the noise level."
+    caption = "The bands swell where the table has a wide gap. The strip below is the noise level."
     if len(evidence.model.features) > 1:
         others = "The other features stay at typical values, so pale rows need not lie in the band."
         caption = f"{others} {caption}"

@@ -1,7 +1,11 @@
-"""What all figures share. Nothing here touches pyplot or matplotlib's global settings."""
+"""What all figures share. Nothing here touches matplotlib's global settings."""
+
+from collections.abc import Callable
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from credband.progress import in_notebook
 
 INK, GREY, PALE = "#1d2733", "#7b8794", "#dfe4ea"
 # Okabe and Ito's colours, which stay apart under colour blindness.
@@ -14,7 +18,10 @@ def axes(ax: Axes | None, height: float = HEIGHT) -> Axes:
     """The caller's axes as they are, or new ones in the report's style."""
     if ax is not None:
         return ax
-    ax = Figure((WIDTH, height), dpi=150, layout="constrained").add_subplot()
+    new_figure: Callable[..., Figure] = Figure
+    if in_notebook():  # it shows pyplot's figures alone; elsewhere pyplot would only hoard them
+        from matplotlib.pyplot import figure as new_figure
+    ax = new_figure(figsize=(WIDTH, height), dpi=150, layout="constrained").add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[:].set_color(GREY)
     ax.tick_params(color=GREY, labelsize="small")

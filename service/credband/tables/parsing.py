@@ -1,7 +1,7 @@
 """From an open table to frames of values: floats, datetimes, timedeltas and labels."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,14 @@ import pandas as pd
 from credband.errors import InputError
 from credband.limits import MOST_ROWS, require_at_most
 from credband.tables.names import fold
-from credband.tables.notation import READERS, Kind
+from credband.tables.notation import READERS, Kind, kind_of
 from credband.tables.reading import Table, columns_of
 from credband.tables.spelling import Speller
 from credband.tables.values import guess_kind
 
-TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
+TOTALS = {"total", "totals", "grand total", "sum", "mean", "average", "totale", "totaal"}
+TOTALS |= {"summe", "gesamt", "mittelwert", "durchschnitt", "somme", "moyenne", "suma", "promedio"}
+FEWEST_FOR_A_TOTAL = 10
 
 
 class Measured(NamedTuple):
@@ -39,11 +41,14 @@ def parse_measured(
     table: Table, target: str, names: dict[str, str], kinds: Mapping[str, Kind], speller: Speller
 ) -> Measured:
     """Read the columns in `names`. Those without a kind get one from their first values."""
-    kinds, parts, left_out = {**kinds, target: "number"}, [], 0
+    kinds, left_out = {**kinds, target: "number"}, 0
+    parts: list[pd.DataFrame] = []
     for part, dropped in _with_targets(table, target, names[target], speller):
         left_out += dropped
         if not len(part):
             continue
+        if not parts:
+            _require_numbers(target, columns_of(part, {target: names[target]}).arrays[target])
         open_names = {name: label for name, label in names.items() if name not in kinds}
         for name, cells in columns_of(part, open_names).arrays.items():
             is_category = part[names[name]].dtype.name.startswith(("category", "dictionary"))
@@ -54,6 +59,8 @@ def parse_measured(
     if not parts:
         raise InputError(f"The target {target!r} has no value in any row.")
     frame = parts[0] if len(parts) == 1 else pd.concat(parts)
+    if _ends_in_a_total(frame, target):
+        _refuse_total(frame, "is unlike the others")
     return Measured(frame, {name: kinds[name] for name in names if name in kinds}, left_out)
 
 
@@ -62,20 +69,41 @@ def _with_targets(
 ) -> Iterator[tuple[pd.DataFrame, int]]:
     """Each part's rows that have a target, and how many have none."""
     for part in table.parts:
-        _refuse_totals(part)
+        first = part.iloc[:, 0]
+        is_total = isinstance(last := first.iloc[-1], str) and fold(last).rstrip(":") in TOTALS
+        if is_total and (first == last).sum() == 1:
+            _refuse_total(part, f"starts with {last!r}")
         empty = speller.empty(columns_of(part, {target: label}).arrays[target])
         yield (part[~empty] if empty.any() else part), int(empty.sum())
 
 
-def _refuse_totals(part: pd.DataFrame) -> None:
-    """A last line such as "Total" would be learned as a measurement."""
-    first = part.iloc[:, 0]
-    is_total = isinstance(last := first.iloc[-1], str) and fold(last).rstrip(":") in TOTALS
-    if is_total and (first == last).sum() == 1:
+def _require_numbers(target: str, cells: np.ndarray) -> None:
+    """A stray word among numbers is told later, by its cell."""
+    if all(isinstance(cell, str) and kind_of(cell.strip()) == "label" for cell in cells[:20]):
         raise InputError(
-            f"The last {part.index.name}, {part.index[-1]}, starts with {last!r}, so it seems to "
-            "sum up the others. Delete it."
+            f"The target {target!r} holds text, such as {cells[0][:40]!r}, and credband "
+            "predicts numbers. Name another target, or remove any units from its cells."
         )
+
+
+def _ends_in_a_total(frame: pd.DataFrame, target: str) -> bool:
+    """In any language: the last target is the others' sum, or it alone has no features."""
+    y = frame[target].to_numpy()
+    if len(y) < FEWEST_FOR_A_TOTAL:
+        return False
+    if abs(y[-1]) > 2 * np.abs(y[:-1]).max() and abs(y[:-1].sum() / y[-1] - 1) < 1e-3:
+        return True
+    others = [name for name in frame if name != target]
+    filled = frame.iloc[-FEWEST_FOR_A_TOTAL:][others].notna().sum(axis=1).to_numpy()
+    return bool(filled[-1] <= 1 and filled[:-1].min() >= 3)
+
+
+def _refuse_total(rows: pd.DataFrame, sign: str) -> NoReturn:
+    """A last line such as "Total" would be learned as a measurement."""
+    raise InputError(
+        f"The last {rows.index.name}, {rows.index[-1]}, {sign}, so it seems to sum up the table. "
+        "Delete it, or move it up if it is a measurement."
+    )
 
 
 def _series(values: np.ndarray, kind: Kind, index: pd.Index) -> pd.Series:

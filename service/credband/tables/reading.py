@@ -21,6 +21,7 @@ import python_calamine
 from pyarrow import parquet
 
 from credband.errors import InputError
+from credband.files import user_path
 from credband.limits import MOST_COLUMNS, require_at_most
 from credband.recipe import Reading
 from credband.tables import delimited
@@ -49,7 +50,7 @@ def open_table(source: Any, reading: Reading, known: Collection[str]) -> Iterato
             table = _frame(source if hasattr(source, "iloc") else source.to_pandas())
         elif isinstance(source, str | PathLike):
             try:
-                table = _file(_seekable(Path(source), stack), reading, known)
+                table = _file(_seekable(user_path(source), stack), reading, known)
             except OSError as error:
                 raise InputError(f"Cannot read the table {source}: {error.strerror}.") from None
         else:

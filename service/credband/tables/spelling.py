@@ -33,6 +33,10 @@ NEEDS = {
     "label": "a label",
     "boolean": "true or false",
 }
+PLAINLY = {
+    "number": "Give a plain number, with no quotes. For 12%, that is 0.12.",
+    "date": "Give an ISO date.",
+}
 
 
 @dataclass
@@ -45,6 +49,8 @@ class Speller:
     """By column, the convention at training. It settles what the cells leave open."""
     advice: str = "Correct it."
     settled: dict[str, str] = field(default_factory=dict)
+    percentages: set[str] = field(default_factory=set)
+    """The columns whose cells end in %."""
 
     def read(self, columns: Columns, kinds: Mapping[str, Kind]) -> dict[str, np.ndarray]:
         """For each column in `kinds`: labels, or floats (seconds, for dates and times)."""
@@ -65,7 +71,7 @@ class Speller:
             try:
                 cells = self._convert(columns.arrays[name], kind, reader, strict=True)
             except UnreadableCellError as error:
-                self._refuse(columns, name, kind, error, "Give a plain number, or an ISO date.")
+                self._refuse(columns, name, kind, error, PLAINLY.get(kind, ""))
             read[name] = self._finish(columns, name, kind, cells)
         return read
 
@@ -105,9 +111,10 @@ class Speller:
 
     def _readings(self, columns: Columns, name: str, kind: Kind) -> Readings:
         cells, readings, errors = columns.arrays[name], {}, []
-        readers = self._readers(name, kind, cells)
+        readers, slow = self._readers(name, kind, cells), True
         for convention, read in readers.items():
             quick = values.plain_numbers(cells, convention) if kind == "number" else None
+            slow = slow and quick is None
             try:
                 readings[convention] = self._convert(cells, kind, read) if quick is None else quick
             except UnreadableCellError as error:
@@ -117,7 +124,24 @@ class Speller:
             self._refuse(columns, name, kind, furthest, "Spell the whole column in one way.")
         if errors and len(readings) == 1:
             (self.settled[name],) = readings
+        if kind == "number" and cells.dtype == object and slow:
+            self._check_percentages(columns, name, next(iter(readings.values())))
         return readings
+
+    def _check_percentages(self, columns: Columns, name: str, read: np.ndarray) -> None:
+        """Beside 64%, a bare 30 may be 30% or 3,000%."""
+        cells = columns.arrays[name]
+        marked = np.array([isinstance(cell, str) and "%" in cell for cell in cells.tolist()])
+        if not marked.any():
+            return
+        self.percentages.add(name)
+        if (bare := ~marked & (np.abs(read) > 0) & ~np.isin(read, self._sentinels)).any():
+            with_sign, without = int(marked.argmax()), int(bare.argmax())
+            raise InputError(
+                f"Column {name!r} has {cells[with_sign]!r} in {columns.place(with_sign)}, but "
+                f"{cells[without]!r} in {columns.place(without)}. Give all a % sign, or none.",
+                ("rows", without, name),
+            )
 
     def _readers(self, name: str, kind: Kind, cells: np.ndarray) -> dict[str, Reader]:
         readers = READERS.get(kind, {"label": lambda text: None})

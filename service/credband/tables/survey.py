@@ -64,6 +64,7 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
         notes.append(f"Skipped {table.titles} line(s) of text above the table.")
     if left_out:
         notes.append(f"Left out {left_out:,} row(s) with no {target!r}.")
+    notes += [f"In {name!r}, 12% is read as 0.12." for name in kinds if name in speller.percentages]
     for name, kind in kinds.items():
         if kind == "label":
             frame[name], merged = _one_spelling(frame[name], exact=name in categorical)
@@ -77,6 +78,13 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
         if reason := _useless(frame[name], kinds[name], trusted) if name in kinds else "empty":
             aside[name] = reason
     features = {name: kinds[name] for name in candidates if name not in aside}
+    for name in features:
+        if kinds[name] == "label" and name not in categorical and _has_units(frame[name]):
+            example = frame[name].dropna().iloc[0]
+            notes.append(
+                f"Warning: {name!r} is read as labels, such as {example!r}. "
+                "Remove the units to use it as a number."
+            )
     if not features:
         reasons = "".join(f" {name!r}: {reason}." for name, reason in list(aside.items())[:10])
         raise InputError(f"No column is left to predict {target!r} from.{reasons}")
@@ -119,12 +127,17 @@ def _useless(column: pd.Series, kind: Kind, trusted: bool) -> str | None:
     if trusted:
         return None
     if counts is not None and _is_free_text(counts, len(column)):
-        if all(WITH_UNIT.fullmatch(text) for text in counts.index[:FEWEST_DISTINCT]):
+        if _has_units(column):
             return f"text such as {counts.index[0]!r}; remove the units to use it"
         return "an identifier" if counts.max() == 1 else f"free text ({len(counts):,} values)"
     if kind == "number" and _is_identifier(str(column.name), seen.to_numpy()):
         return "an identifier (--keep uses it)"
     return None
+
+
+def _has_units(column: pd.Series) -> bool:
+    labels = column.dropna().unique()[:FEWEST_DISTINCT]
+    return len(labels) > 3 and all(WITH_UNIT.fullmatch(text) for text in labels)
 
 
 def _is_free_text(counts: pd.Series, rows: int) -> bool:
