@@ -12,7 +12,7 @@ import credband
 from pages import markdown, replace_section
 from protocol import read
 
-RUNS = 8
+RUNS = 16
 FIRST_ROWS, ROUNDS, BATCH = 20, 4, 10
 
 

@@ -14,7 +14,7 @@ def test_picks_match_a_plain_gaussian_update():
     means, noise = rng.normal(size=(30, 6)) @ rng.normal(size=(6, 50)), rng.uniform(1, 3, 30)
     covariance, expected = np.cov(means, bias=True), []
     for _ in range(10):
-        gain = np.diag(covariance) / noise
+        gain = np.square(covariance).sum(0) / (np.diag(covariance) + noise)
         gain[expected] = -1
         expected.append(pick := gain.argmax())
         line = covariance[pick]

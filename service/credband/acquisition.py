@@ -7,19 +7,23 @@ from collections.abc import Iterator
 
 import numpy as np
 
+DIRECTIONS = 128  # of the doubt, the strongest are kept: a pick costs their square
+
 
 def most_informative(means: np.ndarray, noise: np.ndarray, rank: np.ndarray) -> Iterator[int]:
-    """Those where the model's doubt is largest beside the `noise`, both as variances.
+    """Those whose measurement would remove the most doubt, summed over the candidates (Cohn).
 
-    After each pick the draws shrink, as a Gaussian's would after a measurement there. That lowers
-    the doubt at all similar candidates, whatever value is measured, so the batch is varied.
+    That takes much doubt beside the `noise` variance, and many similar candidates. After each pick
+    the draws shrink as a Gaussian's would, whatever value is measured, so the batch is varied.
     """
-    spread = (means - means.mean(1, keepdims=True)) / np.sqrt(noise[:, None] * means.shape[1])
-    rank = rank.astype(float)
+    spread = (means - means.mean(1, keepdims=True)) / np.sqrt(noise.mean() * means.shape[1])
+    spread = spread @ np.linalg.eigh(spread.T @ spread)[1][:, -DIRECTIONS:]
+    noise, counted, rank = noise / noise.mean(), rank == rank.min(), rank.astype(float)
     for _ in range(len(means)):
-        doubt = np.einsum("ij,ij->i", spread, spread)
-        yield (pick := _take(doubt, rank))
-        shrinking = 1 / (1 + doubt[pick] + np.sqrt(1 + doubt[pick]))
+        total = noise + np.einsum("ij,ij->i", spread, spread)
+        shared = np.einsum("ij,ij->i", spread @ (spread[counted].T @ spread[counted]), spread)
+        yield (pick := _take(shared / total, rank))
+        shrinking = 1 / (total[pick] + np.sqrt(total[pick] * noise[pick]))
         spread -= np.outer(spread @ spread[pick], shrinking * spread[pick])
 
 
