@@ -36,4 +36,4 @@ def test_the_documented_code_reads_every_kind_of_column(shop_model, changes, tmp
 )
 def test_the_documented_code_reads_every_likelihood(table, choices, tmp_path):
     model = credband.train(table, target="y", iterations=100, draws=40, holdout=0, **choices)
-    assert_same(model, {"a": 3.0}, tmp_path / "model.joblib")
+    assert_same(model, {"a": 9.0 if "transform" in choices else 3.0}, tmp_path / "model.joblib")

@@ -41,3 +41,11 @@ def test_intervals_hold_the_line_where_the_network_goes_flat(model):
     a = np.array([-30.0, -6.0, 6.0, 30.0])
     lower, upper = model.predict(a[:, None]).interval()
     assert ((lower < 2 * a) & (2 * a < upper)).all()
+
+
+def test_behind_a_log_the_doubt_does_not_run_away_with_the_mean(table):
+    prices = table.assign(y=np.exp(0.1 * table.y))
+    model = credband.train(prices, target="y", transform="log", effort="quick", holdout=0)
+    far = model.predict([[-30.0]])
+    assert far.model_std > 0.3 * far.mean
+    assert far.mean < 1.5 * far.quantile(0.5)

@@ -16,6 +16,8 @@ from credband.transforms import Transform
 LARGEST_OUTPUT = 1e12
 # Behind a log, a component's root mean square stays within 10^weight times the largest target.
 LOG_HEADROOM = math.log(10)
+# There, added doubt also raises the mean, so it stops at the spread of the targets' logs.
+MOST_LOG_DOUBT = 1.0
 GAP_COLUMNS = 4
 FILLS = 128
 
@@ -41,8 +43,9 @@ def fill_mixtures(
 ) -> None:
     """Lanes are draws, so a row's answer has the same bits alone as in any batch."""
     rows, features = inputs.shape
+    most_doubt = MOST_LOG_DOUBT if ensemble.transform.log else math.inf
     for row in range(rows):
-        doubts[row] = _doubt(ensemble.gaps, inputs[row])
+        doubts[row] = min(_doubt(ensemble.gaps, inputs[row]), most_doubt)
     for group in range(len(ensemble.weights)):
         for first in range(0, rows, TILE // LANES):
             count = min(TILE // LANES, rows - first)
