@@ -115,7 +115,7 @@ def agess_iterations(problem: Problem) -> np.ndarray:
     return microseconds(
         (lambda: ours(start), 2000),
         (lambda: numpy_agess.sample(plain, start, 2000, np.random.default_rng(0)), 2000),
-        rounds=1,
+        rounds=3,
     )
 
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from credband.inference.agess import OPENING_SWEEPS
 from credband.recipe import AgessSettings
 
 SETTINGS = AgessSettings()
@@ -16,9 +17,10 @@ def sample(log_density, x: np.ndarray, iterations: int, rng: np.random.Generator
     centre, covariance = np.zeros(size), np.eye(size)
     live = initial = centre, np.eye(size)
     log_p, next_update, updates = log_density(x), 2, 2
+    opening_sweeps = int(OPENING_SWEEPS * SETTINGS.burn_in * iterations)
     for i in range(1, iterations + 1):
         choice = rng.random()
-        if choice < SETTINGS.sweep_share:
+        if i <= opening_sweeps or choice < SETTINGS.sweep_share:
             for j in rng.permutation(size):
                 one = slice(j, j + 1)
                 log_p = step(log_density, x, one, live[0][one], live[1][one, one], log_p, rng)
