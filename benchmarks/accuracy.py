@@ -31,7 +31,9 @@ def measure(tool: str, train: pd.DataFrame, test: pd.DataFrame) -> dict[str, flo
             seconds = time.process_time() - started
             scores = score(test.iloc[:, :-1].to_numpy(), test.iloc[:, -1].to_numpy())
     else:
-        model = credband.train(train, target=train.columns[-1], holdout=0, **OURS[tool])
+        model = credband.train(
+            train, target=train.columns[-1], holdout=0, progress=False, **OURS[tool]
+        )
         seconds = time.process_time() - started
         scores = model.evaluate(test)
         scores |= {"cover_50": scores["coverage"]["0.5"], "cover_95": scores["coverage"]["0.95"]}

@@ -2,13 +2,14 @@
 
     python benchmarks/fits.py
 
-Each tool fits the first split of each table once. The JAX tools' times include their compiling,
-which they repeat for every table.
+Each tool fits the first split of each table. credband and NGBoost take turns, and the least of
+three times counts. The JAX tools fit once, and their times include compiling.
 """
 
 import os
 import time
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from unittest.mock import patch
 
 import jax
@@ -21,6 +22,7 @@ from scipy import special, stats
 import credband
 import jax_twin
 from accuracy import measure
+from credband.chains import run_chains
 from credband.dataset import open_dataset
 from credband.model import Model
 from credband.recipe import Recipe
@@ -53,7 +55,7 @@ def bde(train: pd.DataFrame, test: pd.DataFrame) -> float:
     return np.log(train.iloc[:, -1].std()) - special.logsumexp(each, 0, 1 / len(each)).mean()
 
 
-def timed(work: Callable[..., float], *arguments: object, clock=time.process_time):
+def timed(work: Callable[..., object], *arguments: object, clock=time.process_time):
     started = clock()
     return work(*arguments), clock() - started
 
@@ -61,7 +63,10 @@ def timed(work: Callable[..., float], *arguments: object, clock=time.process_tim
 def peer_lines() -> Iterator[dict[str, str]]:
     for name in "yacht", "concrete", "energy":
         parts = next(splits(name, 1))
-        ours, boosted = (measure(tool, *parts) for tool in ("credband", "NGBoost"))
+        turns = [[measure(tool, *parts) for tool in ("credband", "NGBoost")] for _ in range(3)]
+        ours, boosted = (
+            min(fits, key=itemgetter("cpu_seconds")) for fits in zip(*turns, strict=True)
+        )
         peers = {"NGBoost": (boosted["nll"], boosted["cpu_seconds"])}
         peers |= {"sklearn-contrib-bde": timed(bde, *parts), "NumPyro NUTS": timed(nuts, *parts)}
         for peer, (nll, seconds) in peers.items():
@@ -69,20 +74,25 @@ def peer_lines() -> Iterator[dict[str, str]]:
             yield ratio_line(what, against, ours["cpu_seconds"], seconds, "s")
 
 
-def cores_line() -> dict[str, str]:
+def core_lines() -> Iterator[dict[str, str]]:
     table, _ = next(splits("concrete", 1))
+    recipe = Recipe(target="strength", likelihood="student_t")
+    problem = set_up(open_dataset(table, recipe), recipe).problem
+    jobs = {
+        "The chains": lambda: run_chains([problem], lambda done: None),
+        "A whole fit": lambda: credband.train(table, target="strength", holdout=0, progress=False),
+    }
 
-    def seconds(cores: int) -> float:
+    def seconds(job: Callable[[], object], cores: int) -> float:
         with patch.dict(os.environ, LOKY_MAX_CPU_COUNT=str(cores)):
-            started = time.perf_counter()
-            credband.train(table, target="strength", holdout=0)
-            return time.perf_counter() - started
+            return timed(job, clock=time.perf_counter)[1]
 
-    two, one = np.min([(seconds(2), seconds(1)) for _ in range(3)], 0)
-    return ratio_line("concrete on two cores, by the clock", "One core", two, one, "s")
+    for name, job in jobs.items():
+        two, one = np.min([(seconds(job, 2), seconds(job, 1)) for _ in range(5)], 0)
+        yield ratio_line(f"{name} on two cores, concrete, by the clock", "One core", two, one, "s")
 
 
 if __name__ == "__main__":
     measure("credband", *next(splits("yacht", 1)))  # loads our kernels
-    last = cores_line()
-    replace_section("performance.md", "fits", markdown([*peer_lines(), last]))
+    cores = list(core_lines())
+    replace_section("performance.md", "fits", markdown([*peer_lines(), *cores]))

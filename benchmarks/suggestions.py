@@ -17,7 +17,7 @@ FIRST_ROWS, ROUNDS, BATCH = 20, 4, 10
 
 
 def fit(rows: pd.DataFrame) -> credband.Model:
-    return credband.train(rows, target=rows.columns[-1], holdout=0, effort="quick")
+    return credband.train(rows, target=rows.columns[-1], holdout=0, effort="quick", progress=False)
 
 
 def campaign(pool: pd.DataFrame, goal: str) -> pd.DataFrame:

@@ -70,7 +70,12 @@ def run_chains(problems: Sequence[Problem], report: Callable[[float], None]) -> 
         for problem, count in zip(problems, counts, strict=True)
         for seed in np.random.SeedSequence(problem.recipe.seed).spawn(count)
     ]
-    chains = iter((_on_workers if on_cluster() else _on_threads)(tasks, report))
+    if on_cluster():
+        chains = iter(_on_workers(tasks, report))
+    else:
+        for problem in problems:
+            _ = problem.rows  # tiled once and here, or each thread might make its own copy
+        chains = iter(_on_threads(tasks, report))
     return [list(islice(chains, count)) for count in counts]
 
 
