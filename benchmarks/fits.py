@@ -2,14 +2,13 @@
 
     python benchmarks/fits.py
 
-Each tool fits the first split of each table. credband and NGBoost take turns, and the least of
-three times counts. The JAX tools fit once, and their times include compiling.
+credband and NGBoost take turns on five splits of each table, since NGBoost's rounds vary by split.
+The JAX tools fit the first split alone, and their times include compiling.
 """
 
 import os
 import time
 from collections.abc import Callable, Iterator
-from operator import itemgetter
 from unittest.mock import patch
 
 import jax
@@ -60,18 +59,19 @@ def timed(work: Callable[..., object], *arguments: object, clock=time.process_ti
     return work(*arguments), clock() - started
 
 
+def line(table: str, ours: pd.Series, peer: str, nll: float, seconds: float) -> dict[str, str]:
+    what, against = f"{table} (NLL {ours.nll:.2f})", f"{peer} (NLL {nll:.2f})"
+    return ratio_line(what, against, ours.cpu_seconds, seconds, "s")
+
+
 def peer_lines() -> Iterator[dict[str, str]]:
     for name in "yacht", "concrete", "energy":
-        parts = next(splits(name, 1))
-        turns = [[measure(tool, *parts) for tool in ("credband", "NGBoost")] for _ in range(3)]
-        ours, boosted = (
-            min(fits, key=itemgetter("cpu_seconds")) for fits in zip(*turns, strict=True)
-        )
-        peers = {"NGBoost": (boosted["nll"], boosted["cpu_seconds"])}
-        peers |= {"sklearn-contrib-bde": timed(bde, *parts), "NumPyro NUTS": timed(nuts, *parts)}
-        for peer, (nll, seconds) in peers.items():
-            what, against = f"{name} (NLL {ours['nll']:.2f})", f"{peer} (NLL {nll:.2f})"
-            yield ratio_line(what, against, ours["cpu_seconds"], seconds, "s")
+        parts = list(splits(name, 5))
+        turns = [[measure(tool, *part) for tool in ("credband", "NGBoost")] for part in parts]
+        ours, boosted = (pd.DataFrame(f)[["nll", "cpu_seconds"]] for f in zip(*turns, strict=True))
+        yield line(f"{name}, five splits", ours.mean(), "NGBoost", *boosted.mean())
+        for peer, work in {"sklearn-contrib-bde": bde, "NumPyro NUTS": nuts}.items():
+            yield line(f"{name}, first split", ours.iloc[0], peer, *timed(work, *parts[0]))
 
 
 def core_lines() -> Iterator[dict[str, str]]:

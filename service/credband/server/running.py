@@ -6,7 +6,7 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
@@ -30,17 +30,17 @@ WORKER_START_SECONDS = 60
 # The event loop waits this long for a batch's thread each time that it needs the GIL back.
 SWITCH_SECONDS = 0.0005
 
+_log = logging.getLogger("credband")
+
 
 def serve(settings: ServerSettings) -> None:
     """Serve until Ctrl-C or SIGTERM, and then finish the requests in flight."""
     with _listen(settings) as listener, suppress(KeyboardInterrupt):
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again
         # With several workers too: a mistake is told once, and the kernels compile once.
-        with _starting():
-            catalogue = Catalogue.open(settings.paths, settings.default)
-        log = _start_log(catalogue)
+        catalogue, log = _start(Catalogue.open, settings)
         names, url = ", ".join(catalogue.models), _url(listener)
-        logging.getLogger("credband").info("Serving %s at %s (try %s/docs)", names, url, url)
+        _log.info("Serving %s at %s (try %s/docs)", names, url, url)
         if settings.workers == 1:
             uvicorn.Server(_config(create_app(settings, catalogue, log), settings)).run([listener])
         else:
@@ -62,24 +62,25 @@ def _supervise(settings: ServerSettings, listener: socket.socket) -> None:
 
 def _worker(settings: ServerSettings) -> ASGIApp:
     """It may be replacing one that died, so it serves what it can, however the files stand."""
-    with _starting():
-        catalogue = Catalogue(settings.paths, settings.default)
-    return create_app(settings, catalogue, _start_log(catalogue))
+    return create_app(settings, *_start(Catalogue, settings))
 
 
-@contextmanager
-def _starting() -> Iterator[None]:
-    """Start-up makes many objects that last for ever, and the collector need never visit them."""
+def _start(opener: Callable[..., Catalogue], settings: ServerSettings) -> tuple[Catalogue, Log]:
     sys.setswitchinterval(SWITCH_SECONDS)
-    gc.freeze()
+    gc.freeze()  # start-up's objects last for ever, and the collector need never visit them
     _spare_blas()
-    logging.disable()  # a fatal fault is told by its exception, and any other by `_start_log`
+    log = Log()
+    log.install()
+    _log.disabled = True  # a fatal fault is told by its exception, and any other below
     try:
-        yield
+        catalogue = opener(settings.paths, settings.default)
     finally:
-        logging.disable(logging.NOTSET)
-        gc.collect()  # compiling leaves garbage
-        gc.freeze()
+        _log.disabled = False
+    for name, fault in catalogue.broken.items():
+        _log.error(fault, extra={"fields": {"model": name}})
+    gc.collect()  # compiling leaves garbage
+    gc.freeze()
+    return catalogue, log
 
 
 def _spare_blas() -> None:
@@ -89,14 +90,6 @@ def _spare_blas() -> None:
         with suppress(ImportError):
             import_module("numba.np.arraymath")
         del sys.modules["scipy.linalg"]
-
-
-def _start_log(catalogue: Catalogue) -> Log:
-    log = Log()
-    log.install()
-    for name, fault in catalogue.broken.items():
-        logging.getLogger("credband").error(fault, extra={"fields": {"model": name}})
-    return log
 
 
 def _config(app: Any, settings: ServerSettings, factory: bool = False) -> uvicorn.Config:
