@@ -205,6 +205,7 @@ def test_every_format_opens_and_predicts_as_it_did(number):
     """These files are never made anew. Another CPU may round float32 sums in another way."""
     kept = json.loads((FORMATS / f"{number}.json").read_text())
     model = credband.load(FORMATS / f"{number}.joblib")
+    assert joblib.load(FORMATS / f"{number}.joblib")["checksum"].startswith(model.version)
     found = model.predict(kept["rows"]).to_frame(**kept["questions"])
     pd.testing.assert_frame_equal(found, pd.DataFrame(kept["expected"]), rtol=1e-3, atol=1e-5)
 

@@ -42,7 +42,9 @@ class Dataset:
         """Measured on these rows alone."""
         kinds = self.survey.features
         columns = (as_array(self.whole[name])[self.rows] for name in kinds)
-        return fit_encoder(columns, kinds, self.survey.conventions, recipe.missing)
+        return fit_encoder(
+            columns, kinds, self.survey.conventions, recipe.missing, recipe.tame_tails
+        )
 
 
 def open_dataset(table: Any, recipe: Recipe) -> Dataset:

@@ -20,6 +20,8 @@ from credband.tables.encoding import Encoder
 if TYPE_CHECKING:
     from credband.tables.parsing import Measured
 
+VERSION_LENGTH = 12
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
@@ -56,7 +58,7 @@ class Model:
     @cached_property
     def version(self) -> str:
         """A digest of the model's content."""
-        return model_file.digest(self._content())[:12]
+        return model_file.digest(self._content())[:VERSION_LENGTH]
 
     def predict(self, rows: Any) -> Prediction:
         """The predictive distribution of each row.
@@ -163,6 +165,8 @@ def load(path: str | PathLike[str]) -> Model:
             content["traces"],
             content["row_digests"],
         )
+        # The file's own, or a recipe field that a later release adds would change it.
+        vars(model)["version"] = model_file.digest(content)[:VERSION_LENGTH]
         soundness.require_json(model.describe())
     except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
         fault = soundness.explain(error)

@@ -180,6 +180,7 @@ class Recipe(Reading):
         default=None, description="A column by which the latest rows are the ones held out."
     )
     scale_target: bool = Field(default=True, description="Standardise the target before fitting.")
+    tame_tails: bool = Field(default=True, description="Draw in a feature's long tail by asinh.")
     prior: PriorSettings = PriorSettings()
     start: StartSettings = StartSettings()
     agess: AgessSettings = AgessSettings()

@@ -150,3 +150,12 @@ def test_a_date_gives_its_trend_and_cycles():
 def test_a_time_ranges_over_the_whole_clock(shop_model):
     (hour,) = (each for each in shop_model.describe()["features"] if each["name"] == "hour")
     assert (hour["min"], hour["max"]) == ("00:00:00", "23:59:59")
+
+
+def test_a_long_tail_can_be_left_alone():
+    a = np.random.default_rng(0).lognormal(0, 2, 500)
+    tamed, plain = (fit_encoder([a], {"a": "number"}, {}, (), tame) for tame in (True, False))
+    np.testing.assert_allclose(
+        plain.encode(a[:, None]).inputs[:, 0], (a - a.mean()) / a.std(), 1e-5
+    )
+    assert tamed.encode(a[:, None]).inputs.max() < 5

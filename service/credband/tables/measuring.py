@@ -24,6 +24,7 @@ def fit_encoder(
     kinds: Mapping[str, Kind],
     conventions: Mapping[str, str],
     missing: tuple[str, ...],
+    tame_tails: bool = True,
 ) -> Encoder:
     label_columns = sum(kind not in READERS for kind in kinds.values())
     most_labels = int(np.clip(LABEL_INPUTS // max(label_columns, 1), *LABELS))
@@ -39,7 +40,7 @@ def fit_encoder(
             column = _label_column(name, kind, cells, most_labels)
             values = column.codes(cells)
         columns.append(column)
-        inputs += _inputs(at, column, values)
+        inputs += _inputs(at, column, values, tame_tails)
     return Encoder(tuple(columns), np.array(inputs, float), missing)
 
 
@@ -68,11 +69,11 @@ def _label_column(name: str, kind: Kind, cells: np.ndarray, most: int) -> Column
     return Column(name, kind, 0.0, 0.0, float(kept - (not pooled)), labels, pooled)
 
 
-def _inputs(at: int, column: Column, values: np.ndarray) -> list[Input]:
+def _inputs(at: int, column: Column, values: np.ndarray, tame_tails: bool) -> list[Input]:
     seen, gaps = _present(values), np.isnan(values)
     learned = learns_from_gaps(int(gaps.sum()), len(values))
     if column.kind == "number":
-        inputs = [_number(at, seen)]
+        inputs = [_number(at, seen) if tame_tails else Input(at, LINEAR, *_mean_and_std(seen))]
     elif column.kind == "date":
         inputs = [Input(at, LINEAR, *_mean_and_std(seen)), *_calendar(at, seen)]
     elif column.kind == "time":
