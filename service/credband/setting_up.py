@@ -77,7 +77,7 @@ def _inputs(encoder: Encoder, data: Dataset) -> np.ndarray:
     inputs = np.empty((len(data.y), encoder.width), np.float32)
     for start in range(0, len(inputs), PART_ROWS):
         part = slice(start, start + PART_ROWS)
-        inputs[part] = encoder.inputs_of(encoder.values(data.subset(part).frame))
+        inputs[part], _ = encoder.inputs_of(encoder.values(data.subset(part).frame))
     return inputs
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic_core import PydanticSerializationError, to_json
 
 from credband.errors import InputError
-from credband.tables.cells import is_frame
+from credband.tables.cells import is_frame, require_rows
 from credband.tables.names import require_distinct
 
 AS_THEY_ARE = {str, int, bool, type(None)}
@@ -17,16 +17,8 @@ AS_THEY_ARE = {str, int, bool, type(None)}
 
 class Rows:
     def __init__(self, given: Any) -> None:
-        is_matrix = isinstance(given, np.ndarray) and given.ndim == 2
-        is_table = hasattr(given, "__len__") and is_frame(given)  # a lazy frame has no length
-        if not (is_table or is_matrix or isinstance(given, list | tuple)):
-            raise InputError(
-                "Give the rows as a DataFrame, a list of dicts or a 2-D array; for one row, [row].",
-                ("rows",),
-            )
-        if len(given) == 0:
-            raise InputError("There are no rows. Give at least one.", ("rows",))
-        if is_table:
+        require_rows(given)
+        if is_frame(given):
             require_distinct(map(str, given.columns))
         self._given = given
         self.index = given.index if hasattr(given, "iloc") else None

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from fastapi import FastAPI, Response
-from fastapi.responses import FileResponse, RedirectResponse
+from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from starlette.middleware.cors import CORSMiddleware
@@ -53,8 +53,7 @@ def create_app(
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
     )
     api.add_api_route("/", _home, include_in_schema=False)
-    if PAGE.is_dir():
-        api.mount("/static", StaticFiles(directory=PAGE))
+    api.mount("/static", StaticFiles(directory=PAGE))
     gateway = Gateway(api, service, log.add if log and settings.access_log else None)
     if not settings.cors_origins:
         return gateway
@@ -68,5 +67,4 @@ def create_app(
 
 
 async def _home() -> Response:
-    index = PAGE / "index.html"
-    return FileResponse(index) if index.is_file() else RedirectResponse("docs")
+    return FileResponse(PAGE / "index.html")

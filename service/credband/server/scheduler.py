@@ -58,6 +58,7 @@ class Scheduler:
 
 def usable_cpus() -> int:
     """The cores that this process may run on, or its container's CPU quota if that is less."""
+    # joblib.cpu_count does the same, but importing joblib would slow the start.
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     for files in _QUOTA_FILES:
         with suppress(OSError, ValueError):  # no such version, or the quota "max"

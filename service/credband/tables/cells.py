@@ -29,6 +29,22 @@ def is_frame(rows: Any) -> bool:
     return hasattr(rows, "columns") and hasattr(rows, "dtypes")
 
 
+def is_matrix(rows: Any) -> bool:
+    return isinstance(rows, np.ndarray) and rows.ndim == 2
+
+
+def require_rows(rows: Any) -> None:
+    """One or more, in a form that the library and the client both take."""
+    known = isinstance(rows, list | tuple) or is_matrix(rows) or is_frame(rows)
+    if not (known and hasattr(rows, "__len__")):  # a lazy frame has no length
+        raise InputError(
+            "Give the rows as a DataFrame, a list of dicts or a 2-D array; for one row, [row].",
+            ("rows",),
+        )
+    if len(rows) == 0:
+        raise InputError("There are no rows. Give at least one.", ("rows",))
+
+
 def locate(names: Sequence[str], present: Sequence[Any]) -> dict[str, Any]:
     """Each name's own spelling among a table's columns."""
     found = match(names, present)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from credband.errors import InputError
 from credband.recipe import Reading
 from credband.tables import cells
 from credband.tables.cells import Columns
@@ -53,14 +52,13 @@ class Encoder:
     def encode(self, rows: Any) -> Encoded:
         """Encode a DataFrame, a list of dicts, or lists or a 2-D array in the order of `names`."""
         values = self.values(rows)
-        inputs = np.empty((len(values), self.width), np.float32)
-        familiar = compute_inputs(self.inputs, self._ranges, values, inputs)
+        inputs, familiar = self.inputs_of(values)
         return Encoded(inputs, {} if familiar else self._warnings(values))
 
-    def inputs_of(self, values: np.ndarray) -> np.ndarray:
+    def inputs_of(self, values: np.ndarray) -> tuple[np.ndarray, bool]:
+        """The inputs, and whether no value calls for a warning."""
         inputs = np.empty((len(values), self.width), np.float32)
-        compute_inputs(self.inputs, self._ranges, values, inputs)
-        return inputs
+        return inputs, compute_inputs(self.inputs, self._ranges, values, inputs)
 
     def values(self, rows: Any) -> np.ndarray:
         """A float for each cell: a number, seconds, or a label's code. NaN is a missing value."""
@@ -68,17 +66,10 @@ class Encoder:
             found = cells.locate(self.names, list(rows.arrays))
             named = rows._replace(arrays={name: rows.arrays[at] for name, at in found.items()})
             return self._stack(self.speller().read(named, self.kinds))
-        is_matrix = isinstance(rows, np.ndarray) and rows.ndim == 2
-        if not (isinstance(rows, list | tuple) or is_matrix or cells.is_frame(rows)):
-            raise InputError(
-                "Give the rows as a DataFrame, a list of dicts or a 2-D array; for one row, [row].",
-                ("rows",),
-            )
-        if len(rows) == 0:
-            raise InputError("There are no rows. Give at least one.", ("rows",))
+        cells.require_rows(rows)
         if cells.is_frame(rows):
             return self.values(cells.frame_columns(rows, self.names))
-        if is_matrix and rows.dtype.kind in "fiu" and rows.shape[1] == len(self.names):
+        if cells.is_matrix(rows) and rows.dtype.kind in "fiu" and rows.shape[1] == len(self.names):
             matrix = np.ma.filled(rows.astype(float), np.nan)
             return self.values(Columns(dict(zip(self.names, matrix.T, strict=True))))
         return self._of_lines(cells.lines(rows, self.names))
