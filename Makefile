@@ -17,7 +17,7 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-KERNEL_TESTS := tests/test_density.py tests/test_elementary.py tests/test_prediction.py tests/inference
+KERNEL_TESTS := tests/jit tests/network/test_density.py tests/predictive/test_prediction.py tests/inference
 
 test-cpus: $(VENV)/.installed-test
 	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx,+avx2,+fma $(BIN)/pytest -n auto $(KERNEL_TESTS)

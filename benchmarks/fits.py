@@ -21,11 +21,11 @@ from scipy import special, stats
 import credband
 import jax_twin
 from accuracy import measure
-from credband.chains import run_chains
-from credband.dataset import open_dataset
-from credband.model import Model
+from credband.model.fitted import Model
 from credband.recipe import Recipe
-from credband.setting_up import set_up
+from credband.training.chains import run_chains
+from credband.training.dataset import open_dataset
+from credband.training.setup import set_up
 from pages import markdown, ratio_line, replace_section
 from protocol import splits
 

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import credband
-from credband.recipe import Method
+from credband.recipe import MethodName
 from pages import markdown, replace_section
 from protocol import read
 
@@ -65,7 +65,7 @@ def awkward_lines() -> Iterator[dict[str, str]]:
         seeds = range(REPEATS_OF_FEW_ROWS if make is thirty_rows else REPEATS)
         draws = [make(read("concrete"), np.random.default_rng(seed)) for seed in seeds]
         line, errors = {"Concrete": name}, []
-        for method in reversed(get_args(Method)):
+        for method in reversed(get_args(MethodName)):
             scores = [
                 credband.train(train, target="strength", method=method, holdout=0).evaluate(test)
                 for train, test in draws

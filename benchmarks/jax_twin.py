@@ -4,14 +4,14 @@ from itertools import pairwise
 
 import jax.numpy as jnp
 
-from credband.problem import Problem
-from credband.shapes import NORMAL
+from credband.network.density import NetworkProblem
+from credband.predictive.likelihoods import NORMAL
 
 
-def log_density(problem: Problem):
+def log_density(problem: NetworkProblem):
     """The same likelihood under a plain normal prior, which costs JAX less than ours would."""
-    layout, likelihood = problem.layout, problem.likelihood
-    inputs, y = jnp.asarray(problem.inputs), jnp.asarray(problem.targets, jnp.float32)
+    layout, likelihood = problem.layout, problem.noise
+    inputs, y = jnp.asarray(problem.inputs), jnp.asarray(problem.observed.values, jnp.float32)
 
     def network(widths, x):
         units = inputs

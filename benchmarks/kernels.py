@@ -20,14 +20,17 @@ from numba import njit
 import credband
 import jax_twin
 import numpy_agess
-from credband.compiling import OPTIONS
-from credband.dataset import open_dataset
 from credband.inference import agess
+from credband.inference.agess import AgessSettings
 from credband.inference.ellipse import Ellipse
-from credband.inference.target import unwatched
-from credband.problem import Problem
-from credband.setting_up import set_up
-from credband.training import gather_recipe
+from credband.inference.interface import unwatched
+from credband.jit.compiling import OPTIONS
+from credband.model.prediction import summarise
+from credband.network.density import NetworkProblem
+from credband.predictive.questions import Questions
+from credband.training.dataset import open_dataset
+from credband.training.fitting import gather_recipe
+from credband.training.setup import set_up
 from pages import markdown, ratio_line, replace_section
 from protocol import read
 from studies import YACHT_TEST_ROWS, recipe
@@ -56,12 +59,12 @@ def gradients(density, x, out, calls):
         density.gradient(x, out)
 
 
-def our_gradients(problem: Problem, calls: int = CALLS) -> Timed:
+def our_gradients(problem: NetworkProblem, calls: int = CALLS) -> Timed:
     density, x = problem.density(), point(problem)
     return lambda: gradients(density, x, np.empty_like(x), calls), calls
 
 
-def jax_gradients(problem: Problem) -> Timed:
+def jax_gradients(problem: NetworkProblem) -> Timed:
     """The loop is compiled too, so that JAX pays nothing to Python."""
     both = jax.value_and_grad(jax_twin.log_density(problem))
 
@@ -74,11 +77,13 @@ def jax_gradients(problem: Problem) -> Timed:
     return lambda: jax.block_until_ready(loop(start)), CALLS
 
 
-def point(problem: Problem) -> np.ndarray:
+def point(problem: NetworkProblem) -> np.ndarray:
     return 0.3 * np.random.default_rng(0).standard_normal(problem.prior.parameters)
 
 
-def problem_for(table: pd.DataFrame, source: Path | None = None, **choices: object) -> Problem:
+def problem_for(
+    table: pd.DataFrame, source: Path | None = None, **choices: object
+) -> NetworkProblem:
     asked = gather_recipe(source, {"target": table.columns[-1], **choices})
     return set_up(open_dataset(table, asked), asked).problem
 
@@ -98,18 +103,18 @@ def arithmetic_rate() -> dict[str, str]:
     )
 
 
-def agess_iterations(problem: Problem) -> np.ndarray:
+def agess_iterations(problem: NetworkProblem) -> np.ndarray:
     """Both start from the same settled point, with the same seed and a unit ellipse."""
     size, target = problem.prior.parameters, problem.density(keep_units=True)
-    model = problem.layout, problem.likelihood, problem.recipe.prior
-    inputs, settings = problem.inputs.astype(float), problem.recipe.agess
+    model = problem.layout, problem.noise, problem.recipe.prior
+    inputs, settings = problem.inputs.astype(float), AgessSettings(**problem.recipe.agess)
 
     def ours(x: np.ndarray) -> np.ndarray:
         unit, rng = Ellipse(np.zeros(size), np.eye(size)), np.random.default_rng(0)
         return agess.sample(target, x, unit, 2000, 1, settings, rng, unwatched()).draws[0]
 
     def plain(x: np.ndarray) -> float:
-        return reference.log_density(*model, x, inputs, problem.targets)
+        return reference.log_density(*model, x, inputs, problem.observed.values)
 
     start = ours(point(problem))
     return microseconds(
@@ -131,7 +136,9 @@ def prediction(table: pd.DataFrame) -> np.ndarray:
         bounds = (np.quantile(each, [0.025, 0.975], 1) for each in (samples, plain.draw_means))
         return plain.mean, plain.noise_std, plain.model_std, *bounds
 
-    return microseconds((lambda: model.predict(rows)._summarise(), 500), (monte_carlo, 500))
+    return microseconds(
+        (lambda: summarise(model.predict(rows), Questions()), 500), (monte_carlo, 500)
+    )
 
 
 def lines() -> Iterator[dict[str, str]]:

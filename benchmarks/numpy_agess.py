@@ -5,8 +5,7 @@ import math
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from credband.inference.agess import OPENING_SWEEPS
-from credband.recipe import AgessSettings
+from credband.inference.agess import OPENING_SWEEPS, AgessSettings
 
 SETTINGS = AgessSettings()
 FREEDOM = SETTINGS.degrees_of_freedom

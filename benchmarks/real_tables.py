@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from catboost import CatBoostRegressor
 
-from credband.baselines import ridge
-from credband.dataset import Dataset, open_dataset
-from credband.fitting import fit
 from credband.recipe import Recipe
-from credband.report.importance import shuffle_effects
+from credband.report.features import shuffle_effects
+from credband.training.baselines import ridge
+from credband.training.dataset import Dataset, open_dataset
+from credband.training.fitting import fit
 from pages import markdown, replace_section
 from protocol import data_folder
 

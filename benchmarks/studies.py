@@ -15,9 +15,9 @@ from matplotlib.figure import Figure
 
 import credband
 from credband import report
-from credband.baselines import plain_network, ridge
-from credband.dataset import open_dataset
-from credband.training import gather_recipe
+from credband.training.baselines import plain_network, ridge
+from credband.training.dataset import open_dataset
+from credband.training.fitting import gather_recipe
 from protocol import read
 
 ROOT = Path(__file__).parents[1]

@@ -16,7 +16,7 @@ import psutil
 import uvloop
 
 import credband
-from credband.model import Model
+from credband.model.fitted import Model
 from credband.server.catalogue import packaged_models
 from pages import markdown, replace_section
 from serving import CREDBAND, megabytes, post, repeat, served

@@ -10,15 +10,15 @@ import pandas as pd
 from sklearn.datasets import load_diabetes, make_regression
 
 import credband
-from credband.inference.warm_start import MOST_ROWS_UNPOLISHED
-from credband.recipe import Method
+from credband.network.warm_start import MOST_ROWS_UNPOLISHED
+from credband.recipe import MethodName
 from credband.server.running import serve_in_background
 from credband.server.settings import ServerSettings
 
 table = load_diabetes(as_frame=True, scaled=False).frame.rename(columns={"target": "progression"})
 table.to_csv(sys.argv[1], index=False)
 
-for method in get_args(Method):
+for method in get_args(MethodName):
     model = credband.train(table, target="progression", method=method, chains=2, iterations=100)
     model.predict(table).to_frame()
 

@@ -16,9 +16,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import credband
-from credband import model_file
-from credband.cli.inspect import inspect
+from credband.cli.checking import inspect
 from credband.errors import ModelFileError
+from credband.model import storage
+from credband.model.prediction import summarise
+from credband.predictive.questions import Questions
 
 NUMBERS = [0, 1, -1, 2, 0.5, 1e-300, 1e-30, 1e6, 1e30, -1e30, 3e38, 1e300, -1e300, np.nan, np.inf]
 OTHERS = [None, True, "", "1", "\ud800", "x" * 5000, [], {}, [[]], [1, 2], 2**31, 2**63, 10**400]
@@ -55,7 +57,7 @@ def damage_bytes(source, path, rng):
 
 def damage_content(source, path, rng):
     """The checksum is computed anew, so only the checks on content stand in the way."""
-    holder = content = model_file.read(source)
+    holder = content = storage.read(source)[0]
     place = [key := _pick(list(holder), rng)]
     while isinstance(holder[key], dict | list) and holder[key] and rng.random() < 0.9:
         holder = holder[key]
@@ -76,7 +78,7 @@ def damage_content(source, path, rng):
         change = tuple(rng.integers(value.shape).tolist()), _pick(NUMBERS, rng)
         with np.errstate(all="ignore"):
             value[change[0]] = np.array(change[1]).astype(value.dtype)
-    model_file.write(path, content)
+    storage.write(path, content)
     return f"{place}: {change!r:.40}"
 
 
@@ -95,7 +97,9 @@ def outcome(path):
     features, example = about["features"], about["example"]
     ends = ({f["name"]: f.get(end, "unseen") for f in features} for end in ("min", "max"))
     prediction = model.predict([example, dict.fromkeys(example), *ends])
-    assert np.isfinite(prediction._summarise([0.95], [0.1], [1.0]).table).all(), "not finite"
+    assert np.isfinite(summarise(prediction, Questions((0.95,), (0.1,), (1.0,))).table).all(), (
+        "not finite"
+    )
     return "works"
 
 

@@ -4,24 +4,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from credband.density import make_density, tile_rows
-from credband.ensemble import FILLS
-from credband.layout import Layout
-from credband.likelihoods import Likelihood
-from credband.posterior import Posterior
-from credband.prediction import Prediction
-from credband.prior import make_prior
+from credband.model.prediction import Prediction
+from credband.network.density import make_density, tile_rows
+from credband.network.layout import Layout
+from credband.network.noise import Noise
+from credband.network.posterior import FILLS, NetworkPosterior
+from credband.network.prior import make_prior
+from credband.observations import Observations
+from credband.predictive.likelihoods import LIKELIHOODS, NORMAL, SHAPES
+from credband.predictive.transforms import Transform
 from credband.recipe import PriorSettings
-from credband.shapes import NORMAL, STUDENT_T
 from credband.tables.encoding import Encoded
-from credband.transforms import Transform
 from tests import reference
 
-LEARNED = Likelihood(NORMAL, 1, 1e-12, 1.0)
-FIXED = Likelihood(NORMAL, 1, 0.25, 0.0)
-HEAVY = Likelihood(STUDENT_T, 1, 0.01, 1.0)
-MIXTURE = Likelihood(NORMAL, 3, 0.01, 1.0)
-HEAVY_MIXTURE = Likelihood(STUDENT_T, 2, 0.01, 1.0)
+STUDENT_T = SHAPES.index(LIKELIHOODS["student_t"].shape)
+LEARNED = Noise(NORMAL, 1, 1e-12, 1.0)
+FIXED = Noise(NORMAL, 1, 0.25, 0.0)
+HEAVY = Noise(STUDENT_T, 1, 0.01, 1.0)
+MIXTURE = Noise(NORMAL, 3, 0.01, 1.0)
+HEAVY_MIXTURE = Noise(STUDENT_T, 2, 0.01, 1.0)
 
 PLAIN = Transform(20.0, 4.0)
 DEFAULT_PRIOR = PriorSettings()
@@ -33,7 +34,7 @@ class Network:
     mean: tuple
     noise: tuple
     activation: str = "tanh"
-    likelihood: Likelihood = LEARNED
+    likelihood: Noise = LEARNED
     settings: PriorSettings = DEFAULT_PRIOR
 
     @property
@@ -54,7 +55,7 @@ class Network:
         return 0.4 * np.random.default_rng(seed).normal(size=self.prior.parameters)
 
     def density(self, inputs, y, keep_units=False):
-        rows = tile_rows(inputs, y, np.arange(len(y)))
+        rows = tile_rows(inputs, Observations(y), np.arange(len(y)))
         return make_density(rows, self.layout, self.likelihood, self.prior, keep_units)
 
     def reference_density(self, x, inputs, y, gradient=None):
@@ -67,7 +68,7 @@ class Network:
             draws = [self.point(seed) for seed in range(draws)]
         one_chain = np.array([draws], np.float32)
         fills = np.random.default_rng(0).normal(size=(self.mean[0], FILLS)).astype(np.float32)
-        return Posterior(one_chain, self.layout, self.likelihood, transform, fills)
+        return NetworkPosterior(one_chain, self.layout, self.likelihood, transform, fills)
 
 
 NETWORKS = {

@@ -206,8 +206,8 @@ class Predictive:
 
 def predictive(posterior, inputs):
     draws = posterior.draws.reshape(-1, posterior.draws.shape[-1]).astype(float)
-    each = [components(posterior.layout, posterior.likelihood, x, inputs)[:3] for x in draws]
+    each = [components(posterior.layout, posterior.noise, x, inputs)[:3] for x in draws]
     log_weight, location, square = np.stack([np.broadcast_arrays(*one) for one in each], 2)
     centre, spread = posterior.transform.centre, posterior.transform.spread
-    shape = SHAPES[posterior.likelihood.shape]
+    shape = SHAPES[posterior.noise.shape]
     return Predictive(shape, np.exp(log_weight), centre + spread * location, spread * square**0.5)

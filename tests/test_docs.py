@@ -14,11 +14,12 @@ import pandas as pd
 import pytest
 
 import credband
-from credband import defaults
 from credband.cli import main
+from credband.inference import METHODS
 from credband.server import running
 from credband.server.catalogue import Catalogue, packaged_models
 from credband.server.settings import ServerSettings
+from credband.training import defaults
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -61,8 +62,9 @@ def address():
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
 def test_examples_run(page, files, address, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "here"))
-    brief = {method: defaults.Length(2, 60) for method in defaults.NORMAL_LENGTH}
-    monkeypatch.setattr(defaults, "NORMAL_LENGTH", brief)
+    monkeypatch.setattr(defaults, "GRADIENTS", {0: 60})
+    for name, method in METHODS.items():
+        monkeypatch.setitem(METHODS, name, method._replace(chains=2, iterations=lambda _: 60))
     monkeypatch.setattr(running, "serve", lambda asked: Catalogue.open(asked.paths, asked.default))
     names = {}
     for language, code in BLOCK.findall(ADDRESS.sub(address, page.read_text("utf-8"))):

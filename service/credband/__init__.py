@@ -7,12 +7,12 @@ from credband.errors import CredbandError
 
 if TYPE_CHECKING:
     from credband.client import AsyncClient, Client
+    from credband.decisions.suggesting import suggest
     from credband.estimator import BayesianRegressor
-    from credband.inference.any_density import agess
-    from credband.model import Model, load
-    from credband.prediction import Prediction
-    from credband.suggesting import suggest
-    from credband.training import train
+    from credband.inference.agess import agess
+    from credband.model.fitted import Model, load
+    from credband.model.prediction import Prediction
+    from credband.training.fitting import train
 
 __all__ = [
     "AsyncClient",
@@ -32,12 +32,12 @@ _HOMES = {
     "AsyncClient": "client",
     "BayesianRegressor": "estimator",
     "Client": "client",
-    "Model": "model",
-    "Prediction": "prediction",
-    "agess": "inference.any_density",
-    "load": "model",
-    "suggest": "suggesting",
-    "train": "training",
+    "Model": "model.fitted",
+    "Prediction": "model.prediction",
+    "agess": "inference.agess",
+    "load": "model.fitted",
+    "suggest": "decisions.suggesting",
+    "train": "training.fitting",
 }
 
 

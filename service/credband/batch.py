@@ -1,37 +1,47 @@
-"""Predict a whole table in bounded memory, and keep its own columns beside the answers."""
+"""Predict a file, or a folder of Parquet files, in bounded memory. Its own columns stay."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import unquote
 
 import pandas as pd
+import pyarrow
+from pyarrow import parquet
 
 from credband.errors import InputError
-from credband.model import Model
+from credband.model.fitted import Model
+from credband.model.reading import read_parts
+from credband.predictive.questions import Questions
 from credband.recipe import Reading
-from credband.tables.names import match
-from credband.tables.scoring import read_parts
+from credband.support.cluster import run_tasks
+from credband.support.files import replacing
+from credband.support.progress import Progress
+from credband.tables.cells import match
+from credband.tables.writing import write_parquet
 
 WarningCounts = Counter[tuple[str, str]]
 """Rows, by a warning's code and column."""
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+STAGING = ".credband-"
 
 
 @dataclass(frozen=True)
-class Job:
+class TablePredictor:
     model: Model
     reading: Reading
-    questions: tuple[Sequence[float], Sequence[float], Sequence[float]]
-    """Levels, quantiles and thresholds."""
+    questions: Questions
     prefix: str = ""
 
     def answer(self, table: Any, warned: WarningCounts, typed: bool) -> Iterator[pd.DataFrame]:
         """If `typed`, text that the model reads as a number or a date is given back as one."""
-        for given, values in self.read(table):
+        for given, values in read_parts(self.model, table, self.reading):
             yield self.join(_with_types(given, values) if typed else given, values, warned)
-
-    def read(self, table: Any) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-        return read_parts(table, self.model._encoder, self.model._recipe, self.reading)
 
     def join(
         self, given: pd.DataFrame, values: pd.DataFrame, warned: WarningCounts
@@ -53,3 +63,77 @@ def _with_types(given: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
         if given[label].dtype == object and values[name].dtype.kind in "fM":
             given[label] = values[name]
     return given
+
+
+def predict_folder(
+    predictor: TablePredictor, folder: Path, out: Path, progress: Progress
+) -> WarningCounts:
+    """No file appears in `out` until all are done."""
+    folder, out = folder.resolve(), out.resolve()  # workers have working folders of their own
+    if out.is_relative_to(folder):
+        raise InputError(f"Cannot write {out}: this command reads {folder}. Give another --out.")
+    try:
+        names = [path.relative_to(folder) for path in _files(folder) if _rows_in(path)]
+        if not names:
+            raise InputError(f"The folder {folder} holds no Parquet file with rows.")
+        with _staged(out, names) as staging:
+            tasks = (partial(_predict_file, predictor, folder, name, staging) for name in names)
+            counts = run_tasks(tasks, lambda done: progress.update("Predicting", done / len(names)))
+    except OSError as error:
+        raise InputError(f"Cannot use {error.filename or out}: {error.strerror}.") from None
+    return sum(counts, Counter())
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    """All but hidden ones, and such markers as `_SUCCESS` and `_metadata`."""
+    for path in sorted(folder.iterdir()):
+        if not (path.name.startswith((".", "_")) and "=" not in path.name):
+            yield from _files(path) if path.is_dir() else [path]
+
+
+def _rows_in(path: Path) -> int:
+    try:
+        return parquet.read_metadata(path).num_rows
+    except (pyarrow.ArrowException, OSError):
+        raise InputError(f"{path} is not readable Parquet. Move it out of the folder.") from None
+
+
+@contextmanager
+def _staged(out: Path, names: list[Path]) -> Iterator[Path]:
+    """A hidden folder to write these files in. It lies within `out`, where workers can reach it."""
+    if out.is_file() or any(not path.name.startswith(STAGING) for path in out.glob("*")):
+        raise InputError(f"Cannot write {out}: it exists. Give --out a new or empty folder.")
+    out.mkdir(exist_ok=True)
+    with TemporaryDirectory(prefix=STAGING, dir=out, ignore_cleanup_errors=True) as hidden:
+        staging = Path(hidden)
+        staging.chmod(out.stat().st_mode)  # workers may run as another user
+        for name in names:
+            (staging / name).parent.mkdir(parents=True, exist_ok=True)
+        yield staging
+        for name in names:
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            (staging / name).replace(out / name)
+
+
+def _predict_file(predictor: TablePredictor, folder: Path, name: Path, out: Path) -> WarningCounts:
+    if not (folder.is_dir() and out.is_dir()):
+        raise InputError(
+            f"A worker cannot see {folder} or {out.parent}. "
+            "Put both on storage that every worker has at the same path."
+        )
+    warned: WarningCounts = Counter()
+    try:
+        with replacing(out / name) as file:
+            parts = read_parts(
+                predictor.model, folder / name, predictor.reading, _hive_values(name)
+            )
+            write_parquet((predictor.join(*part, warned) for part in parts), file)
+    except InputError as error:
+        raise InputError(f"In {name}: {error}", error.loc) from None
+    return warned
+
+
+def _hive_values(name: Path) -> dict[str, str | None]:
+    """The columns that a path such as `site=Oslo/year=2024/0.parquet` stands for."""
+    pairs = (part.split("=", 1) for part in name.parent.parts if "=" in part)
+    return {unquote(key): None if text == HIVE_NULL else unquote(text) for key, text in pairs}

@@ -12,9 +12,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from credband.prediction import Prediction
+from credband.model.prediction import Prediction, summarise
+from credband.predictive.questions import Questions
 from credband.tables.cells import is_frame
-from credband.training import train
+from credband.training.fitting import train
 
 
 class BayesianRegressor(RegressorMixin, BaseEstimator):
@@ -77,7 +78,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
 
     def predict_quantiles(self, X: Any, quantiles: ArrayLike = (0.05, 0.5, 0.95)) -> np.ndarray:
         """Rows x quantiles."""
-        return self._predict(X)._summarise((), np.ravel(quantiles).tolist()).quantiles
+        questions = Questions((), tuple(np.ravel(quantiles).tolist()))
+        return summarise(self._predict(X), questions).quantiles
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a file for `credband serve`. An array's columns are named x1, x2 and so on."""

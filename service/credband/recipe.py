@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -16,7 +16,6 @@ from pydantic import (
     ConfigDict,
     Field,
     NonNegativeFloat,
-    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     ValidationError,
@@ -24,7 +23,9 @@ from pydantic import (
 
 from credband.errors import InputError
 
-Method = Literal["agess", "vi", "mclmc"]
+MethodName = Literal["agess", "vi", "mclmc"]
+# Model files number the shapes of noise in this order, so a new name goes last.
+LikelihoodName = Literal["normal", "student_t", "mixture"]
 Share = Annotated[float, Field(ge=0, lt=1)]
 _ONE_OR_MORE = BeforeValidator(lambda v: [v] if isinstance(v, str | int | float) else v)
 Widths = Annotated[tuple[PositiveInt, ...], _ONE_OR_MORE]
@@ -33,6 +34,14 @@ Texts = Annotated[tuple[str, ...], _ONE_OR_MORE]
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def checked(cls, choices: Mapping[str, Any], *within: str) -> Self:
+        """`within` names the recipe's table that holds these choices."""
+        try:
+            return cls.model_validate(choices)
+        except ValidationError as error:
+            raise InputError(_explain(error, within)) from None
 
 
 class PriorSettings(Settings):
@@ -66,49 +75,6 @@ class StartSettings(Settings):
     )
 
 
-class AgessSettings(Settings):
-    ellipse: Literal["student_t", "gaussian"] = "student_t"
-    degrees_of_freedom: PositiveFloat = 6.0
-    fixed_share: Share = Field(default=0.05, description="Share of steps with the initial ellipse.")
-    sweep_share: Share = Field(
-        default=0.05, description="Share of coordinate-by-coordinate sweeps."
-    )
-    burn_in: Share = 0.5
-    warm_up: NonNegativeInt | None = Field(
-        default=None,
-        description="Gradient steps that bring a warm start into the posterior's bulk.",
-    )
-
-
-class MclmcSettings(Settings):
-    energy_variance: PositiveFloat = Field(
-        default=0.003,
-        description="Squared energy error per step and weight. Smaller is less biased.",
-    )
-    decoherence: PositiveFloat = Field(
-        default=200.0,
-        description="Distance over which the direction is forgotten, in units of √weights.",
-    )
-    burn_in: Share = 0.3
-
-
-class ViSettings(Settings):
-    learning_rate: PositiveFloat = 0.003
-    schedule: Literal["cosine", "step"] = Field(
-        default="cosine", description="`step` multiplies the rate by `decay` halfway through."
-    )
-    decay: PositiveFloat = 0.3
-    initial_std: PositiveFloat = 0.001
-    spread: PositiveFloat = Field(
-        default=0.25,
-        description="Share of the fitted scales that draws get. Learned noise has already "
-        "absorbed their jitter, so 1 counts it twice.",
-    )
-    batch_rows: PositiveInt = Field(
-        default=1024, description="Larger tables are fitted in mini-batches."
-    )
-
-
 class Reading(Settings):
     """What a file cannot say for itself."""
 
@@ -126,17 +92,17 @@ class Reading(Settings):
 
 
 class Recipe(Reading):
-    """How to fit a model. Only `target` is required."""
+    """How to fit a model, as it was asked. Only `target` is required."""
 
     target: str = Field(description="The column to predict.")
     drop: Texts = Field(default=(), description="Columns to ignore.")
     keep: Texts = Field(default=(), description="Columns to use though they look like identifiers.")
     categorical: Texts = Field(default=(), description="Columns to read as labels, such as codes.")
-    method: Method = Field(default="mclmc", description="How to sample the posterior.")
+    method: MethodName = Field(default="mclmc", description="How to sample the posterior.")
     effort: Literal["quick", "normal", "thorough"] = Field(
         default="normal", description="How long to sample. Each step is four times the work."
     )
-    likelihood: Literal["auto", "normal", "student_t", "mixture"] = Field(
+    likelihood: Literal["auto", LikelihoodName] = Field(
         default="auto",
         description="The noise's shape: student_t allows outliers, and mixture several humps.",
     )
@@ -183,9 +149,34 @@ class Recipe(Reading):
     tame_tails: bool = Field(default=True, description="Draw in a feature's long tail by asinh.")
     prior: PriorSettings = PriorSettings()
     start: StartSettings = StartSettings()
-    agess: AgessSettings = AgessSettings()
-    vi: ViSettings = ViSettings()
-    mclmc: MclmcSettings = MclmcSettings()
+    # Each method's file defines and checks its own settings.
+    agess: dict[str, Any] = {}
+    vi: dict[str, Any] = {}
+    mclmc: dict[str, Any] = {}
+
+
+class ResolvedRecipe(Recipe):
+    """What was fitted: a recipe with no choice left open."""
+
+    likelihood: LikelihoodName
+    transform: Literal["none", "log", "log1p"]
+    nonnegative: bool
+    # A baseline that was saved in format 1 has None.
+    resolution: Annotated[NonNegativeFloat, BeforeValidator(lambda step: step or 0.0)]
+    hidden: Widths
+    noise_hidden: Widths
+    chains: PositiveInt
+    iterations: PositiveInt
+    draws: PositiveInt
+
+    @property
+    def length(self) -> tuple[int, int]:
+        """One chain's iterations, and how many draws it keeps."""
+        return self.iterations, self.draws // self.chains
+
+
+def trace_name(method: str) -> str:
+    return "ELBO" if method == "vi" else "log density"
 
 
 def read_recipe(path: Path) -> dict[str, Any]:
@@ -204,30 +195,19 @@ def make_recipe(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> Recipe
     for key, value in overrides.items():
         both_tables = isinstance(value, Mapping) and isinstance(choices.get(key), Mapping)
         choices[key] = {**choices[key], **value} if both_tables else value
-    try:
-        return Recipe.model_validate(choices)
-    except ValidationError as error:
-        raise InputError(_explain(error)) from None
+    return Recipe.checked(choices)
 
 
-def make_reading(choices: Mapping[str, Any]) -> Reading:
-    try:
-        return Reading.model_validate(choices)
-    except ValidationError as error:
-        raise InputError(_explain(error)) from None
-
-
-def _explain(error: ValidationError) -> str:
+def _explain(error: ValidationError, within: tuple[str, ...]) -> str:
     first = error.errors()[0]
-    field = str(first["loc"][0])
+    path = [*within, *map(str, first["loc"])]
+    field = ".".join(path[: 2 if within or path[0] in ("prior", "start") else 1])
     if first["type"] == "missing":
         return "Name the column to predict: --target NAME, or `target` in the recipe."
     if first["type"] == "extra_forbidden":
-        name = ".".join(map(str, first["loc"]))
+        name = ".".join(path)
         near = get_close_matches(name, Recipe.model_fields, n=1)
         return f"A recipe has no field {name!r}." + (f" Did you mean {near[0]!r}?" if near else "")
-    if field in ("prior", "start", "agess", "vi", "mclmc"):
-        field = ".".join(map(str, first["loc"][:2]))
     if field == "noise":
         return f"noise must be 'varying', 'constant' or a positive number, not {first['input']!r}."
     return f"{field} cannot be {first['input']!r}. {first['msg']}."

@@ -3,12 +3,28 @@
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, WithJsonSchema
+from typing_extensions import TypedDict  # pydantic refuses typing's own before Python 3.12
 
 # The prediction path checks rows and fractions for every caller, so here they are only described.
 Row = Annotated[Any, WithJsonSchema({"anyOf": [{"type": "object"}, {"type": "array"}]})]
 Fraction = Annotated[
     float, WithJsonSchema({"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1})
 ]
+
+
+class RowWarning(TypedDict):
+    """Why one row's answer deserves less trust."""
+
+    code: str
+    column: str
+    message: str
+
+
+class ModelWarning(TypedDict):
+    """Why a model, or a score of it, deserves less trust. The message says what to do."""
+
+    code: str
+    message: str
 
 
 def _numbers(default: list[float], description: str) -> Any:
@@ -82,7 +98,7 @@ class RowPrediction(_Reply):
     noise_std: float
     """The scatter of measurements at this row."""
     model_std: float
-    """The doubt about the mean."""
+    """The uncertainty about the mean."""
     intervals: list[Interval]
     quantiles: list[Quantile]
     exceedance: list[Exceedance]

@@ -15,9 +15,9 @@ import pandas as pd
 import pytest
 
 import credband
-from credband import cluster, dask_backend
 from credband.errors import CredbandError
-from credband.progress import Progress
+from credband.support import cluster, dask_backend
+from credband.support.progress import Progress
 
 RECIPE = {"target": "y", "method": "vi", "iterations": 300, "hidden": 4, "likelihood": "normal"}
 FLAGS = [text for name, value in RECIPE.items() for text in (f"--{name}", value)]
@@ -50,7 +50,7 @@ def tasks_run(dask):
 
     def finished(dask_scheduler):
         prefixes = dask_scheduler.task_prefixes.items()
-        return sum(p.state_counts["memory"] for name, p in prefixes if "batch_of" in name)
+        return sum(p.state_counts["memory"] for name, p in prefixes if "work" in name)
 
     before = dask.run_on_scheduler(finished)
     return lambda: dask.run_on_scheduler(finished) - before

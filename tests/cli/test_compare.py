@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from credband.comparison import Lead
+from credband.training.comparison import Lead
 
 COMPARE = ("compare", "table.csv", "--target", "y")
 QUICK = ("--method", "vi", "--chains", 1, "--iterations", 300, "--folds", 2)

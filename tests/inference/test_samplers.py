@@ -5,9 +5,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from credband.inference import agess, mclmc, vi
+from credband.inference.agess import AgessSettings
 from credband.inference.ellipse import Ellipse
-from credband.inference.target import unwatched
-from credband.recipe import AgessSettings, MclmcSettings, ViSettings
+from credband.inference.interface import unwatched
+from credband.inference.mclmc import MclmcSettings
+from credband.inference.vi import ViSettings
 from tests.inference.known import (
     Gaussian,
     assert_standard_normal,

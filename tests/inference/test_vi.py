@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from credband.inference import vi
-from credband.inference.target import unwatched
-from credband.recipe import ViSettings
+from credband.inference.interface import unwatched
+from credband.inference.vi import ViSettings
 from tests.inference.known import correlated_gaussian, linear_regression
 
 

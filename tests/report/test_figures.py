@@ -12,7 +12,7 @@ import credband
 from credband import report
 from credband.errors import InputError
 from credband.recipe import StartSettings
-from credband.report import importance
+from credband.report import features
 
 FIGURES = [name for name in report.__all__ if name.startswith("plot_")]
 
@@ -94,7 +94,7 @@ def test_importance_is_finite_where_rows_are_certain_to_be_zero(model, table):
     transform = model._posterior.transform._replace(centre=-1e6, least=0.0)
     zero = replace(model, _posterior=replace(model._posterior, transform=transform))
     assert (zero.predict(table).noise_std == 0).all()
-    assert (importance.shuffle_effects(zero, table)["noise"] == 0).all()
+    assert (features.shuffle_effects(zero, table)["noise"] == 0).all()
 
 
 def test_importance_tells_the_mean_s_feature_from_the_noise_s():
@@ -106,7 +106,7 @@ def test_importance_tells_the_mean_s_feature_from_the_noise_s():
     for on, strongest in ("mean", "level"), ("noise", "spread"):
         assert report.plot_importance(model, rows, on).get_yticklabels()[0].get_text() == strongest
     # Shuffling a uniform column on (-1, 1) moves it by √(2/3).
-    change = importance.shuffle_effects(model, rows).loc["level", "mean"]
+    change = features.shuffle_effects(model, rows).loc["level", "mean"]
     assert change == pytest.approx(3 * np.sqrt(2 / 3), rel=0.15)
 
 

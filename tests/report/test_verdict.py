@@ -2,8 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from credband import cautions
-from credband.evaluation import coverage_band
+from credband.evaluation.scores import coverage_band, evaluation_warnings
 from credband.report.verdict import judge
 
 
@@ -15,7 +14,7 @@ def scores(rows, at_50, at_95, trained=0):
         "coverage": {"0.5": at_50, "0.95": at_95},
         "coverage_band": {level: coverage_band(float(level), rows) for level in ("0.5", "0.95")},
     }
-    return {**found, "warnings": list(cautions.about_evaluation(found))}
+    return {**found, "warnings": list(evaluation_warnings(found, found["trained_rows"], 0))}
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,10 @@ import re
 
 import httpx
 import orjson
+from fastapi import APIRouter
+from pydantic import BaseModel
 
+from credband.server import app
 from credband.server.running import serve_in_background
 from credband.server.settings import ServerSettings
 
@@ -41,3 +44,23 @@ def test_the_docs_page_needs_no_other_host(http):
     assert len(links) >= 2
     assert all(re.match("/[^/]", link) for link in links)
     assert all(http.get(link).is_success for link in links)
+
+
+def test_a_new_post_route_is_plain_fastapi(model_path, monkeypatch):
+    class Pair(BaseModel):
+        a: int
+
+    router = APIRouter()
+
+    @router.post("/models/{name}/double")
+    async def double(name: str, pair: Pair, times: int = 2) -> int:
+        return times * pair.a
+
+    monkeypatch.setattr(app, "ROUTERS", (*app.ROUTERS, router))
+    settings = ServerSettings(paths=[model_path], port=0, max_body_bytes=100)
+    with serve_in_background(settings) as url, httpx.Client(base_url=url) as http:
+        path = "/models/model/double"
+        assert http.post(path, json={"a": 2}).json() == 4
+        assert http.post(path, json={"a": "x"}).json()["detail"][0]["loc"] == ["body", "a"]
+        assert http.post(path, json={"a": "x" * 100}).status_code == 413
+        assert "/models/{name}/double" in http.get("/openapi.json").json()["paths"]

@@ -15,7 +15,7 @@ BATCH = {"rows": [ROW] * 100}
 def test_past_the_queue_batches_get_503_while_health_and_single_rows_are_answered(
     serve, hold, monkeypatch
 ):
-    monkeypatch.setattr(scheduler, "usable_cpus", lambda: 2)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
     http, (started, released) = serve(max_queue=3), hold
     with ThreadPoolExecutor(6) as pool:
         batches = [pool.submit(http.post, "/predict", json=BATCH) for _ in range(6)]
@@ -48,24 +48,7 @@ def test_waiting_bodies_are_bounded_in_bytes_too(serve, hold):
             assert http.post("/predict", content=sent).status_code == status
 
 
-@pytest.mark.parametrize(
-    ("files", "workers", "threads"),
-    [
-        ({"cpu.max": "200000 100000\n"}, 1, 2),
-        ({"cpu.max": "50000 100000\n"}, 1, 1),
-        ({"cpu.max": "400000 100000\n"}, 2, 2),
-        ({"cpu.max": "100000 100000\n"}, 2, 1),
-        ({"cpu.max": "6400000 100000\n"}, 1, 16),
-        ({"cpu.max": "max 100000\n"}, 1, 16),
-        ({"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1, 3),
-        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 1, 16),
-        ({}, 4, 4),
-    ],
-)
-def test_threads_match_the_cpu_quota(tmp_path, monkeypatch, files, workers, threads):
-    (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
-    monkeypatch.setattr(scheduler, "CGROUP", tmp_path)
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16), raising=False)
+@pytest.mark.parametrize(("cores", "workers", "threads"), [(1, 2, 1), (4, 2, 2), (16, 1, 16)])
+def test_workers_share_the_cores_that_the_quota_allows(monkeypatch, cores, workers, threads):
+    monkeypatch.setattr("joblib.cpu_count", lambda: cores)
     assert scheduler.Scheduler(ServerSettings(workers=workers)).threads == threads

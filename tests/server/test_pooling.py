@@ -3,9 +3,10 @@ import asyncio
 import numpy as np
 
 from credband.errors import InputError
-from credband.prediction import Prediction
-from credband.server.jobs import Job, Questions
-from credband.server.pooling import Pool
+from credband.model.prediction import summarise
+from credband.predictive.questions import Questions
+from credband.server.jobs import Job
+from credband.server.scheduler import Pool
 
 
 def test_jobs_that_arrive_together_share_a_pass_but_no_answer_or_fault(model, shifted, monkeypatch):
@@ -18,11 +19,11 @@ def test_jobs_that_arrive_together_share_a_pass_but_no_answer_or_fault(model, sh
         (model, [[-99, 60, 0.9]], usual),
     ]
     bad = [(model, [[0, "tall", 0]], usual), *[(model, [[0, 50, 0]], wrong)] * 2]
-    expected = [each.predict(rows)._summarise(*questions) for each, rows, questions in good]
-    pool, passes, summarise = Pool(), [], Prediction._summarise
+    expected = [summarise(each.predict(rows), questions) for each, rows, questions in good]
+    pool, passes = Pool(), []
 
-    def counted(prediction, *questions):
-        summary = summarise(prediction, *questions)
+    def counted(prediction, questions):
+        summary = summarise(prediction, questions)
         passes.append(len(prediction))
         return summary
 
@@ -30,7 +31,7 @@ def test_jobs_that_arrive_together_share_a_pass_but_no_answer_or_fault(model, sh
         jobs = (pool.summarise(Job("model", *parts, write=None)) for parts in bad + good)
         return await asyncio.gather(*jobs, return_exceptions=True)
 
-    monkeypatch.setattr(Prediction, "_summarise", counted)
+    monkeypatch.setattr("credband.model.prediction.summarise", counted)
     for _ in range(2):
         results = asyncio.run(together())
         assert [type(result) for result in results[:3]] == [InputError] * 3

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from credband.prediction import Prediction
+from credband.model.prediction import summarise_together
 from credband.schemas import ErrorReply
 
 ROWS = '"rows": [[0, 50, 0.5]]'
@@ -94,12 +94,10 @@ def test_a_wrong_route_points_to_the_docs(http):
 
 
 def test_an_overflow_never_leaves_as_null(http, monkeypatch):
-    summarise = Prediction._summarise
-
     def overflowing(*arguments):
-        summary = summarise(*arguments)
-        summary.upper[1] = np.inf
-        return summary
+        summaries = summarise_together(*arguments)
+        summaries[0].table[1, 5] = np.inf
+        return summaries
 
-    monkeypatch.setattr(Prediction, "_summarise", overflowing)
+    monkeypatch.setattr("credband.server.scheduler.summarise_together", overflowing)
     assert refusal(http.post("/predict", content=with_b(50)), 422).detail[0].loc == ["rows", 1]

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 import credband
-from credband.progress import Progress
 from credband.recipe import Recipe
+from credband.support.progress import Progress
+from credband.tables.notes import table_warnings
 from credband.tables.survey import survey_table
-from credband.tables.suspicions import suspicions
 
 ROWS = 200
 
@@ -79,7 +79,7 @@ def test_what_was_understood_comes_before_any_sampling(kept):
     ],
 )
 def test_suspicions(kept, change, warning):
-    found = suspicions(*survey_table(change(kept), Recipe(target="y")))
+    found = table_warnings(*survey_table(change(kept), Recipe(target="y")))
     assert [warning in each["message"] for each in found] == [True] * bool(warning)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import typer
 
-from credband.cli import compare, demo, evaluate, inspect, predict, serve, suggest, terminal, train
+from credband.cli import checking, predicting, serving, terminal, training
 from credband.errors import CredbandError
 
 app = typer.Typer(
@@ -14,14 +14,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(demo.demo)
-app.command()(train.train)
-app.command()(predict.predict)
-app.command()(evaluate.evaluate)
-app.command()(compare.compare)
-app.command()(suggest.suggest)
-app.command()(inspect.inspect)
-app.command()(serve.serve)
+app.command()(serving.demo)
+app.command()(training.train)
+app.command()(predicting.predict)
+app.command()(checking.evaluate)
+app.command()(training.compare)
+app.command()(predicting.suggest)
+app.command()(checking.inspect)
+app.command()(serving.serve)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,14 +1,14 @@
-"""Results go to standard output, all else to standard error. A user's text is never markup."""
+"""What commands print. Results go to standard output, and a user's text is never markup."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from credband.printing import printable
+from credband.support.progress import printable
 
 results = Console(markup=False, highlight=False, emoji=False)
 messages = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -34,3 +34,51 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> 
 
 def tell(line: str) -> None:
     messages.print(printable(line), soft_wrap=True)
+
+
+def choice_lines(recipe: Mapping[str, Any]) -> list[str]:
+    from credband.predictive.likelihoods import LIKELIHOODS
+
+    name = recipe["likelihood"]
+    lines = [f"The noise {LIKELIHOODS[name].description} (likelihood {name})."]
+    if recipe["transform"] != "none":
+        lines.append(f"The target is fitted on a log scale (transform {recipe['transform']}).")
+    elif recipe["nonnegative"]:
+        lines.append("No training target is negative, so no prediction is (nonnegative).")
+    if step := recipe["resolution"]:
+        lines.append(f"The target is recorded in steps of {step:g}, which limits its precision.")
+    return lines
+
+
+def held_out_lines(scores: Mapping[str, Any] | None) -> list[str]:
+    if scores is None:
+        return ["No rows were held out, so there are no scores."]
+    return [f"On {scores['rows']:,} held-out rows:", *_summary_lines(scores)]
+
+
+def score_lines(scores: Mapping[str, Any]) -> list[str]:
+    """The summary, and the coverage at every level."""
+    header = f"  {'interval':>8}  {'held':>6}  {'expected':>16}  {'mean width':>10}"
+    levels = (_level_line(scores, level) for level in scores["coverage"])
+    return [*_summary_lines(scores), "", header, *levels]
+
+
+def _level_line(scores: Mapping[str, Any], level: str) -> str:
+    from credband.evaluation.scores import judge_coverage
+
+    held, (low, high) = scores["coverage"][level], scores["coverage_band"][level]
+    verdict = f"  {judge_coverage(scores, level)}".removesuffix("  as promised")
+    band, width = f"{low:.1%} to {high:.1%}", scores["width"][level]
+    return f"  {float(level):>8.0%}  {held:>6.1%}  {band:>16}  {width:>10.4g}{verdict}"
+
+
+def _summary_lines(scores: Mapping[str, Any]) -> list[str]:
+    ridge = scores.get("ridge_rmse")
+    beside = "" if ridge is None else f", against {ridge:.4g} for ridge regression"
+    coverage = scores["coverage"]
+    return [
+        f"  The typical error (RMSE) was {scores['rmse']:.4g}{beside}.",
+        f"  The 50% intervals held {coverage['0.5']:.0%} of the true values, "
+        f"and the 95% intervals held {coverage['0.95']:.0%}.",
+        f"  NLL was {scores['nll']:.4g} and CRPS {scores['crps']:.4g} (lower is better).",
+    ]

@@ -7,8 +7,8 @@ from typing import Any, Self, TypeVar
 import anyio
 import httpx
 
-from credband.client.exchanges import Exchange, Outcome, Service
-from credband.client.results import Predictions
+from credband.client.exchanges import Exchange, Outcome, Remote
+from credband.client.rows import Predictions
 from credband.schemas import ModelDetails, ModelList
 
 __all__ = ["AsyncClient", "Client", "Predictions"]
@@ -37,8 +37,8 @@ class Client:
         batch_rows: int = 5000,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
-        self._service = Service(url, api_key, retries, batch_rows)
-        self._http = httpx.Client(**self._service.options, timeout=timeout, transport=transport)
+        self._remote = Remote(url, api_key, retries, batch_rows)
+        self._http = httpx.Client(**self._remote.options, timeout=timeout, transport=transport)
 
     def predict(
         self,
@@ -50,15 +50,15 @@ class Client:
         thresholds: Sequence[float] = (),
     ) -> Predictions:
         """Predict `rows`: a DataFrame, a list of dicts, or a 2-D array in the model's order."""
-        return self._run(self._service.predict(rows, model, levels, quantiles, thresholds))
+        return self._run(self._remote.predict(rows, model, levels, quantiles, thresholds))
 
     def models(self) -> ModelList:
         """The models on offer, and the default among them."""
-        return self._run(self._service.models())
+        return self._run(self._remote.models())
 
     def describe(self, model: str) -> ModelDetails:
         """A model's features, an example row, its recipe, scores and diagnostics."""
-        return self._run(self._service.describe(model))
+        return self._run(self._remote.describe(model))
 
     def close(self) -> None:
         """Close the connections. Leaving a `with` block does the same."""
@@ -101,10 +101,8 @@ class AsyncClient:
         batch_rows: int = 5000,
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
-        self._service = Service(url, api_key, retries, batch_rows)
-        self._http = httpx.AsyncClient(
-            **self._service.options, timeout=timeout, transport=transport
-        )
+        self._remote = Remote(url, api_key, retries, batch_rows)
+        self._http = httpx.AsyncClient(**self._remote.options, timeout=timeout, transport=transport)
 
     async def predict(
         self,
@@ -116,15 +114,15 @@ class AsyncClient:
         thresholds: Sequence[float] = (),
     ) -> Predictions:
         """Predict `rows`: a DataFrame, a list of dicts, or a 2-D array in the model's order."""
-        return await self._run(self._service.predict(rows, model, levels, quantiles, thresholds))
+        return await self._run(self._remote.predict(rows, model, levels, quantiles, thresholds))
 
     async def models(self) -> ModelList:
         """The models on offer, and the default among them."""
-        return await self._run(self._service.models())
+        return await self._run(self._remote.models())
 
     async def describe(self, model: str) -> ModelDetails:
         """A model's features, an example row, its recipe, scores and diagnostics."""
-        return await self._run(self._service.describe(model))
+        return await self._run(self._remote.describe(model))
 
     async def aclose(self) -> None:
         """Close the connections. Leaving an `async with` block does the same."""

@@ -4,8 +4,11 @@ An exchange is a generator. It yields the seconds to wait and the request to mak
 is sent the response or the failure. So one logic serves the blocking client and the async one.
 """
 
+import random
 import re
+import time
 from collections.abc import Generator, Sequence
+from email.utils import mktime_tz, parsedate_tz
 from http import HTTPStatus
 from numbers import Integral
 from typing import Any, TypeVar
@@ -14,9 +17,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from credband.client.results import Predictions
-from credband.client.retrying import wait_before_retry
-from credband.client.rows import Rows, encode
+from credband.client.rows import Batches, Predictions, encode, joined
 from credband.errors import InputError, ServiceError
 from credband.schemas import ErrorReply, ModelDetails, ModelList, PredictReply
 
@@ -26,9 +27,15 @@ Outcome = httpx.Response | httpx.RequestError | None
 Exchange = Generator[tuple[float, dict[str, Any]], Outcome, Result]
 
 MOST_VERSION_CHANGES = 3
+FIRST_WAIT = 0.25
+LONGEST_BACKOFF = 8.0
+LONGEST_WAIT = 60.0
+BUSY = (429, 502, 503)  # the first two come from a proxy
+# Not a reply that timed out: asking again would only add to the load that made it slow.
+BROKEN_CONNECTION = (httpx.NetworkError, httpx.ConnectTimeout, httpx.RemoteProtocolError)
 
 
-class Service:
+class Remote:
     def __init__(self, url: str, api_key: str | None, retries: int, batch_rows: int) -> None:
         for name, value, least in ("retries", retries, 0), ("batch_rows", batch_rows, 1):
             if not isinstance(value, Integral) or value < least:
@@ -56,7 +63,7 @@ class Service:
         thresholds: Sequence[float],
     ) -> Exchange[Predictions]:
         """Batch by batch. If the model is replaced on the way, the earlier batches go again."""
-        rows, size = Rows(given), self._batch_rows
+        rows, size = Batches(given), self._batch_rows
         questions = {"levels": levels, "quantiles": quantiles, "thresholds": thresholds}
         replies: list[PredictReply] = []
         done = changes = 0
@@ -83,7 +90,7 @@ class Service:
                     "when every replica serves the same version.",
                     200,
                 )
-        return Predictions._joined(replies, rows.index)
+        return joined(replies, rows.index)
 
     def _call(
         self, shape: type[Reply], method: str, path: str, body: bytes = b"", rows_before: int = 0
@@ -137,3 +144,25 @@ def _authorization(api_key: str | None) -> dict[str, str]:
     if not (key and key.isascii() and key.isprintable()):  # httpx's own error would show it
         raise InputError("An API key is one line of printable ASCII characters.")
     return {"Authorization": f"Bearer {key}"}
+
+
+def wait_before_retry(outcome: object, attempt: int) -> float | None:
+    """In seconds, or None if another try is of no use. Every call is safe to repeat."""
+    if isinstance(outcome, BROKEN_CONNECTION):
+        asked = 0.0
+    elif isinstance(outcome, httpx.Response) and outcome.status_code in BUSY:
+        asked = _seconds(outcome.headers.get("Retry-After", ""))
+    else:
+        return None
+    backoff = min(FIRST_WAIT * 2 ** min(attempt, 16), LONGEST_BACKOFF)
+    # Clients that were refused together should not all come back together.
+    return max(asked, backoff) * random.uniform(1, 1.5) if asked <= LONGEST_WAIT else None
+
+
+def _seconds(retry_after: str) -> float:
+    """The header is a count of seconds or a date."""
+    try:
+        date = parsedate_tz(retry_after)
+        return max(0.0, mktime_tz(date) - time.time() if date else float(retry_after))
+    except (ValueError, OverflowError):
+        return 0.0

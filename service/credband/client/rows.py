@@ -1,21 +1,24 @@
-"""The user's rows as JSON, a batch at a time. It knows a DataFrame by its attributes."""
+"""The user's rows as JSON, a batch at a time, and the replies joined again."""
 
 from collections.abc import Mapping
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic_core import PydanticSerializationError, to_json
 
 from credband.errors import InputError
-from credband.tables.cells import is_frame, require_rows
-from credband.tables.names import require_distinct
+from credband.predictive.questions import Questions, Summary, line_of
+from credband.schemas import PredictReply
+from credband.tables.cells import is_frame, require_distinct, require_rows
 
 AS_THEY_ARE = {str, int, bool, type(None)}
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-class Rows:
+class Batches:
     def __init__(self, given: Any) -> None:
         require_rows(given)
         if is_frame(given):
@@ -67,3 +70,29 @@ def _from_array(value: Any) -> Any:
     if not hasattr(value, "tolist"):
         raise TypeError(f"it holds a value of type {type(value).__name__}")
     return value.tolist()
+
+
+class Predictions(PredictReply):
+    """The service's reply for all rows, in their order, from one version of one model."""
+
+    _index: Any = None
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A DataFrame with the columns that `credband predict` adds, and the rows' own index."""
+        import pandas as pd
+
+        rows = [row.model_dump() for row in self.predictions]
+        table = np.array([list(line_of(row)) for row in rows])
+        warnings = {at: row["warnings"] for at, row in enumerate(rows)}
+        summary = Summary(Questions.of_record(rows[0]), table, warnings)
+        return pd.DataFrame(summary.columns(), self._index)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, PredictReply) and dict(self) == dict(other)
+
+
+def joined(replies: list[PredictReply], index: Any) -> Predictions:
+    rows = [row for reply in replies for row in reply.predictions]
+    whole = Predictions.model_validate(dict(replies[0], predictions=rows))
+    whole._index = index
+    return whole

@@ -1,1 +1,18 @@
-"""The samplers. Each turns a target into draws, and knows nothing of networks or tables."""
+"""The methods of inference: a file for each name in `recipe.MethodName`.
+
+Each turns a log density into draws, and knows nothing of networks or tables.
+"""
+
+from importlib import import_module
+from typing import get_args
+
+from credband.inference.interface import Method, MethodSettings
+from credband.recipe import MethodName, Recipe
+
+METHODS: dict[str, Method] = {
+    name: import_module(f"{__name__}.{name}").METHOD for name in get_args(MethodName)
+}
+
+
+def settings_of(recipe: Recipe, method: str) -> MethodSettings:
+    return METHODS[method].settings.checked(getattr(recipe, method, {}), method)

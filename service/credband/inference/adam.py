@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credband.compiling import inline, inner
+from credband.jit.compiling import inline, inner
 
 MOMENTUM = 0.9
 MEMORY = 0.99

@@ -9,11 +9,20 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import Field, PositiveFloat
 
-from credband.compiling import inner
-from credband.inference.target import Chain, Meter, SmoothTarget, keep_if_due, sampling_loop, tick
-from credband.loops import copy, dot
-from credband.recipe import MclmcSettings
+from credband.inference.interface import (
+    Chain,
+    Meter,
+    Method,
+    MethodSettings,
+    SmoothTarget,
+    keep_if_due,
+    sampling_loop,
+    tick,
+)
+from credband.jit.compiling import copy, dot, inner
+from credband.recipe import ResolvedRecipe, Share
 
 FIRST_STEP_SIZE = 0.1
 DIVERGENT = 1000.0  # times the squared energy error aimed for
@@ -22,15 +31,27 @@ REFRESH_EVERY = 10  # P normal draws at every step would rival the gradient's co
 GIBBS_EVERY = 50
 
 
-class Plan(NamedTuple):
+class MclmcSettings(MethodSettings):
+    energy_variance: PositiveFloat = Field(
+        default=0.003,
+        description="Squared energy error per step and weight. Smaller is less biased.",
+    )
+    decoherence: PositiveFloat = Field(
+        default=200.0,
+        description="Distance over which the direction is forgotten, in units of √weights.",
+    )
+    burn_in: Share = 0.3
+
+
+class MclmcPlan(NamedTuple):
     energy_variance: float  # aimed for, over all coordinates
     decoherence: float  # the distance over which the direction is forgotten
     burn_in: int
 
 
-class State(NamedTuple):
+class MclmcState(NamedTuple):
     x: np.ndarray
-    uphill: np.ndarray
+    grad: np.ndarray
     x_before: np.ndarray
     prior_precision: np.ndarray
     # These cover the moving coordinates alone.
@@ -50,12 +71,12 @@ def sample(
     meter: Meter,
 ) -> Chain:
     size = target.moving
-    plan = Plan(
+    plan = MclmcPlan(
         energy_variance=settings.energy_variance * size,
         decoherence=settings.decoherence * math.sqrt(size),
         burn_in=int(settings.burn_in * iterations),
     )
-    state = State(start.copy(), *np.zeros((3, len(start))), *np.zeros((4, size)))
+    state = MclmcState(start.copy(), *np.zeros((3, len(start))), *np.zeros((4, size)))
     kept, trace = np.zeros((draws, len(start))), np.zeros(iterations)
     return Chain(kept, trace, _run(target, state, plan, kept, trace, rng, meter))
 
@@ -63,8 +84,8 @@ def sample(
 @sampling_loop
 def _run(
     target: SmoothTarget,
-    state: State,
-    plan: Plan,
+    state: MclmcState,
+    plan: MclmcPlan,
     draws: np.ndarray,
     trace: np.ndarray,
     rng: np.random.Generator,
@@ -77,17 +98,17 @@ def _run(
         if i % GIBBS_EVERY == 0:
             target.redraw_precisions(x, rng)
             target.prior_curvature(x, state.prior_precision)
-            log_p = target.gradient(x, state.uphill)
+            log_p = target.gradient(x, state.grad)
         if tuning or i == 0:
             _tune_scales(state, i)
         if i % REFRESH_EVERY == 0:
-            _jostle(state.direction, REFRESH_EVERY * step_size / plan.decoherence, rng)
+            _refresh(state.direction, REFRESH_EVERY * step_size / plan.decoherence, rng)
 
         copy(x, state.x_before)
         kinetic = _turn(state, step_size / 2)
         for j in range(len(state.scale)):
             x[j] += step_size * state.scale[j] * state.direction[j]
-        arrived = target.gradient(x, state.uphill)
+        arrived = target.gradient(x, state.grad)
         kinetic += _turn(state, step_size / 2)
 
         excess = (kinetic - (arrived - log_p)) ** 2 / plan.energy_variance
@@ -96,8 +117,8 @@ def _run(
             step_size *= math.exp(0.01 * (1 - min(excess, 5.0))) if tuning else 1.0
         else:
             copy(state.x_before, x)
-            log_p = target.gradient(x, state.uphill)
-            _jostle(state.direction, math.inf, rng)
+            log_p = target.gradient(x, state.grad)
+            _refresh(state.direction, math.inf, rng)
             step_size *= 0.8 if tuning else 1.0
             undone += not tuning
         trace[i] = log_p
@@ -108,11 +129,11 @@ def _run(
 
 
 @inner
-def _turn(state: State, time: float) -> float:
+def _turn(state: MclmcState, time: float) -> float:
     """Turn the direction toward the scaled gradient. Returns the gain in kinetic energy."""
     direction, pull, freedom = state.direction, state.pull, max(len(state.pull) - 1, 1)
     for j in range(len(pull)):
-        pull[j] = state.scale[j] * state.uphill[j]
+        pull[j] = state.scale[j] * state.grad[j]
     strength = math.sqrt(dot(pull, pull)) + 1e-300
     along = dot(direction, pull) / strength
     delta = time * strength / freedom
@@ -125,7 +146,7 @@ def _turn(state: State, time: float) -> float:
 
 
 @inner
-def _jostle(direction: np.ndarray, time: float, rng: np.random.Generator) -> None:
+def _refresh(direction: np.ndarray, time: float, rng: np.random.Generator) -> None:
     """Forget the direction in part, or wholly after an infinite `time`."""
     kept = math.exp(-time)
     fresh = math.sqrt((1 - kept * kept) / len(direction))
@@ -142,12 +163,36 @@ def _normalise(direction: np.ndarray) -> None:
 
 
 @inner
-def _tune_scales(state: State, step: int) -> None:
+def _tune_scales(state: MclmcState, step: int) -> None:
     """The mean squared gradient estimates the curvature along each coordinate."""
     weight = 1 / min(step + 1, SCALE_MEMORY)
-    mean_square, uphill = state.mean_square, state.uphill
+    mean_square, gradient = state.mean_square, state.grad
     for j in range(len(mean_square)):
-        mean_square[j] += weight * (uphill[j] * uphill[j] - mean_square[j])
+        mean_square[j] += weight * (gradient[j] * gradient[j] - mean_square[j])
     if step % REFRESH_EVERY == 0 or step < SCALE_MEMORY:
         for j in range(len(mean_square)):
             state.scale[j] = 1 / math.sqrt(mean_square[j] + state.prior_precision[j])
+
+
+def _run_recipe(
+    target: SmoothTarget,
+    start: np.ndarray,
+    recipe: ResolvedRecipe,
+    rng: np.random.Generator,
+    meter: Meter,
+) -> Chain:
+    return sample(target, start, *recipe.length, MclmcSettings(**recipe.mclmc), rng, meter)
+
+
+METHOD = Method(
+    run=_run_recipe,
+    settings=MclmcSettings,
+    chains=8,
+    iterations=lambda gradients: gradients,
+    cost=lambda recipe, rows, weights: recipe.iterations,
+    hidden={0: (16,), 100: (16, 16), 4000: (24, 24, 24), 20_000: (32, 32, 32)},
+    most_weights=200_000,
+    faster="--method vi",
+    variational=False,
+    sweeps=False,
+)

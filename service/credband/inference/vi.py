@@ -1,24 +1,50 @@
 """Mean-field variational inference: Adam on the reparameterised ELBO (Blundell and others)."""
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
 
-from credband.compiling import inline
 from credband.inference.adam import Adam, climb, cosine_decay, new_adam
-from credband.inference.target import Chain, Meter, SmoothTarget, sampling_loop, tick
-from credband.recipe import ViSettings
+from credband.inference.interface import (
+    Chain,
+    Meter,
+    Method,
+    MethodSettings,
+    SmoothTarget,
+    sampling_loop,
+    tick,
+)
+from credband.jit.compiling import inline
+from credband.recipe import ResolvedRecipe
 
 
-class Plan(NamedTuple):
+class ViSettings(MethodSettings):
+    learning_rate: PositiveFloat = 0.003
+    schedule: Literal["cosine", "step"] = Field(
+        default="cosine", description="`step` multiplies the rate by `decay` halfway through."
+    )
+    decay: PositiveFloat = 0.3
+    initial_std: PositiveFloat = 0.001
+    spread: PositiveFloat = Field(
+        default=0.25,
+        description="Share of the fitted scales that draws get. Learned noise has already "
+        "absorbed their jitter, so 1 counts it twice.",
+    )
+    batch_rows: PositiveInt = Field(
+        default=1024, description="Larger tables are fitted in mini-batches."
+    )
+
+
+class ViPlan(NamedTuple):
     rate: float
     cosine: bool
     decay: float
     batch_rows: int
 
 
-class State(NamedTuple):
+class ViState(NamedTuple):
     """A Gaussian with independent coordinates, whose scales are the softplus of `raw_scale`."""
 
     mean: np.ndarray
@@ -26,7 +52,7 @@ class State(NamedTuple):
     mean_adam: Adam
     scale_adam: Adam
     x: np.ndarray
-    uphill: np.ndarray
+    grad: np.ndarray
     by_raw_scale: np.ndarray
     entropy_slope: np.ndarray
 
@@ -42,9 +68,9 @@ def sample(
 ) -> Chain:
     size = len(start)
     raw_scale = np.full(size, math.log(math.expm1(settings.initial_std)))
-    state = State(start.copy(), raw_scale, new_adam(size), new_adam(size), *np.zeros((4, size)))
+    state = ViState(start.copy(), raw_scale, new_adam(size), new_adam(size), *np.zeros((4, size)))
     cosine = settings.schedule == "cosine"
-    plan = Plan(settings.learning_rate, cosine, settings.decay, settings.batch_rows)
+    plan = ViPlan(settings.learning_rate, cosine, settings.decay, settings.batch_rows)
     elbo = np.zeros(iterations)
     _run(target, state, plan, elbo, rng, meter)
     scale = settings.spread * np.logaddexp(0, state.raw_scale)
@@ -54,28 +80,28 @@ def sample(
 @sampling_loop
 def _run(
     target: SmoothTarget,
-    state: State,
-    plan: Plan,
+    state: ViState,
+    plan: ViPlan,
     elbo: np.ndarray,
     rng: np.random.Generator,
     meter: Meter,
 ) -> None:
     for step in range(len(elbo)):
         entropy = _draw(state, rng)
-        elbo[step] = entropy + target.batch_gradient(state.x, state.uphill, plan.batch_rows, rng)
+        elbo[step] = entropy + target.batch_gradient(state.x, state.grad, plan.batch_rows, rng)
         if math.isfinite(elbo[step]):
             slopes = state.by_raw_scale
             for i in range(len(slopes)):
-                slopes[i] = slopes[i] * state.uphill[i] + state.entropy_slope[i]
+                slopes[i] = slopes[i] * state.grad[i] + state.entropy_slope[i]
             rate = _rate(plan, step, len(elbo))
-            climb(state.mean_adam, state.mean, state.uphill, step, rate)
+            climb(state.mean_adam, state.mean, state.grad, step, rate)
             climb(state.scale_adam, state.raw_scale, slopes, step, rate)
         if not tick(meter, len(elbo)):
             return
 
 
 @inline
-def _draw(state: State, rng: np.random.Generator) -> float:
+def _draw(state: ViState, rng: np.random.Generator) -> float:
     """Draw x, note its and the entropy's slopes in the raw scales, and return the entropy."""
     entropy = 0.5 * len(state.x)  # less the 2π terms, which the log density leaves out too
     for i in range(len(state.x)):
@@ -90,7 +116,32 @@ def _draw(state: State, rng: np.random.Generator) -> float:
 
 
 @inline
-def _rate(plan: Plan, step: int, steps: int) -> float:
+def _rate(plan: ViPlan, step: int, steps: int) -> float:
     if plan.cosine:
         return plan.rate * cosine_decay(step, steps)
     return plan.rate * (plan.decay if 2 * step >= steps else 1.0)
+
+
+def _run_recipe(
+    target: SmoothTarget,
+    start: np.ndarray,
+    recipe: ResolvedRecipe,
+    rng: np.random.Generator,
+    meter: Meter,
+) -> Chain:
+    return sample(target, start, *recipe.length, ViSettings(**recipe.vi), rng, meter)
+
+
+METHOD = Method(
+    run=_run_recipe,
+    settings=ViSettings,
+    chains=4,
+    iterations=lambda gradients: 12_000,
+    cost=lambda recipe, rows, weights: recipe.iterations * min(1, recipe.vi["batch_rows"] / rows),
+    # Narrow on short tables, since each weight's jitter is learned as noise.
+    hidden={0: (16,), 100: (8, 8), 4000: (24, 24, 24), 20_000: (32, 32, 32)},
+    most_weights=200_000,
+    faster="fewer --iterations",
+    variational=True,
+    sweeps=False,
+)

@@ -3,12 +3,17 @@
 >>> plot_slice(model, "yacht.csv").figure.savefig("slice.png")  # doctest: +SKIP
 """
 
-from credband.report.checks import plot_calibration, plot_intervals, plot_predicted, plot_residuals
-from credband.report.importance import plot_importance
-from credband.report.one_row import plot_distribution, plot_qq
-from credband.report.rivals import fit_baselines
+from credband.report.checks import (
+    plot_calibration,
+    plot_distribution,
+    plot_intervals,
+    plot_predicted,
+    plot_qq,
+    plot_residuals,
+)
+from credband.report.features import plot_importance, plot_slice
+from credband.report.rows import fit_baselines
 from credband.report.sampling import plot_trace, plot_weights
-from credband.report.slices import plot_slice
 
 __all__ = [
     "fit_baselines",

@@ -1,20 +1,46 @@
 """Predictions against what was measured. These are honest only on rows that the model never saw."""
 
+from collections.abc import Mapping
+from itertools import cycle
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
-from credband.evaluation import coverage_band
-from credband.model import Model
-from credband.report.rows import MOST_POINTS, positions, sample_rows, standardised_residuals
-from credband.report.style import BLUE, GREY, PALE, RED, axes, legend, literal
+from credband.errors import InputError
+from credband.evaluation.scores import coverage_band
+from credband.model.fitted import Model
+from credband.model.reading import read_measured
+from credband.recipe import Reading
+from credband.report.rows import (
+    MOST_POINTS,
+    Baselines,
+    positions,
+    sample_rows,
+    standardised_residuals,
+)
+from credband.report.style import (
+    AMBER,
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    PALE,
+    RED,
+    SERIES,
+    axes,
+    legend,
+    literal,
+)
 
 MOST_INTERVALS = 100
 MOST_COUNTED = 20_000
 CURVE_LEVELS = np.append(np.arange(1, 20) / 20, [0.98, 0.99])
+TAIL = 0.002
 
 
 def plot_intervals(
@@ -93,4 +119,72 @@ def plot_residuals(
     ax.plot(x[~inside], z[~inside], "x", color=RED, ms=5, label="Missed")
     ax.set(xlabel=along, ylabel="Standardised residual", ylim=(-reach, reach))
     legend(ax)
+    return ax
+
+
+def plot_distribution(
+    model: Model,
+    table: Any,
+    row: int = 0,
+    *,
+    baselines: Baselines | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The density for the row at a position, with its true value and the baselines' predictions."""
+    frame, ax = _one_row(model, table, row), axes(ax)
+    prediction, truth = model.predict(frame), frame[model.target].iloc[0]
+    grid = np.linspace(prediction.quantile(TAIL), prediction.quantile(1 - TAIL), 300)
+    grid = grid[1:]  # the first point may be a bound, where a mass lies
+    y, density = grid[:, 0], np.exp(prediction.logpdf(grid))[:, 0]
+    lower, upper = prediction.interval(0.95)
+    ax.plot(y, density, color=BLUE, lw=1.6, label="This model")
+    inside = (lower <= y) & (y <= upper)
+    ax.fill_between(y[inside], density[inside], color=BLUE, alpha=0.16, lw=0, label="95% interval")
+    ax.axvline(truth, color=INK, lw=1.6, label="True value")
+    if baselines is not None:
+        ridge, plain = (baseline.predict(frame).mean[0] for baseline in baselines)
+        ax.axvline(ridge, color=GREEN, ls=":", lw=1.8, label="Ridge regression")
+        ax.axvline(plain, color=AMBER, ls="--", label="Plain network")
+    ax.set(xlabel=literal(model.target), ylabel="Probability density", ylim=(0, None))
+    legend(ax)
+    return ax
+
+
+def plot_qq(model: Model, table: Any, row: int = 0, *, ax: Axes | None = None) -> Axes:
+    """That row's predictive quantiles against a normal's with the same mean and spread."""
+    prediction, ax = model.predict(_one_row(model, table, row)), axes(ax)
+    z = np.linspace(-3, 3, 31)
+    normal = prediction.mean + prediction.std * z
+    ax.plot(z, normal, "--", color=GREY, lw=1, label="A normal distribution")
+    ax.plot(z, prediction.quantile(ndtr(z)[:, None]), "o", color=BLUE, ms=4, label="This model")
+    ax.set(xlabel="Quantile of a standard normal", ylabel=literal(model.target))
+    legend(ax)
+    return ax
+
+
+def _one_row(model: Model, table: Any, row: int) -> pd.DataFrame:
+    frame = read_measured(model, table, Reading()).frame
+    if not isinstance(row, Integral) or not 0 <= row < len(frame):
+        raise InputError(f"row is a position from 0 to {len(frame) - 1}, not {row!r}.")
+    return frame.iloc[[row]]
+
+
+def draw_scores(result: Mapping[str, Any], score: str, label: str) -> Axes:
+    models, ax = result["models"], axes(None)
+    for line, (model, colour) in enumerate(zip(models, cycle(SERIES))):
+        ax.errorbar(model[score], line, xerr=model[f"{score}_se"], fmt="o", color=colour, capsize=3)
+    ax.set_yticks(range(len(models)), [literal(model["name"]) for model in models])
+    ax.set(xlabel=literal(label, 32), ylim=(len(models) - 0.5, -0.5), axisbelow=True)
+    ax.grid(axis="y", color=PALE)
+    return ax
+
+
+def draw_calibrations(result: Mapping[str, Any]) -> Axes:
+    levels = list(result["models"][0]["coverage"])
+    x = np.array(levels, float)
+    ax = calibration_axes(x, result["rows"])
+    for model, colour in zip(result["models"], cycle(SERIES)):
+        held = [model["coverage"][level] for level in levels]
+        ax.plot(x, held, "o-", color=colour, ms=3, lw=1.2, label=literal(model["name"]))
+    legend(ax, columns=2)
     return ax

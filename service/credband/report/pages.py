@@ -1,22 +1,64 @@
-"""Which figures each command's report holds, and what it says about them."""
+"""Each command's report: one HTML file that needs no other file and no network."""
 
+import warnings
+from base64 import b64encode
 from collections.abc import Mapping
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib import rc_context
+from matplotlib.axes import Axes
 
-from credband.model import Model
-from credband.report import checks, importance, one_row, rankings, sampling, slices, verdict
-from credband.report.rendering import Panel, write_page
-from credband.report.rivals import Baselines, fit_baselines
-from credband.report.rows import MOST_POINTS, sample_rows, standardised_residuals
+from credband.errors import InputError
+from credband.evaluation.scores import judge_coverage
+from credband.model.fitted import Model
+from credband.report import checks, features, sampling, verdict
+from credband.report.rows import (
+    MOST_POINTS,
+    Baselines,
+    fit_baselines,
+    sample_rows,
+    standardised_residuals,
+)
+from credband.support.files import replacing
 
+# Text stays text, so the browser draws scripts that matplotlib's font lacks. The salt fixes ids.
+SVG: dict[Any, str] = {"svg.fonttype": "none", "svg.hashsalt": "credband"}
 if TYPE_CHECKING:
-    from credband.training import Check
-
+    from credband.training.fitting import Check
 MOST_SLICES = 6
+
+
+class Panel(NamedTuple):
+    title: str
+    ax: Axes
+    caption: str
+
+
+def write_page(template: str, path: Path, **content: Any) -> None:
+    environment = Environment(
+        loader=PackageLoader("credband.report"), autoescape=True, undefined=StrictUndefined
+    )
+    environment.filters.update(image=_image, spell=format)
+    page = environment.get_template(template).render(content)
+    try:
+        with replacing(path) as file:
+            file.write(page.encode(errors="replace"))  # a file's name need not be valid UTF-8
+    except OSError as error:
+        raise InputError(f"Cannot write the report {path}: {error.strerror}.") from None
+
+
+def _image(ax: Axes) -> str:
+    svg, figure = BytesIO(), ax.get_figure(root=True)
+    assert figure is not None
+    with rc_context(SVG), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"
 
 
 class Evidence(NamedTuple):
@@ -34,7 +76,7 @@ def write_training(saved: Model, check: "Check", table: pd.DataFrame, path: Path
     evidence = Evidence(check.model, check.held.frame, table, baselines)
     origin = (
         f"The scores and figures come from a fit on {check.model.rows:,} rows, tested on the "
-        f"{len(check.held.y):,} that it never saw. The saved model was then fitted on all "
+        f"{len(check.held):,} that it never saw. The saved model was then fitted on all "
         f"{saved.rows:,} in the same way."
     )
     _write_model_page(saved, saved.scores or {}, evidence, origin, path)
@@ -60,11 +102,11 @@ def write_comparison(result: Mapping[str, Any], lead: str, path: Path) -> None:
         "nll": ("NLL", "How surprising the true values were. It punishes narrow intervals hard."),
     }
     panels = [
-        Panel(score.upper(), rankings.draw_scores(result, score, label), meaning)
+        Panel(score.upper(), checks.draw_scores(result, score, label), meaning)
         for score, (label, meaning) in meanings.items()
     ]
     calibration = "A model whose intervals keep their promise follows the dashed line."
-    panels.append(Panel("Calibration", rankings.draw_calibrations(result), calibration))
+    panels.append(Panel("Calibration", checks.draw_calibrations(result), calibration))
     ranked = sorted(result["models"], key=lambda model: model["crps"])
     write_page("comparison.html", Path(path), **result, ranked=ranked, lead=lead, panels=panels)
 
@@ -72,13 +114,13 @@ def write_comparison(result: Mapping[str, Any], lead: str, path: Path) -> None:
 def _write_model_page(
     saved: Model, scores: Mapping[str, Any], evidence: Evidence, origin: str, path: Path
 ) -> None:
-    effects = importance.shuffle_effects(evidence.model, evidence.shown)
-    features = importance.important_features(evidence.model, effects)[:MOST_SLICES]
+    effects = features.shuffle_effects(evidence.model, evidence.shown)
+    shown = features.important_features(evidence.model, effects)[:MOST_SLICES]
     sections = {
-        "Do the intervals hold?": _check_panels(evidence, features[0] if features else None),
+        "Do the intervals hold?": _check_panels(evidence, shown[0] if shown else None),
         "What drives the prediction?": [
             *_importance_panels(saved, effects),
-            *(_slice_panel(evidence, feature) for feature in features),
+            *(_slice_panel(evidence, feature) for feature in shown),
         ],
         "One row up close": _row_panels(evidence),
         "How did the fit go?": _sampling_panels(saved, evidence),
@@ -90,7 +132,7 @@ def _write_model_page(
         origin=origin,
         verdict=verdict.judge(saved, scores),
         scores=scores,
-        readings={level: verdict.reading(scores, level) for level in scores["coverage"]},
+        readings={level: judge_coverage(scores, level) for level in scores["coverage"]},
         sections=sections,
     )
 
@@ -138,13 +180,13 @@ def _importance_panels(model: Model, effects: pd.DataFrame) -> list[Panel]:
     return [
         Panel(
             "Features that drive the mean",
-            importance.draw_effects(effects, "mean", model.target),
+            features.draw_effects(effects, "mean", model.target),
             "How far the prediction typically moves when one column is shuffled. This is what the "
             "model relies on, which need not be a cause.",
         ),
         Panel(
             "Features that drive the noise",
-            importance.draw_effects(effects, "noise", model.target),
+            features.draw_effects(effects, "noise", model.target),
             noise,
         ),
     ]
@@ -157,7 +199,7 @@ def _slice_panel(evidence: Evidence, feature: str) -> Panel:
         caption = f"{others} {caption}"
     if len(evidence.shown) > MOST_POINTS:
         caption += f" A random {MOST_POINTS:,} rows are drawn."
-    ax = slices.plot_slice(evidence.model, evidence.shown, feature)
+    ax = features.plot_slice(evidence.model, evidence.shown, feature)
     return Panel(f"Along {feature}", ax, caption)
 
 
@@ -168,12 +210,12 @@ def _row_panels(evidence: Evidence) -> list[Panel]:
     return [
         Panel(
             "Its predictive distribution",
-            one_row.plot_distribution(model, frame, row, baselines=evidence.baselines),
+            checks.plot_distribution(model, frame, row, baselines=evidence.baselines),
             "A typical tested row: half of the others were more surprising, and half less.",
         ),
         Panel(
             "Its Q-Q plot",
-            one_row.plot_qq(model, frame, row),
+            checks.plot_qq(model, frame, row),
             "Where the dots leave the line, the distribution is not normal: use the model's "
             "intervals rather than the mean plus or minus two standard deviations.",
         ),

@@ -1,14 +1,17 @@
-"""The rows that a figure is drawn from."""
+"""The rows that a figure is drawn from, and the baselines that it sets beside a model."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
 from credband.errors import InputError
-from credband.model import Model
-from credband.tables.names import suggestion
+from credband.model.fitted import Model, asked_recipe
+from credband.model.reading import read_measured
+from credband.recipe import Reading
+from credband.tables.cells import suggestion
+from credband.training.dataset import Dataset, open_dataset
 
 MOST_POINTS = 800
 FARTHEST_TAIL = 1e-6  # a float32 CDF resolves little more next to 1
@@ -16,7 +19,7 @@ FARTHEST_TAIL = 1e-6  # a float32 CDF resolves little more next to 1
 
 def sample_rows(model: Model, table: Any, most: int) -> tuple[pd.DataFrame, np.ndarray]:
     """At most `most` rows and their targets: the same rows each time, in the table's order."""
-    frame = model._read(table).frame
+    frame = read_measured(model, table, Reading()).frame
     y = frame[model.target].to_numpy()
     chosen = np.sort(np.random.default_rng(0).permutation(len(y))[:most])
     return frame.iloc[chosen], y[chosen]
@@ -38,3 +41,17 @@ def positions(model: Model, frame: pd.DataFrame, feature: str) -> np.ndarray:
         hint = suggestion(feature, axis_features(model))
         raise InputError(f"The model has no numeric feature {feature!r} to draw along.{hint}")
     return pd.to_numeric(frame[feature], errors="coerce").to_numpy(float, na_value=np.nan)
+
+
+class Baselines(NamedTuple):
+    ridge: Model
+    plain_network: Model
+
+
+def fit_baselines(model: Model, table: Any) -> Baselines:
+    """Ridge regression and a plain network, fitted on the table that `model` was trained on."""
+    from credband.training.baselines import plain_network, ridge
+
+    asked = asked_recipe(model)
+    data = table if isinstance(table, Dataset) else open_dataset(table, asked)
+    return Baselines(ridge(data, asked), plain_network(data, asked))

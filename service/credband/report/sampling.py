@@ -5,10 +5,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
 from credband.errors import InputError
-from credband.layout import Layout
-from credband.model import Model
-from credband.recipe import StartSettings
-from credband.report.rivals import Baselines
+from credband.model.fitted import Model, network_of, resolved_recipe, traces_of
+from credband.network.layout import Layout
+from credband.recipe import StartSettings, trace_name
+from credband.report.rows import Baselines
 from credband.report.style import AMBER, BLUE, GREY, INK, PALE, SERIES, axes, legend
 
 MOST_WEIGHTS = 8
@@ -17,8 +17,8 @@ CLIMB = 0.1  # the first share of a trace, which may lie far below the rest
 
 def plot_trace(model: Model, *, ax: Axes | None = None) -> Axes:
     """Each chain's log density with the burn-in shaded, or its ELBO under VI."""
-    traces, iterations = model._traces, model._recipe.iterations
-    if not (traces.size and iterations):
+    traces, iterations = traces_of(model), resolved_recipe(model).iterations
+    if not traces.size:
         raise InputError("This model has no trace: it was not sampled.")
     ax, blocks = axes(ax), traces.shape[1]
     middles = (np.arange(blocks) + 0.5) * iterations / blocks
@@ -30,7 +30,7 @@ def plot_trace(model: Model, *, ax: Axes | None = None) -> Axes:
     later = traces[:, int(CLIMB * blocks) :]
     if 0 < (span := np.ptp(later)) < np.inf:
         ax.set_ylim(max(traces.min(), later.min() - span) - 0.05 * span, traces.max() + 0.1 * span)
-    quantity = "ELBO" if model._recipe.method == "vi" else "Log density"
+    quantity = trace_name(resolved_recipe(model).method).replace("log", "Log")
     ax.set(xlabel="Iteration", ylabel=quantity, xlim=(0, iterations))
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     legend(ax)
@@ -44,7 +44,7 @@ def plot_weights(
 
     Units are numbered arbitrarily, so only a chain that starts from that network can be compared.
     """
-    names, ax = _weight_names(model._posterior.layout), axes(ax)
+    names, ax = _weight_names(network_of(model).layout), axes(ax)
     chosen = np.unique(np.linspace(0, len(names) - 1, MOST_WEIGHTS).round().astype(int))
     lines = range(0, -len(chosen), -1)
     for line, draws in zip(lines, model.draws[0][:, chosen].T, strict=True):
@@ -65,7 +65,7 @@ def plot_weights(
 
 def starts_from_plain_network(model: Model) -> bool:
     """With the same weights, for a target on the same scale."""
-    recipe = model._recipe
+    recipe = resolved_recipe(model)
     same_target = recipe.scale_target and recipe.transform == "none"
     return recipe.start == StartSettings() and same_target and recipe.likelihood != "mixture"
 

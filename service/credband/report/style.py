@@ -5,7 +5,7 @@ from collections.abc import Callable
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from credband.progress import in_notebook
+from credband.support.progress import in_notebook
 
 INK, GREY, PALE = "#1d2733", "#7b8794", "#dfe4ea"
 # Okabe and Ito's colours, which stay apart under colour blindness.

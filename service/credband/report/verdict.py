@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from credband.model import Model
+from credband.evaluation.scores import judge_coverage
+from credband.model.fitted import Model
 
 LEVELS = ("0.95", "0.5")
 FEWEST_ROWS = 20  # with fewer, a 95% interval is expected to miss less than once
@@ -41,14 +42,9 @@ def judge(model: Model, scores: Mapping[str, Any]) -> Verdict:
     return Verdict("caution", headline, findings, warnings)
 
 
-def reading(scores: Mapping[str, Any], level: str) -> str:
-    held, (low, high) = scores["coverage"][level], scores["coverage_band"][level]
-    return "too narrow" if held < low else "too wide" if held > high else "as promised"
-
-
 def _fault(scores: Mapping[str, Any], level: str) -> str | None:
     material = abs(scores["coverage"][level] - float(level)) > NEGLIGIBLE
-    return reading(scores, level) if material else None
+    return judge_coverage(scores, level) if material else None
 
 
 def _coverage_finding(scores: Mapping[str, Any]) -> str:

@@ -1,5 +1,5 @@
 """The HTTP service: `settings` configure it, `app` builds it and `running` starts it.
 
-A request passes the `gateway`. Its protocol (`routes`, `open_inference` or `mlflow_scoring`) reads
-it into a `Job`, which the `scheduler` runs on a model from the `catalogue`.
+A request passes the `gateway`. Its route (in `routes` or `protocols`) reads it into a `Job`, which
+the `scheduler` runs on a model from the `catalogue`.
 """

@@ -12,18 +12,19 @@ from fastapi_offline import FastAPIOffline
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
-from credband.server import mlflow_scoring, open_inference, openapi, routes
+from credband.server import openapi, routes
 from credband.server.calls import Service
 from credband.server.catalogue import Catalogue
 from credband.server.gateway import Gateway
 from credband.server.logs import Log
 from credband.server.metrics import Metrics
+from credband.server.protocols import mlflow, open_inference
 from credband.server.refusals import HANDLERS
 from credband.server.scheduler import Scheduler
 from credband.server.settings import ServerSettings
 
 PAGE = Path(__file__).parent / "page"
-ROUTERS = routes.router, open_inference.router, mlflow_scoring.router, openapi.router
+ROUTERS = routes.router, open_inference.router, mlflow.router, openapi.router
 
 
 def create_app(

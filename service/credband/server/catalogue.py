@@ -8,7 +8,9 @@ from threading import Event, Thread
 from typing import Self
 
 from credband.errors import CredbandError, InputError, ModelFileError
-from credband.model import Model, load
+from credband.model.fitted import Model, load
+from credband.model.prediction import summarise
+from credband.predictive.questions import Questions
 from credband.server.refusals import RefusedError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -136,11 +138,11 @@ def _model_files(path: Path) -> list[Path]:
 
 
 def _load_warm(name: str, file: Path, *rivals: Path) -> Model:
-    """Ask every kind of question once, so that no request waits for a kernel to compile."""
+    """Predict once, so that no request waits for a kernel to compile."""
     if rivals:
         raise InputError(f"{file} and {rivals[0]} would both be {name!r}. Rename one.")
     model = load(file)
-    model.predict([model.describe()["example"]])._summarise([0.95], [0.5], [0.0])
+    summarise(model.predict([model.describe()["example"]]), Questions())
     return model
 
 

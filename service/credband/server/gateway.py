@@ -1,14 +1,15 @@
 """The one layer in front of the routes: request id, API key, body, metrics and log.
 
-FastAPI describes every route, and runs the GET routes. Its machinery costs more than a prediction
-does, so the POST routes, which need only a `Call` and their path's names, are called from here.
+It then hands over to FastAPI, except for the routes that `reads_body` marks as fast.
 """
 
+import asyncio
 import logging
 import re
 import secrets
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from hashlib import blake2s
 from hmac import compare_digest
 from itertools import count
@@ -19,14 +20,18 @@ from fastapi.routing import APIRoute
 from starlette.types import Message, Receive, Scope, Send
 
 from credband.errors import InputError
-from credband.server.calls import Call, Service
+from credband.server.calls import RAW_BODIES, Call, Service
 from credband.server.jobs import Answer
-from credband.server.refusals import RefusedError, refuse
-from credband.server.uploads import Uploads, discard
+from credband.server.refusals import RefusedError, busy, refuse, too_large
+from credband.server.scheduler import INLINE_BYTES
+from credband.server.settings import ServerSettings
 
 PROBES = {"/health", "/ping", "/v2/health/live", "/v2/health/ready"}
 PUBLIC = {*PROBES, "/", "/docs", "/openapi.json"}
 PUBLIC_FOLDERS = ("/static/", "/static-offline-docs/")
+
+BODIES_AT_ONCE = 4  # of the largest size
+LINGER_SECONDS = 5
 
 _REQUEST_ID = re.compile(rb"[\w.:=/+-]{1,128}")
 _NO_KEY = "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`."
@@ -86,6 +91,8 @@ class Gateway:
             return await _turn_away(refuse(error), receive, send)
         try:
             self._uploads.admit(len(call.body))
+            if not ((raw := RAW_BODIES.get(route.endpoint)) and raw.fast):
+                return await self._app(scope, _replaying(call.body, receive), send)
             response = await route.endpoint(call, **found.groupdict())
         except InputError as error:
             response = refuse(error)
@@ -122,6 +129,15 @@ class Gateway:
             self._log(entry)
 
 
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    unread = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay
+
+
 async def _turn_away(refusal: Response, receive: Receive, send: Send) -> None:
     """Refuse at once, while the body may still be on its way."""
     status, headers = refusal.status_code, refusal.raw_headers
@@ -129,3 +145,58 @@ async def _turn_away(refusal: Response, receive: Receive, send: Send) -> None:
     await send({"type": "http.response.body", "body": refusal.body, "more_body": True})
     await discard(receive)
     await send({"type": "http.response.body"})
+
+
+class Uploads:
+    """Bodies, within a limit for each and a budget for all that a worker holds at once."""
+
+    def __init__(self, settings: ServerSettings) -> None:
+        self._limit, self._patience = settings.max_body_bytes, settings.grace_seconds
+        self._free = BODIES_AT_ONCE * max(settings.max_body_bytes, 1_000_000)
+
+    async def take(self, headers: dict[bytes, bytes], receive: Receive) -> bytes:
+        """The whole body, to `admit` and later `release`. If this raises, more may be coming."""
+        if headers.get(b"content-encoding", b"identity").lower() != b"identity":
+            raise RefusedError(415, "The body has a Content-Encoding. Send it uncompressed.")
+        self._check_size(int(headers.get(b"content-length", 0)))
+        chunks, size = [], 0
+        try:
+            message = await receive()
+            while message["type"] == "http.request":
+                chunks.append(chunk := message.get("body", b""))
+                size, self._free = size + len(chunk), self._free - len(chunk)
+                if not message.get("more_body"):
+                    return b"".join(chunks)
+                self.admit(size)
+                message = await self._more(receive)
+            raise RefusedError(400, "The connection closed before the body ended.")
+        except BaseException:
+            self._free += size
+            raise
+
+    def admit(self, size: int) -> None:
+        self._check_size(size)
+        if self._free < 0 and size > INLINE_BYTES:
+            raise busy()
+
+    def release(self, body: bytes) -> None:
+        self._free += len(body)
+
+    def _check_size(self, size: int) -> None:
+        if size > self._limit:
+            raise too_large("bytes in the body", self._limit, "max_body_bytes")
+
+    async def _more(self, receive: Receive) -> Message:
+        try:
+            async with asyncio.timeout(self._patience):
+                return await receive()
+        except TimeoutError:
+            raise RefusedError(408, f"The body stalled for {self._patience} seconds.") from None
+
+
+async def discard(receive: Receive) -> None:
+    """Let a refused caller finish sending: closing on it would lose the refusal in a reset."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(LINGER_SECONDS):
+            while (await receive()).get("more_body"):
+                pass

@@ -1,22 +1,23 @@
-"""What every protocol turns a request into, and the one path from there to the numbers."""
+"""What every protocol turns a request into, and the one path from there to a JSON reply."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 
 from credband.errors import InputError
-from credband.model import Model
+from credband.model.fitted import Model
+from credband.model.prediction import summarise
+from credband.predictive.questions import Questions, Summary
 from credband.server.refusals import too_large
 from credband.server.settings import ServerSettings
-from credband.summary import Summary
 from credband.tables.cells import Columns
 
-
-class Questions(NamedTuple):
-    levels: tuple[float, ...] = (0.95,)
-    quantiles: tuple[float, ...] = ()
-    thresholds: tuple[float, ...] = ()
+PART_NUMBERS = 16_384  # between parts, other threads get their turn
+_NUMBER = orjson.Fragment(b"%b")
 
 
 class Job(NamedTuple):
@@ -30,7 +31,7 @@ class Job(NamedTuple):
 
     def measure(self, settings: ServerSettings) -> int:
         """How many numbers the reply will have. A job past a limit is refused."""
-        rows, (levels, quantiles, thresholds) = self.rows, self.questions
+        rows = self.rows
         count = len(next(iter(rows.arrays.values()), ()) if isinstance(rows, Columns) else rows)
         if count == 0:
             raise InputError("There are no rows. Give at least one.", ("rows",))
@@ -38,13 +39,13 @@ class Job(NamedTuple):
         for kind, values in zip(Questions._fields, self.questions, strict=True):
             if len(values) > settings.max_questions:
                 raise too_large(kind, settings.max_questions, "max_questions", (kind,))
-        numbers = count * (4 + 4 * len(levels) + len(quantiles) + len(thresholds))
+        numbers = count * self.questions.width
         if numbers > settings.max_numbers:
             raise too_large("numbers in the reply", settings.max_numbers, "max_numbers", ("rows",))
         return numbers
 
     def run(self) -> "Answer":
-        return self.answer(self.model.predict(self.rows)._summarise(*self.questions))
+        return self.answer(summarise(self.model.predict(self.rows), self.questions))
 
     def answer(self, summary: Summary) -> "Answer":
         # JSON has no infinity, and the `null` written in its place would pass for an answer.
@@ -74,3 +75,40 @@ class Answer(NamedTuple):
 def check_rows(count: int, settings: ServerSettings) -> None:
     if count > settings.max_rows:
         raise too_large("rows", settings.max_rows, "max_rows", ("rows",))
+
+
+def write_predictions(job: Job, summary: Summary) -> bytes:
+    """A `schemas.PredictReply`."""
+    return _reply(job, _row_template(job.questions), summary.table, summary.warnings, b"[]")
+
+
+def write_records(job: Job, summary: Summary) -> bytes:
+    """The same, but each prediction is flat, with the columns of `credband predict`."""
+    columns = summary.columns()
+    texts = columns.pop("warnings")
+    template = _up_to_warnings(dict.fromkeys(columns, _NUMBER))
+    warnings = {row: texts[row] for row in summary.warnings}
+    return _reply(job, template, np.column_stack(list(columns.values())), warnings, b'""')
+
+
+@lru_cache(64)
+def _row_template(questions: Questions) -> bytes:
+    return _up_to_warnings(questions.record(repeat(_NUMBER)))
+
+
+def _up_to_warnings(row: Mapping[str, Any]) -> bytes:
+    return orjson.dumps(row)[:-1] + b',"warnings":'
+
+
+def _reply(
+    job: Job, template: bytes, table: np.ndarray, warnings: Mapping[int, Any], none: bytes
+) -> bytes:
+    rows = [template + none + b"}"] * len(table)
+    for row, said in warnings.items():
+        rows[row] = template + orjson.dumps(said).replace(b"%", b"%%") + b"}"
+    parts, step = [], PART_NUMBERS // table.shape[1] + 1
+    for start in range(0, len(rows), step):
+        text = orjson.dumps(table[start : start + step].ravel(), option=orjson.OPT_SERIALIZE_NUMPY)
+        parts.append(b",".join(rows[start : start + step]) % tuple(text[1:-1].split(b",")))
+    head = {"model": job.name, "version": job.model.version, "target": job.model.target}
+    return b'%b,"predictions":[%b]}' % (orjson.dumps(head)[:-1], b",".join(parts))

@@ -1,19 +1,20 @@
 """The OpenAPI document: FastAPI's own, with each model's columns and an example that runs."""
 
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
 
 import orjson
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.openapi.utils import get_openapi
+from fastapi.routing import APIRoute
 from pydantic.json_schema import models_json_schema
 
-from credband.model import Model
+from credband.model.fitted import Model
 from credband.schemas import PredictRequest
-from credband.server.calls import ThisCall
+from credband.server.calls import RAW_BODIES, RawBody, ThisCall
 from credband.server.gateway import PUBLIC
-from credband.server.mlflow_scoring import Invocation
-from credband.server.open_inference import InferRequest
+from credband.server.routes import example_request
 
 router = APIRouter()
 
@@ -25,12 +26,6 @@ JSON_TYPES = {
     "label": ["string", "number", "boolean"],
     "boolean": ["boolean", "string", "number"],
 }
-# The POST routes read their own bodies, so FastAPI does not know them. By the path's last word:
-BODIES: dict[str, Any] = {
-    "predict": PredictRequest,
-    "infer": InferRequest,
-    "invocations": Invocation,
-}
 SCHEMAS = "#/components/schemas/"
 
 
@@ -41,7 +36,7 @@ async def read_document(call: ThisCall, request: Request) -> Response:
     by_rank = sorted(catalogue.models.items(), key=lambda item: item[0] != catalogue.default)
     models = dict(by_rank) if call.trusted else {}
     document = orjson.loads(_routes_document(request.app))
-    _add_models(document["paths"], models)
+    _add_models(document["paths"], models, _raw_bodies(request.app))
     if call.service.settings.api_key:
         _add_security(document)
     return Response(orjson.dumps(document), media_type="application/json")
@@ -53,19 +48,31 @@ def _routes_document(app: FastAPI) -> bytes:
         document = get_openapi(
             title=app.title, version=app.version, description=app.description, routes=app.routes
         )
-        _, bodies = models_json_schema(
-            [(shape, "validation") for shape in BODIES.values()], ref_template=SCHEMAS + "{model}"
-        )
+        raw = _raw_bodies(app)
+        shapes: Any = {(body.shape, "validation") for body in raw.values()}
+        _, bodies = models_json_schema(list(shapes), ref_template=SCHEMAS + "{model}")
         document["components"]["schemas"] |= bodies["$defs"]
-        for path, methods in document["paths"].items():
-            if operation := methods.get("post"):
-                shape = BODIES[path.rpartition("/")[2]]
-                operation["requestBody"] = _body({"$ref": SCHEMAS + shape.__name__}, {})
+        for path, body in raw.items():
+            schema = {"$ref": SCHEMAS + body.shape.__name__}
+            document["paths"][path]["post"]["requestBody"] = _body(schema, {})
         app.state.document = orjson.dumps(document)
     return app.state.document
 
 
-def _add_models(paths: Json, models: dict[str, Model]) -> None:
+def _raw_bodies(app: FastAPI) -> dict[str, RawBody]:
+    """By path, the bodies that FastAPI does not know of."""
+    routes = (route for route in app.routes if isinstance(route, APIRoute))
+    return {r.path: RAW_BODIES[r.endpoint] for r in routes if r.endpoint in RAW_BODIES}
+
+
+def _example(make: Callable[[str, Json], Json], path: str, name: str, model: Model) -> Json:
+    example = make(name, model.describe()["example"])
+    if path.startswith("/models/"):  # the path names the model
+        example.pop("model", None)
+    return example
+
+
+def _add_models(paths: Json, models: dict[str, Model], raw: dict[str, RawBody]) -> None:
     if not models:
         return
     first = next(iter(models))
@@ -73,11 +80,12 @@ def _add_models(paths: Json, models: dict[str, Model]) -> None:
     for path, methods in paths.items():
         for operation in methods.values():
             for parameter in operation.get("parameters", ()):
-                parameter["example"] = in_path[parameter["name"]]
-        if operation := methods.get("post"):
+                if parameter["in"] == "path":
+                    parameter["example"] = in_path.get(parameter["name"], "")
+        if body := raw.get(path):
             names = [first] if "{name}" in path else models
-            operation["requestBody"]["content"]["application/json"]["examples"] = {
-                name: {"value": _example(path, name, models[name])} for name in names
+            methods["post"]["requestBody"]["content"]["application/json"]["examples"] = {
+                name: {"value": _example(body.example, path, name, models[name])} for name in names
             }
     by_path = paths["/models/{name}/predict"]["post"]
     for name, model in models.items():
@@ -87,7 +95,9 @@ def _add_models(paths: Json, models: dict[str, Model]) -> None:
                 "tags": ["predict"],
                 "summary": f"Predict {model.target}",
                 "operationId": f"predict_with_{quote(name, safe='')}",
-                "requestBody": _body(_request_schema(model), {name: _example(path, name, model)}),
+                "requestBody": _body(
+                    _request_schema(model), {name: _example(example_request, path, name, model)}
+                ),
                 "responses": by_path["responses"],
             }
         }
@@ -101,18 +111,6 @@ def _add_security(document: Json) -> None:
     for path in document["paths"].keys() - PUBLIC:
         for operation in document["paths"][path].values():
             operation["security"] = [{"bearer": []}, {"header": []}]
-
-
-def _example(path: str, name: str, model: Model) -> Json:
-    row = model.describe()["example"]
-    if path.endswith("/infer"):
-        types = {key: "BYTES" if isinstance(cell, str) else "FP64" for key, cell in row.items()}
-        tensors = ({"name": k, "shape": [1], "datatype": types[k], "data": [row[k]]} for k in row)
-        return {"inputs": list(tensors)}
-    if path.endswith("/invocations"):
-        return {"dataframe_records": [row], "params": {"model": name}}
-    named = {"model": name} if path == "/predict" else {}
-    return {**named, "rows": [row], "levels": [0.5, 0.95]}
 
 
 def _body(schema: Json, examples: dict[str, Json]) -> Json:

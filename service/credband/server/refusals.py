@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from starlette.exceptions import HTTPException
@@ -61,8 +62,11 @@ def busy() -> RefusedError:
 
 
 def invalid(error: ValidationError) -> RefusedError:
-    listed = error.errors(include_input=False, include_url=False)[:MAX_PROBLEMS]
-    first, *others = map(_explain, listed)
+    return _listed(error.errors(include_input=False, include_url=False))
+
+
+def _listed(errors: Sequence[ErrorDetails]) -> RefusedError:
+    first, *others = map(_explain, errors[:MAX_PROBLEMS])
     return RefusedError(422, str(first), first.loc, others)
 
 
@@ -86,7 +90,15 @@ async def _bad_route(request: Request, error: HTTPException) -> Response:
     return _reply(error.status_code, [problem], error.headers)
 
 
-HANDLERS: dict[Any, Any] = {InputError: _bad_input, HTTPException: _bad_route}
+async def _bad_shape(request: Request, error: RequestValidationError) -> Response:
+    return refuse(_listed(error.errors()))
+
+
+HANDLERS: dict[Any, Any] = {
+    InputError: _bad_input,
+    RequestValidationError: _bad_shape,
+    HTTPException: _bad_route,
+}
 
 
 def _explain(details: ErrorDetails) -> InputError:

@@ -5,35 +5,32 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from credband import schemas
 from credband.errors import InputError
-from credband.schemas import (
-    BrokenFile,
-    Health,
-    ModelDetails,
-    ModelEntry,
-    ModelList,
-    PredictReply,
-    PredictRequest,
-)
+from credband.predictive.questions import Questions
 from credband.server import metrics
-from credband.server.bodies import parse_json, validate
-from credband.server.calls import Call, ThisCall
-from credband.server.jobs import Job, Questions
+from credband.server.calls import Call, ThisCall, parse_json, reads_body, validate
+from credband.server.jobs import Job, write_predictions
 from credband.server.refusals import documented
-from credband.server.replies import write_predictions
 from credband.tables import cells
 
 router = APIRouter()
-_PREDICTS: dict[str, Any] = {"response_model": PredictReply, "responses": documented()}
+_PREDICTS: dict[str, Any] = {"response_model": schemas.PredictReply, "responses": documented()}
+
+
+def example_request(name: str, row: dict[str, Any]) -> dict[str, Any]:
+    return {"model": name, "rows": [row], "levels": [0.5, 0.95]}
 
 
 @router.post("/predict", tags=["predict"], **_PREDICTS)
+@reads_body(schemas.PredictRequest, example_request, fast=True)
 async def predict(call: ThisCall) -> Response:
     """Predict with the model that the body names, or with the default one."""
     return await call.predict(lambda: _read(call, None))
 
 
 @router.post("/models/{name}/predict", tags=["predict"], **_PREDICTS)
+@reads_body(schemas.PredictRequest, example_request, fast=True)
 async def predict_with_model(call: ThisCall, name: str) -> Response:
     """Predict with the model that the path names."""
     call.service.catalogue.find(name)
@@ -41,28 +38,30 @@ async def predict_with_model(call: ThisCall, name: str) -> Response:
 
 
 @router.get("/models", tags=["service"], responses=documented(401))
-async def list_models(call: ThisCall) -> ModelList:
+async def list_models(call: ThisCall) -> schemas.ModelList:
     """The models on offer, and any file that could not be loaded."""
     catalogue = call.service.catalogue
     entries = [
-        ModelEntry(name=name, version=model.version, target=model.target)
+        schemas.ModelEntry(name=name, version=model.version, target=model.target)
         for name, model in catalogue.models.items()
     ]
-    broken = [BrokenFile(name=name, error=fault) for name, fault in catalogue.broken.items()]
-    return ModelList(models=entries, default=catalogue.default, broken=broken)
+    broken = [
+        schemas.BrokenFile(name=name, error=fault) for name, fault in catalogue.broken.items()
+    ]
+    return schemas.ModelList(models=entries, default=catalogue.default, broken=broken)
 
 
 @router.get("/models/{name}", tags=["service"], responses=documented(401, 404, 422))
-async def describe_model(call: ThisCall, name: str) -> ModelDetails:
+async def describe_model(call: ThisCall, name: str) -> schemas.ModelDetails:
     """A model's features, an example row, its recipe, scores and diagnostics."""
     _, model = call.service.catalogue.find(name)
-    return ModelDetails(name=name, **model.describe())
+    return schemas.ModelDetails(name=name, **model.describe())
 
 
 @router.get("/health", tags=["service"])
-async def health() -> Health:
+async def health() -> schemas.Health:
     """Answers once the models are loaded and their kernels compiled."""
-    return Health(status="ok")
+    return schemas.Health(status="ok")
 
 
 @router.get(
@@ -79,7 +78,7 @@ async def read_metrics(call: ThisCall) -> Response:
 def _read(call: Call, named: str | None) -> Job:
     """The body is JSON whatever its content type says: `curl -d` calls it a form."""
     body = parse_json(call.body, call.service.settings)
-    asked = validate(PredictRequest, body.value)
+    asked = validate(schemas.PredictRequest, body.value)
     if named and asked.model not in (None, named):
         raise InputError(f'The path names {named!r} but "model" names another.', ("model",))
     name, model = call.service.catalogue.find(named or asked.model)

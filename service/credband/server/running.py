@@ -9,7 +9,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from importlib import import_module
 from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import Any
@@ -68,7 +67,6 @@ def _worker(settings: ServerSettings) -> ASGIApp:
 def _start(opener: Callable[..., Catalogue], settings: ServerSettings) -> tuple[Catalogue, Log]:
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.freeze()  # start-up's objects last for ever, and the collector need never visit them
-    _spare_blas()
     log = Log()
     log.install()
     _log.disabled = True  # a fatal fault is told by its exception, and any other below
@@ -81,15 +79,6 @@ def _start(opener: Callable[..., Catalogue], settings: ServerSettings) -> tuple[
     gc.collect()  # compiling leaves garbage
     gc.freeze()
     return catalogue, log
-
-
-def _spare_blas() -> None:
-    """numba loads SciPy's BLAS just to see if it is there: 20 MB that no kernel of ours calls."""
-    if "scipy.linalg" not in sys.modules:
-        sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
-        with suppress(ImportError):
-            import_module("numba.np.arraymath")
-        del sys.modules["scipy.linalg"]
 
 
 def _config(app: Any, settings: ServerSettings, factory: bool = False) -> uvicorn.Config:

@@ -1,15 +1,14 @@
 """Where a job runs: a tiny one on the event loop, any other on a thread behind a bounded queue."""
 
 import asyncio
-import math
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from pathlib import Path
+from functools import cached_property
 
+from credband.model.fitted import Model
+from credband.model.prediction import Prediction, summarise_together
+from credband.predictive.questions import Questions, Summary
 from credband.server.jobs import Answer, Job
-from credband.server.pooling import Pool
 from credband.server.refusals import busy
 from credband.server.settings import ServerSettings
 
@@ -17,18 +16,20 @@ from credband.server.settings import ServerSettings
 INLINE_BYTES = 65_536
 INLINE_NUMBERS = 256
 
-CGROUP = Path("/sys/fs/cgroup")
-_QUOTA_FILES = ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]  # v2, v1
-
 
 class Scheduler:
     def __init__(self, settings: ServerSettings) -> None:
         self._settings = settings
-        self.threads = max(usable_cpus() // settings.workers, 1)
         self.pending = 0
         """Jobs on a thread, or waiting for one. Only the event loop changes it."""
-        self._executor = ThreadPoolExecutor(self.threads, "credband-batch")
+        self._executor: ThreadPoolExecutor | None = None
         self._pool = Pool()
+
+    @cached_property
+    def threads(self) -> int:
+        from joblib import cpu_count  # it heeds a container's quota, but would slow the start
+
+        return max(cpu_count() // self._settings.workers, 1)
 
     async def run(self, read: Callable[[], Job], body_bytes: int) -> Answer:
         if body_bytes > INLINE_BYTES:
@@ -39,7 +40,8 @@ class Scheduler:
         return job.answer(await self._pool.summarise(job))
 
     def close(self) -> None:
-        self._executor.shutdown(wait=False, cancel_futures=True)
+        if self._executor:
+            self._executor.shutdown(wait=False, cancel_futures=True)
 
     def _read_and_run(self, read: Callable[[], Job]) -> Answer:
         job = read()
@@ -49,6 +51,7 @@ class Scheduler:
     async def _on_thread(self, work: Callable[[], Answer]) -> Answer:
         if self.pending >= self.threads + self._settings.max_queue:
             raise busy()
+        self._executor = self._executor or ThreadPoolExecutor(self.threads, "credband-batch")
         self.pending += 1
         try:
             return await asyncio.get_running_loop().run_in_executor(self._executor, work)
@@ -56,13 +59,25 @@ class Scheduler:
             self.pending -= 1
 
 
-def usable_cpus() -> int:
-    """The cores that this process may run on, or its container's CPU quota if that is less."""
-    # joblib.cpu_count does the same, but importing joblib would slow the start.
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    for files in _QUOTA_FILES:
-        with suppress(OSError, ValueError):  # no such version, or the quota "max"
-            quota, period = map(int, " ".join((CGROUP / f).read_text() for f in files).split())
-            if quota > 0:
-                return min(cores or 1, math.ceil(quota / period))
-    return cores or 1
+class Pool:
+    """Small jobs that arrive together share one pass over their model's draws.
+
+    A pass reads about a megabyte of weights, which for one row costs more than the arithmetic.
+    """
+
+    def __init__(self) -> None:
+        self._open: dict[tuple[Model, Questions], tuple[list[Prediction], list[Summary]]] = {}
+
+    async def summarise(self, job: Job) -> Summary:
+        """No timer: it waits only for the requests that the event loop has already read."""
+        prediction = job.model.predict(job.rows)  # alone, so that a bad row fails only its own job
+        key = job.model, job.questions
+        predictions, summaries = group = self._open.setdefault(key, ([], []))
+        place = len(predictions)
+        predictions.append(prediction)
+        await asyncio.sleep(0)
+        if self._open.get(key) is group:
+            del self._open[key]
+        if not summaries:
+            summaries += summarise_together(predictions, job.questions)
+        return summaries[place]

@@ -14,38 +14,42 @@ from credband.errors import InputError
 PREFIX = "CREDBAND_HTTP_"
 
 
-class ServerSettings(BaseSettings):
-    """A keyword overrides its `CREDBAND_HTTP_*` environment variable."""
+def _setting(default: Any, description: str, **bounds: Any) -> Any:
+    return Field(default, description=description, **bounds)
 
-    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
+
+class ServerSettings(BaseSettings):
+    """The flags of `credband serve`. A keyword overrides its `CREDBAND_HTTP_*` variable."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, frozen=True, defer_build=True
+    )
 
     paths: Annotated[list[Path], NoDecode] = []
-    """Model files, or folders of them. With none, the packaged models are served."""
-    host: str = Field(default="127.0.0.1", min_length=1)
-    port: int = Field(default=8000, ge=0, le=65535)
-    """0 picks a free port."""
-    workers: int = Field(default=1, ge=1)
-    default: str | None = None
-    """The model for requests that name none. A lone model is the default anyway."""
-    api_key: SecretStr | None = None
-    cors_origins: Annotated[list[str], NoDecode] = []
-    access_log: bool = True
-    reload_seconds: float = Field(default=0.25, ge=0, le=86_400)
-    """Between looks at the model files. 0 never looks again."""
-    grace_seconds: int = Field(default=30, ge=1)
-    """How long requests in flight may take after SIGTERM, and an upload may stall."""
+    host: str = _setting("127.0.0.1", "The address to listen on.", min_length=1)
+    port: int = _setting(8000, "The port to listen on; 0 picks a free one.", ge=0, le=65535)
+    workers: int = _setting(1, "How many processes answer.", ge=1)
+    default: str | None = _setting(None, "The model for requests that name none.")
+    api_key: SecretStr | None = _setting(None, "Ask for it on all but the health checks and pages.")
+    cors_origins: Annotated[list[str], NoDecode] = _setting(
+        [], "Web origins that may call, between commas."
+    )
+    access_log: bool = _setting(True, "Log each request.")
+    reload_seconds: float = _setting(
+        0.25, "Between looks at the model files; 0 for never.", ge=0, le=86_400
+    )
+    grace_seconds: int = _setting(
+        30, "For requests in flight at shutdown, and stalled uploads.", ge=1
+    )
 
-    max_body_bytes: int = Field(default=50_000_000, ge=1)
-    max_values: int = Field(default=2_000_000, ge=1)
-    """In a body of JSON or CSV. Parsed, a value takes far more memory than its text."""
-    max_depth: int = Field(default=32, ge=5, le=128)
-    max_rows: int = Field(default=20_000, ge=1)
-    max_questions: int = Field(default=1000, ge=1)
-    """Of each kind: levels, quantiles and thresholds."""
-    max_numbers: int = Field(default=2_000_000, ge=1)
-    """In a reply: the rows times the numbers that each gets."""
-    max_queue: int = Field(default=128, ge=0)
-    """Batches that may wait for a thread, in each worker."""
+    max_body_bytes: int = _setting(50_000_000, "Bytes in a body.", ge=1)
+    # Parsed, a value takes far more memory than its text.
+    max_values: int = _setting(2_000_000, "Values in a body.", ge=1)
+    max_depth: int = _setting(32, "Nesting of JSON.", ge=5, le=128)
+    max_rows: int = _setting(20_000, "Rows in a request.", ge=1)
+    max_questions: int = _setting(1000, "Levels, quantiles or thresholds, of each.", ge=1)
+    max_numbers: int = _setting(2_000_000, "Numbers in a reply.", ge=1)
+    max_queue: int = _setting(128, "Batches waiting, in each worker.", ge=0)
 
     def __init__(self, **values: Any) -> None:
         try:

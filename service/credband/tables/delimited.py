@@ -7,34 +7,37 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 
 from credband.errors import InputError
 from credband.tables.grid import SAMPLED_LINES, Line
 
-# Where several fit, the first wins: a few accents are too little to tell code pages apart.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "cp1251", "cp932", "gbk"]
-SAMPLED_BYTES = 1 << 22
-# The same here. Commas come late since they mark decimals too. Two spaces mean "two or more".
+ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-32 cp1252 cp1251 cp932 gb18030"
+# A few accents among numbers are too little to tell code pages apart, so the commonest leads.
+HEAD_START = {"cp1252": 0.02}
+BLOCK_BYTES = 1 << 20
+# The first that fits wins. Commas come late, as they mark decimals too. Two spaces are two or more.
 SEPARATORS = ("\t", ";", "|", ",", "  ", " ")
 
 
 def text_lines(path: Path) -> Iterator[str]:
-    with path.open("rb") as file:
-        head = file.read(SAMPLED_BYTES)
-    if len(head) == SAMPLED_BYTES:  # it must not end within a character
-        head = head.rstrip(bytes(range(128, 256)))
-    fits = {
-        name
-        for fit in charset_normalizer.from_bytes(head, cp_isolation=ENCODINGS)
-        for name in fit.could_be_from_charset
-    }
-    encoding = next((name for name in ENCODINGS[2:] if name in fits), "utf_8")
+    with path.open("rb") as file:  # a long file is judged where it stops being ASCII
+        blocks = iter(lambda: file.read(BLOCK_BYTES) + file.readline(), b"")
+        sample = max(blocks, key=lambda block: not block.isascii(), default=b"")
+    guesses = chardet.detect_all(
+        sample,
+        True,
+        max_bytes=2 * BLOCK_BYTES,
+        include_encodings=ENCODINGS.split(),
+        compat_names=False,
+    )
+    best = max(
+        guesses, key=lambda each: each["confidence"] + HEAD_START.get(str(each["encoding"]), 0)
+    )
     try:
-        with path.open(encoding="utf_8" if _is_utf8(head) else encoding, newline="") as file:
-            yield file.readline().removeprefix("\ufeff")
+        with path.open(encoding=str(best["encoding"]), newline="") as file:
             yield from file
-    except UnicodeError:
+    except (UnicodeError, LookupError):
         raise InputError(
             "The table is neither text in a known encoding, nor a workbook, nor Parquet. "
             "Save it as CSV in UTF-8."
@@ -48,10 +51,6 @@ def split_lines(lines: Iterator[str]) -> tuple[str, Iterator[Line]]:
     best = max(agreement.values())
     separator = next(s for s in SEPARATORS if agreement[s] >= (best if " " in s else 0.7 * best))
     return separator, _checked(_split(chain(sample, lines), separator, strict=True))
-
-
-def _is_utf8(head: bytes) -> bool:
-    return b"\0" not in head and head.decode(errors="ignore").encode() == head
 
 
 def _agreement(sample: list[str], separator: str) -> int:

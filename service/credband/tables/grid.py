@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from credband.errors import InputError
-from credband.limits import MOST_COLUMNS, require_at_most
-from credband.tables.names import fold, require_distinct
+from credband.support.limits import MOST_COLUMNS, require_at_most
+from credband.tables.cells import fold, require_distinct
 from credband.tables.values import guess_kind
 
 Line = tuple[int, Sequence[Any]]

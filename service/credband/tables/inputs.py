@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credband.compiling import inline, kernel
+from credband.jit.compiling import inline, kernel
 
 LINEAR, ASINH, EQUALS, SINE, WEEKEND, ZERO = range(6)
 # In standard deviations. Beyond any training row, yet far from overflow in float32.

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from credband.tables.columns import Column
-from credband.tables.encoding import Encoder
+from credband.tables.encoding import Column, Encoder
 from credband.tables.inputs import ASINH, EQUALS, LINEAR, SINE, WEEKEND, ZERO, Input
 from credband.tables.notation import DAY, READERS, Kind
 from credband.tables.values import floats

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from credband.errors import InputError
-from credband.limits import MOST_ROWS, require_at_most
-from credband.tables.names import fold
+from credband.observations import Observations
+from credband.support.limits import MOST_ROWS, require_at_most
+from credband.tables.cells import fold
 from credband.tables.notation import READERS, Kind, kind_of
 from credband.tables.reading import Table, columns_of
 from credband.tables.spelling import Speller
@@ -23,6 +24,7 @@ class Measured(NamedTuple):
     """The rows that have a target."""
 
     frame: pd.DataFrame
+    observed: Observations
     kinds: dict[str, Kind]
     """Of the columns that have any value."""
     left_out: int
@@ -61,7 +63,10 @@ def parse_measured(
     frame = parts[0] if len(parts) == 1 else pd.concat(parts)
     if _ends_in_a_total(frame, target):
         _refuse_total(frame, "is unlike the others")
-    return Measured(frame, {name: kinds[name] for name in names if name in kinds}, left_out)
+    observed = Observations(frame[target].to_numpy())
+    return Measured(
+        frame, observed, {name: kinds[name] for name in names if name in kinds}, left_out
+    )
 
 
 def _with_targets(

@@ -21,13 +21,12 @@ import python_calamine
 from pyarrow import parquet
 
 from credband.errors import InputError
-from credband.files import user_path
-from credband.limits import MOST_COLUMNS, require_at_most
 from credband.recipe import Reading
+from credband.support.files import user_path
+from credband.support.limits import MOST_COLUMNS, require_at_most
 from credband.tables import delimited
-from credband.tables.cells import Columns, as_array, is_frame
+from credband.tables.cells import Columns, as_array, is_frame, match, require_distinct
 from credband.tables.grid import MOST_TITLE_LINES, Grid, Line, find_table
-from credband.tables.names import match, require_distinct
 
 PART_CELLS = 50_000
 FEWEST_PART_ROWS = 4000

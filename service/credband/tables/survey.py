@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from credband.errors import InputError
+from credband.observations import Observations
 from credband.recipe import Recipe
-from credband.tables.columns import label_key
+from credband.tables.cells import find, find_all
+from credband.tables.encoding import label_key
 from credband.tables.measuring import fewest_for_a_label, learns_from_gaps
-from credband.tables.names import find, find_all
 from credband.tables.notation import Kind
 from credband.tables.parsing import parse_measured
 from credband.tables.reading import open_table
@@ -33,6 +34,7 @@ class Survey(NamedTuple):
     target: str
     group: str | None
     order_by: str | None
+    observed: Observations
     features: dict[str, Kind]
     aside: dict[str, str]
     """The reason, for each column that is not used."""
@@ -57,7 +59,7 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
         names = {name: name for name in present if name not in dropped - {group, order_by}}
         given: dict[str, Kind] = dict.fromkeys(names.keys() & {*categorical, group}, "label")
         speller = Speller(recipe, table.separator, advice=ADVICE)
-        frame, kinds, left_out = parse_measured(table, target, names, given, speller)
+        frame, observed, kinds, left_out = parse_measured(table, target, names, given, speller)
 
     notes = []
     if table.titles:
@@ -93,7 +95,7 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
     headless = () if table.has_header else tuple(present)
     negatives = bool(frame[target].min() < 0)
     survey = Survey(
-        target, group, order_by, features, aside, conventions, headless, negatives, notes
+        target, group, order_by, observed, features, aside, conventions, headless, negatives, notes
     )
     return frame, survey
 

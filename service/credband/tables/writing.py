@@ -11,7 +11,7 @@ import pyarrow
 from pyarrow import parquet
 
 from credband.errors import InputError
-from credband.files import replacing
+from credband.support.files import replacing
 from credband.tables.notation import kind_of
 
 Parts = Iterable[pd.DataFrame]

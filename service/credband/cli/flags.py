@@ -1,0 +1,145 @@
+"""Arguments that commands share, and the check on the files that they write.
+
+A recipe's flags are derived from `Recipe`, so a new field needs no edit here. Their values stay
+text, which the recipe converts and checks as it does for a file or a Python call.
+"""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from credband.errors import InputError
+from credband.recipe import Reading, Recipe
+
+ModelPath = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A file that `credband train` wrote.")
+]
+TablePath = Annotated[
+    Path,
+    typer.Argument(
+        metavar="TABLE",
+        help="CSV or other text, xlsx, Parquet, JSON Lines, or - for standard input.",
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+ReportPath = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE.html", help="Also write one page with a verdict and figures."),
+]
+SUFFIXES = {
+    "model": ".joblib",
+    "recipe": ".toml",
+    "report": ".html .htm",
+    "table": ".csv .tsv .txt .dat .xlsx .xls .ods .parquet .jsonl .ndjson",
+}
+KINDS = {suffix: kind for kind, suffixes in SUFFIXES.items() for suffix in suffixes.split()}
+
+
+Command = Callable[..., None]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Work on the Dask cluster at tcp://HOST:PORT.")
+]
+NAME_LISTS = ("drop", "keep", "categorical")  # only the table tells if a comma is part of a name
+FIELDS = {
+    name: schema
+    for name, schema in Recipe.model_json_schema()["properties"].items()
+    if "$ref" not in schema and schema.get("type") != "object"  # nested tables come from --recipe
+}
+_METAVARS = {"boolean": "true|false", "integer": "N", "number": "NUMBER", "string": "TEXT"}
+
+
+def keyword(name: str, kind: Any, option: Any) -> Parameter:
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option])
+
+
+def with_flags(flags: Iterable[Parameter]) -> Callable[[Command], Command]:
+    """Show typer these options in place of a command's `**flags`."""
+    added = list(flags)
+
+    def decorate(command: Any) -> Command:
+        own = [p for p in signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
+        command.__signature__ = signature(command).replace(parameters=own + added)
+        return command
+
+    return decorate
+
+
+def check_output(out: Path, kind: str, *inputs: Path | None) -> None:
+    """Before work is spent, refuse an output that cannot be written or would destroy a file."""
+    flag = "--report" if kind == "report" else "--out"
+    try:
+        fault = _fault(out, kind, [path for path in inputs if path is not None])
+    except OSError as error:
+        fault = error.strerror
+    if fault:
+        raise InputError(f"Cannot write {out}: {fault}. Give another path with {flag}.")
+
+
+def _fault(out: Path, kind: str, inputs: list[Path]) -> str | None:
+    if out.is_dir():
+        return "it is a folder"
+    if out.exists() and not out.is_file():  # such as /dev/stdout
+        return None
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        return "this command reads that file"
+    if out.exists() and (present := KINDS.get(out.suffix.lower(), kind)) != kind:
+        return f"a {kind} would replace that {present}"
+    folder = out.resolve().parent
+    if not folder.is_dir():
+        return f"there is no folder {folder}"
+    if not os.access(folder, os.W_OK | os.X_OK):
+        return f"the folder {folder} is not writable"
+    return None
+
+
+def _metavar(form: dict[str, Any]) -> str:
+    if "items" in form:
+        return f"{_metavar(form['items'])},..."
+    return "|".join(form.get("enum", [])) or _METAVARS.get(form.get("type", ""), "VALUE")
+
+
+def _forms(name: str) -> list[dict[str, Any]]:
+    """The JSON schemas of the values that a field takes."""
+    return [
+        form for form in FIELDS[name].get("anyOf", [FIELDS[name]]) if form.get("type") != "null"
+    ]
+
+
+def _is_list(name: str) -> bool:
+    return _forms(name)[0].get("type") == "array"
+
+
+def _recipe_flag(name: str) -> Parameter:
+    default, reads = FIELDS[name].get("default"), name in Reading.model_fields
+    option = typer.Option(
+        f"--{name.replace('_', '-')}",
+        metavar="|".join(map(_metavar, _forms(name))),
+        help=FIELDS[name].get("description", "")
+        + ("" if default in (None, []) else f" ({default})"),
+        rich_help_panel="Reading the table" if reads else "Recipe (defaults in brackets)",
+    )
+    return keyword(name, list[str] | None if _is_list(name) else str | None, option)
+
+
+def with_recipe_flags(without: Collection[str] = ()) -> Callable[[Command], Command]:
+    return with_flags(_recipe_flag(name) for name in FIELDS if name not in without)
+
+
+with_reading_flags = with_recipe_flags(without=FIELDS.keys() - Reading.model_fields.keys())
+
+
+def choices_from(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags that were given, as recipe choices."""
+    return {
+        name: _split(value) if _is_list(name) and name not in NAME_LISTS else value
+        for name, value in flags.items()
+        if value not in (None, [])
+    }
+
+
+def _split(values: list[str]) -> list[str]:
+    return [item.strip() for value in values for item in value.split(",") if item]

@@ -1,0 +1,138 @@
+"""The commands that write a table of predictions: `predict` and `suggest`."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import credband
+from credband.cli import terminal
+from credband.cli.flags import (
+    ModelPath,
+    Scheduler,
+    TablePath,
+    check_output,
+    choices_from,
+    with_reading_flags,
+)
+from credband.errors import InputError
+from credband.recipe import Reading
+from credband.support.progress import ShownProgress
+
+if TYPE_CHECKING:
+    from credband.batch import TablePredictor, WarningCounts
+
+MOST_WARNING_LINES = 10
+
+
+@with_reading_flags
+def predict(
+    model: ModelPath,
+    table: TablePath,
+    level: Annotated[
+        list[float] | None, typer.Option(help="An interval's level, 0.95 by default. May repeat.")
+    ] = None,
+    quantile: Annotated[
+        list[float] | None, typer.Option(help="Add the quantile at this probability. May repeat.")
+    ] = None,
+    threshold: Annotated[
+        list[float] | None, typer.Option(help="Add the chance of exceeding this. May repeat.")
+    ] = None,
+    prefix: Annotated[str, typer.Option(help="Put this before each added column's name.")] = "",
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            help="A .csv, .parquet or .jsonl file, not standard output. For a folder, a folder."
+        ),
+    ] = None,
+    scheduler: Scheduler = None,
+    **flags: Any,
+) -> None:
+    """Write the table, or a folder of Parquet files, with a prediction and error bars a row."""
+    from credband.batch import TablePredictor
+    from credband.predictive.questions import Questions
+
+    if table.is_dir():
+        if out is None:
+            raise InputError(f"{table} is a folder. Name a folder for the predictions with --out.")
+    elif scheduler is not None:
+        raise InputError(f"--scheduler shares out a folder of Parquet files, and {table} is none.")
+    elif out is not None:
+        check_output(out, "table", model, table)
+    questions = Questions(tuple(level or [0.95]), tuple(quantile or ()), tuple(threshold or ()))
+    predictor = TablePredictor(
+        credband.load(model), Reading.checked(choices_from(flags)), questions, prefix
+    )
+    if out is not None and table.is_dir():
+        warned = _predict_folder(predictor, table, out, scheduler)
+    else:
+        warned = _predict_file(predictor, table, out)
+    for (code, column), count in warned.most_common(MOST_WARNING_LINES):
+        terminal.tell(f"Warning: {code} in {column!r}, in {count:,} row(s).")
+    if len(warned) > MOST_WARNING_LINES:
+        terminal.tell(f"The column {prefix + 'warnings'!r} has the other warnings.")
+
+
+def _predict_file(predictor: "TablePredictor", table: Path, out: Path | None) -> "WarningCounts":
+    from credband.tables import writing
+
+    warned: WarningCounts = Counter()
+    if out is None:
+        writing.write_csv(predictor.answer(table, warned, typed=False), sys.stdout.buffer)
+    else:
+        writing.save(predictor.answer(table, warned, typed=writing.has_types(out)), out)
+    return warned
+
+
+def _predict_folder(
+    predictor: "TablePredictor", folder: Path, out: Path, scheduler: str | None
+) -> "WarningCounts":
+    from credband.batch import predict_folder
+    from credband.support.cluster import connect
+
+    with connect(scheduler), ShownProgress() as progress:
+        return predict_folder(predictor, folder, out, progress)
+
+
+@with_reading_flags
+def suggest(
+    model: ModelPath,
+    candidates: Annotated[
+        Path, typer.Argument(metavar="CANDIDATES", help="A table of rows that you could measure.")
+    ],
+    count: Annotated[int, typer.Option(metavar="N", help="How many rows to pick.")],
+    goal: Annotated[
+        str,
+        typer.Option(
+            metavar="learn|maximise|minimise", help="Learn the function, or find its best."
+        ),
+    ] = "learn",
+    seed: Annotated[
+        int, typer.Option(metavar="N", help="For the draws that a search follows.")
+    ] = 0,
+    prefix: Annotated[str, typer.Option(help="Put this before each added column's name.")] = "",
+    out: Annotated[
+        Path | None, typer.Option(help="A .csv, .parquet or .jsonl file, not standard output.")
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Pick the rows that are most worth measuring next."""
+    from credband.tables import writing
+
+    if out is not None:
+        check_output(out, "table", model, candidates)
+    chosen = credband.suggest(
+        credband.load(model),
+        candidates,
+        count,
+        goal,
+        seed=seed,
+        prefix=prefix,
+        **choices_from(flags),
+    )
+    if out is None:
+        writing.write_csv([chosen], sys.stdout.buffer)
+    else:
+        writing.save([chosen], out)

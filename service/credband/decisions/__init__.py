@@ -1,0 +1,1 @@
+"""What to do, given a model: which rows to measure next."""

@@ -1,0 +1,1 @@
+"""How good predictions are: scores against measured values, and the warnings that they raise."""

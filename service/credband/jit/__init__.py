@@ -1,0 +1,1 @@
+"""Compiling Python to machine code: the decorators and their cache, and float32 vectors."""

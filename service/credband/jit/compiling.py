@@ -1,0 +1,119 @@
+"""How our functions become machine code, and how that code is cached on disk."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba import njit, types
+from numba.core import event
+from numba.extending import overload_method, register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+C = TypeVar("C", bound=type)
+
+OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract"},  # the full set would remove `isfinite`
+    "error_model": "numpy",
+    "_nrt": False,  # kernels never allocate, so they need not count references
+}
+
+
+PACKAGE = Path(__file__).parents[1]
+# Every file with compiled code, and every file that those import: a test checks the list.
+KERNEL_SOURCES = ("jit", "predictive", "inference", "network", "tables/inputs.py", "*.py")
+
+
+def kernel_sources(package: Path = PACKAGE) -> list[Path]:
+    found = (path for pattern in KERNEL_SOURCES for path in package.glob(pattern))
+    return sorted(file for path in found for file in (path, *path.rglob("*.py")) if file.is_file())
+
+
+def digest(package: Path = PACKAGE) -> str:
+    return hashlib.sha256(b"".join(map(Path.read_bytes, kernel_sources(package)))).hexdigest()[:10]
+
+
+# numba's cache misses edits to a callee in another file, so cache names carry all the sources.
+_DIGEST = digest()
+
+
+class _Announcer(event.Listener):
+    """Explains the first wait. It is a warning, since Python shows those with no set-up."""
+
+    said = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__qualname__.endswith(_DIGEST):
+            self.said = True
+            message = "Compiling credband's kernels for this CPU. Later runs will skip this wait."
+            logging.getLogger(__name__).warning(message)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+ANNOUNCER = _Announcer()
+event.register("numba:compile", ANNOUNCER)
+
+
+def kernel(function: F) -> F:
+    """Compile on first call, release the GIL, and keep the result on disk."""
+    function.__qualname__ += f"_{_DIGEST}"
+    compiled = njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder is writable: compile in each process instead
+        compiled.enable_caching()
+    return cast(F, compiled)
+
+
+def inner(function: F) -> F:
+    """Compile into the kernels that call it. Called from Python, it stays plain Python."""
+    return cast(F, register_jitable(**OPTIONS)(function))
+
+
+def inline(function: F) -> F:
+    """Like `inner`, for a few lines that must melt into their caller."""
+    return cast(F, register_jitable(forceinline=True, **OPTIONS)(function))
+
+
+def compiled_methods(*names: str) -> Callable[[C], C]:
+    """Make these methods of a named tuple kernels, callable from Python and from other kernels.
+
+    A jitclass, or a function passed as an argument, would defeat the disk cache. numba attaches
+    methods to all named tuples at once, so no other may have a field with one of these names.
+    """
+
+    def attach(owner: type, name: str) -> None:
+        function = getattr(owner, name)
+
+        @overload_method(types.BaseNamedTuple, name, jit_options=OPTIONS, strict=False)
+        @wraps(function)
+        def choose(self: Any, *arguments: Any) -> Any:
+            return function if self.instance_class is owner else None
+
+        setattr(owner, name, kernel(function))
+
+    def decorate(owner: C) -> C:
+        for name in names:
+            attach(owner, name)
+        return owner
+
+    return decorate
+
+
+# numba's versions of these two NumPy one-liners allocate or call BLAS.
+@inline
+def copy(source: np.ndarray, destination: np.ndarray) -> None:
+    for i in range(len(source)):
+        destination[i] = source[i]
+
+
+@inline
+def dot(a: np.ndarray, b: np.ndarray) -> float:
+    summed = 0.0
+    for i in range(len(a)):
+        summed += a[i] * b[i]
+    return summed

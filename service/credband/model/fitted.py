@@ -1,0 +1,201 @@
+"""A fitted model: the encoder that turns rows into numbers, and the posterior over networks."""
+
+import textwrap
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from credband.errors import CredbandError, ModelFileError
+from credband.model import records, storage
+from credband.model.prediction import Prediction, moments_of_draws
+from credband.model.row_digests import count_remembered
+from credband.network.posterior import NetworkPosterior
+from credband.observations import Observations
+from credband.recipe import Reading, Recipe, ResolvedRecipe
+from credband.support.files import user_path
+from credband.tables.encoding import Encoder
+
+VERSION_LENGTH = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What `credband.train` returns and `credband.load` opens."""
+
+    _encoder: Encoder
+    _posterior: NetworkPosterior
+    _recipe: ResolvedRecipe
+    _asked: Recipe  # before defaults filled it in: new rows may call for other defaults
+    rows: int
+    """How many rows it was fitted on."""
+    _row_digests: np.ndarray
+    scores: dict[str, Any] | None = None
+    """Scores on held-out rows, with `ridge_rmse` and `ridge_crps`; None without a holdout."""
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+    """How the sampling went, and `warnings`: reasons to trust the model less."""
+    _traces: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
+
+    @property
+    def target(self) -> str:
+        """The name of the predicted column."""
+        return self._recipe.target
+
+    @property
+    def features(self) -> list[str]:
+        """The columns that a row needs, in the order that an array must follow."""
+        return list(self._encoder.names)
+
+    @property
+    def draws(self) -> np.ndarray:
+        """The posterior sample: chains x draws per chain x parameters."""
+        return self._posterior.draws
+
+    @cached_property
+    def version(self) -> str:
+        """A digest of the model's content."""
+        return storage.digest(self._content())[:VERSION_LENGTH]
+
+    def predict(self, rows: Any) -> Prediction:
+        """The predictive distribution of each row.
+
+        `rows` is a DataFrame, a list of dicts, or a 2-D array in the order of `features`.
+        """
+        index = rows.index if hasattr(rows, "iloc") else None
+        return Prediction(self._posterior, self._encoder.encode(rows), index)
+
+    def evaluate(self, table: Any, **reading: Any) -> dict[str, Any]:
+        """Score the model on a table (a path or a DataFrame) that has the target column.
+
+        Keywords are the recipe's fields for reading a file, such as `sheet`. Read `warnings` in
+        the result: it tells, for one, if the model was trained on these rows.
+        """
+        from credband.evaluation.scores import evaluate
+
+        return evaluate(self, table, Reading.checked(reading))[0]
+
+    def to_arviz(self, rows: Any = None) -> Any:
+        """The draws as ArviZ's own type. Given `rows`, also each draw's `mean` and `noise_std`.
+
+        Judge convergence by those two: many settings of a network's `parameters` are equivalent.
+        """
+        try:
+            import arviz
+        except ModuleNotFoundError:
+            raise CredbandError("to_arviz needs ArviZ: pip install 'credband[arviz]'.") from None
+        variables = {"parameters": self.draws.copy()}
+        if rows is not None:
+            means, variances = moments_of_draws(self.predict(rows))
+            shape = (*self.draws.shape[:2], -1)
+            variables |= {
+                "mean": means.T.reshape(shape),
+                "noise_std": np.sqrt(variances).T.reshape(shape),
+            }
+        dims = {"parameters": ["parameter"], "mean": ["row"], "noise_std": ["row"]}
+        if arviz.__version__.startswith("0."):
+            return arviz.from_dict(posterior=variables, dims=dims)
+        return arviz.from_dict({"posterior": variables}, dims=dims)
+
+    def describe(self) -> dict[str, Any]:
+        """What `credband inspect --json` prints, as plain values."""
+        chains, draws, parameters = self.draws.shape
+        return {
+            "version": self.version,
+            "target": self.target,
+            "features": self._encoder.describe(),
+            "example": self._encoder.example(),
+            "rows": self.rows,
+            "posterior": {"chains": chains, "draws": chains * draws, "parameters": parameters},
+            "recipe": self._recipe.model_dump(mode="json"),
+            "scores": self.scores,
+            "diagnostics": self.diagnostics,
+        }
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file. A file already there stays whole until the new one is complete."""
+        storage.write(user_path(path), self._content())
+
+    def __repr__(self) -> str:
+        recipe, scores = self._recipe, self.scores
+        lines = [
+            f"credband.Model {self.version}: predicts {self.target!r} from "
+            f"{textwrap.shorten(', '.join(self.features), 200, placeholder=' ...')}",
+            f"  fitted on {self.rows:,} rows by {recipe.method}, with likelihood "
+            f"{recipe.likelihood} and transform {recipe.transform}",
+        ]
+        if scores:
+            lines.append(
+                f"  on {scores['rows']:,} held-out rows: RMSE {scores['rmse']:.4g} (ridge "
+                f"{scores['ridge_rmse']:.4g}), 95% intervals held {scores['coverage']['0.95']:.0%}"
+            )
+        warnings = self.diagnostics.get("warnings", [])
+        return "\n".join(lines + [f"  warning: {each['message']}" for each in warnings])
+
+    def _content(self) -> dict[str, Any]:
+        return {
+            **self._posterior.to_plain(),
+            "encoder": self._encoder.to_plain(),
+            "recipe": self._recipe.model_dump(mode="json"),
+            "asked": self._asked.model_dump(mode="json", exclude_defaults=True),
+            "rows": self.rows,
+            "scores": self.scores,
+            "diagnostics": self.diagnostics,
+            "traces": self._traces,
+            "row_digests": self._row_digests,
+        }
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """Open a model file that `Model.save` or `credband train` wrote."""
+    content, checksum = storage.read(user_path(path))
+    try:
+        records.check_content(content)
+        encoder = Encoder.from_plain(content["encoder"])
+        model = Model(
+            encoder,
+            NetworkPosterior.from_plain(content, encoder.width),
+            ResolvedRecipe.model_validate(content["recipe"]),
+            Recipe.model_validate(content["asked"]),
+            content["rows"],
+            content["row_digests"],
+            content["scores"],
+            content["diagnostics"],
+            content["traces"],
+        )
+        # The file's own, or a recipe field that a later release adds would change it.
+        vars(model)["version"] = checksum[:VERSION_LENGTH]
+        records.require_json(model.describe())
+    except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
+        fault = records.explain_fault(error)
+        raise ModelFileError(f"{path} is damaged ({fault}). Train the model again.") from None
+    return model
+
+
+# For credband's other packages. As methods, these would be part of the public interface.
+
+
+def asked_recipe(model: Model) -> Recipe:
+    return model._asked
+
+
+def resolved_recipe(model: Model) -> ResolvedRecipe:
+    return model._recipe
+
+
+def network_of(model: Model) -> NetworkPosterior:
+    return model._posterior
+
+
+def traces_of(model: Model) -> np.ndarray:
+    """Each chain's log density, in blocks of iterations."""
+    return model._traces
+
+
+def count_trained_rows(model: Model, rows: Any, observed: Observations) -> int:
+    inputs, targets = (
+        model._encoder.encode(rows).inputs,
+        observed.mapped(model._posterior.transform.forward),
+    )
+    return count_remembered(model._row_digests, inputs, targets.values)

@@ -1,0 +1,190 @@
+"""The answer for a batch of rows. The library, the command line and HTTP all read it from here."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from numbers import Integral
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from credband.errors import InputError
+from credband.predictive.distribution import Posterior, Predictive
+from credband.predictive.questions import Questions, Summary, check_fractions
+from credband.schemas import RowWarning
+from credband.tables.encoding import Encoded
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# A row's mixture takes several kilobytes, so long inputs pass in parts that stay in cache.
+PART_ROWS = 64
+SHOWN_ROWS = 5
+SHOWN_COLUMNS = ("mean", "noise_std", "model_std", "lower_95", "upper_95")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prediction:
+    """The predictive distribution of each row, in the target's units. Arrays have one entry a row.
+
+    >>> p = model.predict([{"age": 28, "cement": 540}])  # doctest: +SKIP
+    >>> lower, upper = p.interval(0.9)  # doctest: +SKIP
+    """
+
+    _posterior: Posterior
+    _rows: Encoded
+    _index: "pd.Index | None" = None
+
+    @property
+    def mean(self) -> np.ndarray:
+        """The expected value."""
+        return self._moments.mean
+
+    @property
+    def std(self) -> np.ndarray:
+        """The standard deviation of a new measurement: `std² = noise_std² + model_std²`."""
+        return self._moments.std
+
+    @property
+    def noise_std(self) -> np.ndarray:
+        """The scatter of measurements at this row. More data would not shrink it."""
+        return self._moments.noise_std
+
+    @property
+    def model_std(self) -> np.ndarray:
+        """The uncertainty about the mean. More data near this row would shrink it."""
+        return self._moments.model_std
+
+    @property
+    def warnings(self) -> list[list[RowWarning]]:
+        """Each row's warnings, as dicts with `code`, `column` and `message`."""
+        return [self._rows.warnings.get(row, []) for row in range(len(self))]
+
+    def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """The central interval that holds a new measurement with probability `level`."""
+        summary = summarise(self, Questions((level,)))
+        return summary.lower[:, 0], summary.upper[:, 0]
+
+    def mean_interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """The central interval for the mean alone, without the noise."""
+        summary = summarise(self, Questions((level,)))
+        return summary.mean_lower[:, 0], summary.mean_upper[:, 0]
+
+    def quantile(self, p: ArrayLike) -> np.ndarray:
+        """The value that a new measurement stays below with probability `p`."""
+        check_fractions(np.ravel(p).tolist(), "quantiles")
+        return self._at(Predictive.quantile, p)
+
+    def cdf(self, y: ArrayLike) -> np.ndarray:
+        """P(measurement ≤ y), for one value or one per row."""
+        return self._at(Predictive.cdf, y)
+
+    def exceedance(self, threshold: ArrayLike) -> np.ndarray:
+        """P(measurement > threshold), accurate far into the tail."""
+        return self._at(Predictive.exceedance, threshold)
+
+    def logpdf(self, y: ArrayLike) -> np.ndarray:
+        """The log density at y, for one value or one per row."""
+        return self._at(Predictive.logpdf, y)
+
+    def sample(self, count: int, seed: int | None = None) -> np.ndarray:
+        """Simulated measurements: `count` x rows. Each line comes from one posterior draw."""
+        if not isinstance(count, Integral) or count < 1:
+            raise InputError(f"Ask for at least one sample, as a whole number, not {count!r}.")
+        rng = np.random.default_rng(seed)
+        draws = rng.integers(self._posterior.size, size=count)
+        return np.hstack([part.sample(draws, rng) for _, part in self._parts()])
+
+    def to_frame(
+        self,
+        levels: Sequence[float] = (0.95,),
+        quantiles: Sequence[float] = (),
+        thresholds: Sequence[float] = (),
+    ) -> "pd.DataFrame":
+        """A DataFrame with the columns that `credband predict` adds, and the rows' own index."""
+        import pandas as pd
+
+        asked = (tuple(np.array(each, object).ravel()) for each in (levels, quantiles, thresholds))
+        return pd.DataFrame(summarise(self, Questions(*asked)).columns(), self._index)
+
+    def __len__(self) -> int:
+        return len(self._rows.inputs)
+
+    def __repr__(self) -> str:
+        warned = len(self._rows.warnings)
+        shown = summarise(select(self, slice(SHOWN_ROWS)), Questions()).columns()
+        lines = zip(*(shown[name] for name in SHOWN_COLUMNS), strict=True)
+        return "\n".join(
+            [
+                f"credband.Prediction of {len(self):,} row(s), {warned:,} with warnings",
+                "".join(f"{name:>12}" for name in SHOWN_COLUMNS),
+                *("".join(f"{value:12.5g}" for value in line) for line in lines),
+                *[f"{'...':>12}"] * (len(self) > SHOWN_ROWS),
+            ]
+        )
+
+    @cached_property
+    def _moments(self) -> Summary:
+        return summarise(self, Questions(()))
+
+    def _parts(self) -> Iterator[tuple[slice, Predictive]]:
+        for start in range(0, len(self), PART_ROWS):
+            rows = slice(start, start + PART_ROWS)
+            yield rows, self._posterior.predictive(self._rows.inputs[rows])
+
+    def _at(
+        self, function: Callable[[Predictive, np.ndarray], np.ndarray], values: ArrayLike
+    ) -> np.ndarray:
+        """Apply `function` to one value, one per row, or several such lines of values."""
+        try:
+            given = np.asarray(values, float)
+            shape = np.broadcast_shapes(given.shape, (len(self),))
+        except (TypeError, ValueError):
+            shape = None
+        if shape is None or shape[-1] != len(self) or np.isnan(given).any():
+            raise InputError(f"Give one number, or one for each of the {len(self)} rows.")
+        by_row = np.broadcast_to(given, shape).reshape(-1, len(self)).T
+        answers = [function(part, by_row[rows]) for rows, part in self._parts()]
+        return np.concatenate(answers).T.reshape(shape)
+
+
+# For credband's other packages. As methods, these would be part of the public interface.
+
+
+def summarise(prediction: Prediction, questions: Questions) -> Summary:
+    """Everything that a reply holds, in one pass over the rows."""
+    questions.check()
+    table = np.empty((len(prediction), questions.width))
+    for rows, part in prediction._parts():
+        part.summarise(questions, table[rows])
+    return Summary(questions, table, prediction._rows.warnings)
+
+
+def summarise_together(predictions: Sequence[Prediction], questions: Questions) -> list[Summary]:
+    """The same for several predictions of one model, which then share a pass over its draws."""
+    inputs = np.concatenate([each._rows.inputs for each in predictions])
+    table = summarise(Prediction(predictions[0]._posterior, Encoded(inputs, {})), questions).table
+    stops = accumulate(map(len, predictions))
+    return [
+        Summary(questions, table[stop - len(each) : stop], each._rows.warnings)
+        for each, stop in zip(predictions, stops, strict=True)
+    ]
+
+
+def select(prediction: Prediction, rows: slice | np.ndarray) -> Prediction:
+    """Some of the rows, for their numbers alone: it has no warnings."""
+    return Prediction(prediction._posterior, Encoded(prediction._rows.inputs[rows], {}))
+
+
+def moments_of_draws(prediction: Prediction) -> np.ndarray:
+    """Each draw's means, and then its variances: 2 x rows x draws."""
+    return np.concatenate([part.by_draw for _, part in prediction._parts()], axis=1)
+
+
+def repeats(prediction: Prediction) -> np.ndarray:
+    """Which rows the model cannot tell from an earlier one."""
+    import pandas as pd
+
+    return pd.DataFrame(prediction._rows.inputs).duplicated().to_numpy()

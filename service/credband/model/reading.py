@@ -1,0 +1,66 @@
+"""Read a table for a model that exists, in that model's terms."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
+
+from credband.errors import InputError
+from credband.model.fitted import Model
+from credband.recipe import Reading, Recipe
+from credband.tables.cells import find, locate
+from credband.tables.parsing import Measured, parse_measured, parse_part
+from credband.tables.reading import Table, open_table
+
+
+def read_parts(
+    model: Model, source: Any, reading: Reading, constants: Mapping[str, str | None] = {}
+) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """Each part of the table as it was given, and its features as values.
+
+    `constants` stand in for columns that the table lacks.
+    """
+    encoder = model._encoder
+    with _open(model, source, reading) as table:
+        added = {key: cell for key, cell in constants.items() if key not in table.names}
+        names = locate(encoder.names, [*table.names, *added])
+        speller = encoder.speller(reading, table.separator)
+        for part in table.parts:
+            whole = part.copy(deep=False)
+            for key, cell in added.items():
+                whole[key] = pd.Series(cell, part.index, object)
+            yield part, parse_part(whole, names, encoder.kinds, speller)
+
+
+def read_measured(model: Model, source: Any, reading: Reading) -> Measured:
+    """The features and the target, in the rows that have a target."""
+    encoder = model._encoder
+    with _open(model, source, reading) as table:
+        names = locate(encoder.names, table.names)
+        names[model.target] = find(model.target, table.names, "with the true values")
+        speller = encoder.speller(reading, table.separator)
+        return parse_measured(table, model.target, names, encoder.kinds, speller)
+
+
+@contextmanager
+def _open(model: Model, source: Any, reading: Reading) -> Iterator[Table]:
+    with open_table(source, reading, [*model.features, model.target]) as table:
+        if table.has_header or reading.columns:
+            yield table
+        else:
+            names = _as_in_training(len(table.names), model._recipe)
+            yield table._replace(
+                names=names, parts=(p.set_axis(names, axis=1) for p in table.parts)
+            )
+
+
+def _as_in_training(width: int, trained: Recipe) -> list[str]:
+    """The columns of a training file that had no header either, with or without the target."""
+    for names in list(trained.columns), [n for n in trained.columns if n != trained.target]:
+        if len(names) == width:
+            return names
+    raise InputError(
+        f"The table has no header with the model's columns. Add one, or name its {width} columns "
+        "with --columns."
+    )

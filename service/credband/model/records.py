@@ -1,0 +1,147 @@
+"""What a model records about its fit, and the checks on a model file's content.
+
+A checksum shows that a file is whole, not that it makes sense. The encoder, the posterior and the
+recipe check how their own parts fit together. Here is the rest: what commands and replies read
+without a further look, and finite numbers that would overflow.
+A later release may add keys anywhere.
+"""
+
+import json
+from typing import Annotated, Any, NotRequired
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from typing_extensions import TypedDict
+
+from credband.schemas import ModelWarning
+
+LARGEST = 1e12  # on the networks' scale, where float32 must hold its square
+WIDEST_LOG = 1500  # the logs of all positive floats lie closer together
+ARRAYS = {
+    "draws": ("float32", 3),
+    "fills": ("float32", 2),
+    "gaps": ("float32", 2),
+    "traces": ("float32", 2),
+    "row_digests": ("uint64", 1),
+}
+Count = Annotated[int, Field(ge=1, lt=2**53)]
+
+
+class Scores(TypedDict):
+    """docs/reading-the-numbers.md explains them. The three tables are by level, such as "0.95"."""
+
+    rows: Count
+    rmse: float
+    nll: float
+    crps: float
+    coverage: dict[str, float]
+    coverage_band: dict[str, list[float]]
+    width: dict[str, float]
+
+
+class HeldOutScores(Scores):
+    ridge_rmse: float
+    ridge_crps: float
+
+
+class Mixing(TypedDict):
+    """None where a figure is undefined, since JSON has no NaN."""
+
+    r_hat: float | None
+    ess: float | None
+
+
+class DensityMixing(Mixing):
+    mean: float | None
+
+
+class PredictionMixing(Mixing):
+    rows: int
+    worst_r_hat: float | None
+    worst_ess: float | None
+
+
+class Diagnostics(TypedDict):
+    burn_in: float
+    log_density: DensityMixing
+    predictions: PredictionMixing
+    divergences: NotRequired[int]
+    warnings: list[ModelWarning]
+    set_aside: NotRequired[dict[str, str]]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False, arbitrary_types_allowed=True)
+
+
+class _Column(_Part):
+    name: str
+    min: float
+    typical: float
+    max: float
+    labels: list[str]
+    pooled: list[str]
+
+
+class _Encoder(_Part):
+    columns: list[_Column]
+    inputs: np.ndarray
+
+
+class _Likelihood(_Part):
+    floor: float = Field(le=LARGEST**2)
+    highest: float = Field(ge=-LARGEST)
+
+
+class _Transform(_Part):
+    centre: float
+    spread: float
+    log: bool
+    least: float
+
+
+class _Content(_Part):
+    encoder: _Encoder
+    likelihood: _Likelihood
+    transform: _Transform
+    rows: Count
+    scores: HeldOutScores | None
+    diagnostics: Diagnostics | Annotated[dict[str, Any], Field(max_length=0)]
+
+
+def check_content(content: dict[str, Any]) -> None:
+    """Raises ValueError for a value of the wrong type, shape or size."""
+    found = _Content.model_validate(content)
+    names = [column.name for column in found.encoder.columns]
+    if len(set(names)) != len(names):
+        raise ValueError("two of its columns have one name")
+    if (np.abs(found.encoder.inputs[:, -1], dtype=float) > LARGEST).any():
+        raise ValueError("its stand-in for a missing value is too large")
+    if found.scores and not {"0.5", "0.95"} <= found.scores["coverage"].keys():
+        raise ValueError("its scores lack a level")
+    target = found.transform
+    if target.log and target.spread > WIDEST_LOG:
+        raise ValueError("its target's spread is too large")
+    if not target.log and target.least - target.centre > LARGEST * target.spread:
+        raise ValueError("its target's least value is too large")
+    for key, (dtype, axes) in ARRAYS.items():
+        array = content[key]
+        if not (isinstance(array, np.ndarray) and (array.dtype, array.ndim) == (dtype, axes)):
+            raise ValueError(f"{key} is not a {axes}-D array of {dtype}")
+        if not np.isfinite(array).all():
+            raise ValueError(f"{key} holds numbers that are not finite")
+
+
+def require_json(value: Any) -> None:
+    """Raises ValueError or TypeError for NaN, an array, or text that is not Unicode."""
+    json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+
+
+def explain_fault(error: Exception) -> str:
+    """The fault in one short line, however much of the file the error quotes."""
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        text = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    else:
+        text = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+    return " ".join(text[:200].encode(errors="replace").decode().split())

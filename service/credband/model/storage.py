@@ -1,0 +1,91 @@
+"""The model file: one uncompressed joblib dict of plain values and numeric arrays."""
+
+import hashlib
+import json
+import pickle
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from credband.errors import ModelFileError
+from credband.model.unpickling import load_plain
+from credband.support.files import replacing
+
+FORMAT = 1
+
+
+def write(path: Path, content: Mapping[str, Any]) -> None:
+    """Save `content` with its format and checksum. An earlier file stays whole until then."""
+    import joblib  # slow to import, and only writing needs it
+
+    stored = {**_plain(content), "format": FORMAT, "checksum": digest(content)}
+    try:
+        with replacing(path) as file:
+            joblib.dump(stored, file, protocol=4)
+    except OSError as error:
+        raise ModelFileError(f"Cannot write the model file {path}: {error.strerror}.") from None
+
+
+def read(path: Path) -> tuple[dict[str, Any], str]:
+    """The content that `write` was given, and its digest. Nothing in the file is run."""
+    try:
+        with path.open("rb") as file:
+            if not file.peek(1).startswith(pickle.PROTO):  # before a huge table fills the memory
+                raise _not_ours(path, "it is empty, compressed or of another kind")
+            stored = load_plain(file.read())
+    except OSError as error:
+        raise ModelFileError(f"Cannot read the model file {path}: {error.strerror}.") from None
+    except pickle.UnpicklingError as error:
+        raise _not_ours(path, str(error)) from None
+    if not isinstance(stored, dict) or type(stored.get("format")) is not int:
+        raise _not_ours(path, "it has no format number")
+    version, checksum = stored.pop("format"), stored.pop("checksum", None)
+    if version > FORMAT:
+        raise ModelFileError(f"{path} has the newer format {version}. Upgrade credband to open it.")
+    if version != FORMAT or not _matches(stored, checksum):
+        raise ModelFileError(
+            f"{path} is damaged or was altered: its checksum does not match. "
+            "Copy or train the model again."
+        )
+    return stored, checksum
+
+
+def digest(content: Mapping[str, Any]) -> str:
+    """The SHA-256 of `content`, whatever the order of its keys or its arrays' memory layout."""
+    text = json.dumps(_plain(content), sort_keys=True, default=_fingerprint)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _not_ours(path: Path, reason: str) -> ModelFileError:
+    return ModelFileError(
+        f"{path} is not a credband model file: {reason}. Give a file that `credband train` wrote."
+    )
+
+
+def _matches(content: dict[str, Any], checksum: Any) -> bool:
+    try:
+        return isinstance(checksum, str) and digest(content) == checksum
+    except (TypeError, RecursionError):
+        return False
+
+
+def _fingerprint(array: np.ndarray) -> list[Any]:
+    data = array.astype(array.dtype.newbyteorder("<"), copy=False)
+    return [data.dtype.str, data.shape, hashlib.sha256(data.tobytes()).hexdigest()]
+
+
+def _plain(value: Any) -> Any:
+    """A copy made only of dicts, lists, built-in scalars and numeric arrays."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if isinstance(value, Mapping) and all(type(key) is str for key in value):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
+        return np.asarray(value, value.dtype.newbyteorder("="), order="C").view()
+    raise TypeError(f"A model file cannot hold this {type(value).__name__}.")

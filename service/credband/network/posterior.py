@@ -1,0 +1,236 @@
+"""The draws, and all that is needed to turn encoded rows into predictive distributions."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from credband.jit.compiling import inline, kernel
+from credband.jit.simd import (
+    LANES,
+    aligned_zeros,
+    broadcast,
+    load,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    whole_vectors,
+)
+from credband.network.layers import TILE, forward
+from credband.network.layout import ACTIVATIONS, Layout
+from credband.network.noise import Noise, learned_square, mean_outputs, softmax
+from credband.predictive.distribution import Predictive
+from credband.predictive.likelihoods import SHAPES
+from credband.predictive.mixtures import Mixtures
+from credband.predictive.transforms import Transform
+
+# Far outside the data a ReLU network's outputs could overflow float32 when squared.
+LARGEST_OUTPUT = 1e12
+# Behind a log, a component's root mean square stays within 10^weight times the largest target.
+LOG_HEADROOM = math.log(10)
+# There, a ramp also raises the mean, so it stops at the spread of the targets' logs.
+MOST_LOG_RAMP = 1.0
+GAP_COLUMNS = 4
+FILLS = 128
+
+
+class Ensemble(NamedTuple):
+    """The draws in groups of `LANES`, a lane each."""
+
+    layers: np.ndarray
+    first_output: int
+    noise: Noise
+    transform: Transform
+    weights: np.ndarray  # groups x weights x LANES
+    ramp: np.ndarray  # groups x LANES: each draw's normal score, which is its ramps' slope
+    gaps: np.ndarray
+    fills: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkPosterior:
+    draws: np.ndarray
+    layout: Layout
+    noise: Noise
+    transform: Transform
+    fills: np.ndarray
+    """See `find_fills`."""
+    gaps: np.ndarray = field(default_factory=lambda: np.empty((0, GAP_COLUMNS), np.float32))
+    """See `adjustments.add_ramps`."""
+
+    @property
+    def size(self) -> int:
+        return self.draws.shape[0] * self.draws.shape[1]
+
+    def predictive(self, inputs: np.ndarray) -> Predictive:
+        rows, width = inputs.shape
+        if width != self.layout.inputs:
+            raise ValueError(f"Expected {self.layout.inputs} inputs a row, not {width}")
+        arrays = np.empty((3, rows, self.noise.components * self._share.size), np.float32)
+        mixtures = Mixtures(
+            self.noise.shape, self.size, self._share, arrays[0], arrays[1], arrays[2]
+        )
+        tile = aligned_zeros(self.layout.units, TILE)
+        fill_mixtures(mixtures, self._ensemble, inputs, tile, np.empty(rows))
+        return Predictive(mixtures, self.transform)
+
+    def to_plain(self) -> dict[str, Any]:
+        return {
+            "draws": self.draws,
+            "layout": asdict(self.layout),
+            "likelihood": self.noise._asdict(),
+            "transform": self.transform._asdict(),
+            "fills": self.fills,
+            "gaps": self.gaps,
+        }
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any], inputs: int) -> "NetworkPosterior":
+        """Kernels check no bounds, so every size is checked here."""
+        widths = plain["layout"]
+        layout = Layout(tuple(widths["mean"]), tuple(widths["noise"]), widths["activation"])
+        noise, transform = _typed(Noise, plain["likelihood"]), _typed(Transform, plain["transform"])
+        fills = np.ascontiguousarray(plain["fills"], np.float32)
+        draws = np.ascontiguousarray(plain["draws"], np.float32)
+        gaps = np.ascontiguousarray(plain["gaps"], np.float32)
+        sizes = layout.mean + layout.noise
+        fits = (
+            layout.activation in ACTIVATIONS
+            and all(type(size) is int and 0 <= size < 2**20 for size in sizes)
+            and len(layout.mean) >= 2
+            and min(layout.mean) > 0
+            and layout.inputs == inputs
+            and layout.mean[-1] == mean_outputs(noise)
+            and layout.noise[-1:] == (noise.components,)
+            and (len(layout.noise) == 1 or layout.noise[0] in (0, inputs))
+            and noise.shape in range(len(SHAPES))
+            and noise.floor > 0
+            and draws.ndim == 3
+            and draws.shape[0] * draws.shape[1] >= 2
+            and draws.shape[2] >= layout.weights
+            and gaps.shape[1:] == (GAP_COLUMNS,)
+            and np.isin(gaps[:, 0], range(inputs)).all()
+            and fills.shape == (inputs, FILLS)
+            and transform.spread > 0
+            and min(transform.offset, noise.learned) >= 0
+        )
+        if not fits:
+            raise ValueError("its draws and its layout do not fit together")
+        if not all(np.isfinite(a).all() for a in (draws, gaps, fills, noise, transform)):
+            raise ValueError("it holds numbers that are not finite")
+        return cls(draws, layout, noise, transform, fills, gaps)
+
+    @cached_property
+    def _share(self) -> np.ndarray:
+        lanes = np.arange(whole_vectors(self.size) * LANES).reshape(-1, LANES)
+        return ((lanes < self.size) / self.size).astype(np.float32)
+
+    @cached_property
+    def _ensemble(self) -> Ensemble:
+        groups, layout = whole_vectors(self.size), self.layout
+        lanes = np.arange(groups * LANES).reshape(groups, LANES)
+        draws = self.draws.reshape(self.size, -1)[lanes % self.size, : layout.weights]
+        weights = aligned_zeros(groups, layout.weights, LANES)
+        weights[:] = draws.transpose(0, 2, 1)
+        # Neighbouring draws get opposite scores, so the ramps leave every chain's mean alone.
+        ranks = np.where(lanes % 2, self.size - 1 - lanes // 2, lanes // 2) % self.size
+        ramp = np.vectorize(NormalDist().inv_cdf)((ranks + 0.5) / self.size).astype(np.float32)
+        network = layout.layers, layout.first_output, self.noise, self.transform
+        return Ensemble(*network, weights, ramp, self.gaps, self.fills)
+
+
+def _typed(record: Any, fields: dict[str, Any]) -> Any:
+    """A named tuple whose fields have exactly their declared types, so no kernel compiles anew."""
+    return record(*(kind(fields[name]) for name, kind in record.__annotations__.items()))
+
+
+@kernel
+def fill_mixtures(
+    mixtures: Mixtures,
+    ensemble: Ensemble,
+    inputs: np.ndarray,
+    tile: np.ndarray,
+    ramp_stds: np.ndarray,
+) -> None:
+    """Lanes are draws, so a row's answer has the same bits alone as in any batch."""
+    rows, features = inputs.shape
+    most_std = MOST_LOG_RAMP if ensemble.transform.log else math.inf
+    for row in range(rows):
+        ramp_stds[row] = min(_ramp_std(ensemble.gaps, inputs[row]), most_std)
+    for group in range(len(ensemble.weights)):
+        for first in range(0, rows, TILE // LANES):
+            count = min(TILE // LANES, rows - first)
+            for row in range(count):
+                for feature in range(features):
+                    value = inputs[first + row, feature]
+                    fills = feature * FILLS + group * LANES % FILLS
+                    lanes = load(ensemble.fills, fills) if math.isnan(value) else splat(value)
+                    store(tile, feature * TILE + row * LANES, lanes)
+            forward(ensemble.layers, ensemble.weights[group], tile, count * LANES)
+            outputs = tile[ensemble.first_output :]
+            for row in range(count):
+                _store_components(
+                    mixtures, ensemble, outputs, first + row, group, ramp_stds[first + row]
+                )
+
+
+@inline
+def _ramp_std(gaps: np.ndarray, row: np.ndarray) -> float:
+    """The standard deviation of the ramps' sum. A ramp rises from both ends of its gap."""
+    square = 0.0
+    for g in range(len(gaps)):
+        value = row[int(gaps[g, 0])]
+        depth = min(value - gaps[g, 1], gaps[g, 2] - value)
+        if depth > 0:
+            square += (depth * gaps[g, 3]) ** 2
+    return math.sqrt(square)
+
+
+@inline
+def _store_components(
+    mixtures: Mixtures,
+    ensemble: Ensemble,
+    outputs: np.ndarray,
+    row: int,
+    group: int,
+    ramp_std: float,
+) -> None:
+    noise, count = ensemble.noise, ensemble.noise.components
+    column, shift = row * LANES % TILE, ramp_std * broadcast(ensemble.ramp, group)
+    if count > 1:
+        softmax(outputs, count * TILE + column, count)
+    for component in range(count):
+        at = component * TILE + column
+        to = (row * count + component) * mixtures.share.size + group * LANES
+        weight = load(outputs, count * TILE + at) if count > 1 else splat(1.0)
+        learned = minimum(learned_square(noise, outputs, at), noise.ceiling**2)
+        scale = sqrt(noise.floor + learned)
+        location = minimum(maximum(load(outputs, at) + shift, -LARGEST_OUTPUT), LARGEST_OUTPUT)
+        if ensemble.transform.log:  # or one wild component, however light, would rule the mean
+            spread = ensemble.transform.spread
+            room = weight * (LOG_HEADROOM / spread) - spread * scale * scale
+            location = minimum(location, noise.highest + room)
+        store(mixtures.weight, to, weight * broadcast(mixtures.share, group))
+        store(mixtures.location, to, location)
+        store(mixtures.sharpness, to, 1.0 / scale)
+
+
+def find_fills(inputs: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Inputs x `FILLS`: each draw's stand-in for a missing value or an unseen label.
+
+    They are the training quantiles or labels. `columns` has each input's source.
+    Every column is shuffled on its own, so the result holds no training row.
+    """
+    rng, fills = np.random.default_rng(0), np.zeros((len(columns), FILLS), np.float32)
+    for column in np.unique(columns):
+        lines = inputs[:, columns == column]
+        lines = lines[~np.isnan(lines[:, 0])]
+        if len(lines):
+            ranks = (rng.permutation(FILLS) + 0.5) * len(lines) // FILLS
+            fills[columns == column] = lines[np.lexsort(lines.T[::-1])[ranks.astype(int)]].T
+    return fills

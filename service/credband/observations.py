@@ -1,0 +1,74 @@
+"""What was measured, and which of it to hold out."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from credband.errors import InputError
+
+
+@dataclass(frozen=True)
+class Observations:
+    """The targets of some rows, as every density and every score takes them."""
+
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Observations":
+        return Observations(self.values[rows])
+
+    def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> "Observations":
+        """On another scale, which an increasing `function` leads to."""
+        return Observations(function(self.values))
+
+
+Split = tuple[np.ndarray, np.ndarray]
+"""The rows to fit on, and the rows held out."""
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """Rows of one `block` stay together. If `ordered`, higher blocks are later, and held out.
+
+    This one rule serves the holdout, the folds and every automatic choice.
+    """
+
+    block: np.ndarray
+    ordered: bool = False
+
+    def subset(self, rows: np.ndarray | slice) -> "Splitter":
+        return Splitter(self.block[rows], self.ordered)
+
+    def hold_out(self, share: float, rng: np.random.Generator) -> Split:
+        """Whole blocks that make up about `share` of the rows, with at least one on each side."""
+        place = self._places(2, rng)
+        after = 1 - np.bincount(place).cumsum()[:-1] / len(place)
+        held = place > np.abs(after - share).argmin()
+        return rng.permutation(np.flatnonzero(~held)), np.flatnonzero(held)
+
+    def folds(self, count: int, rng: np.random.Generator) -> Iterator[Split]:
+        """Cross-validation. Ordered rows are predicted from earlier ones alone."""
+        parts = count + self.ordered
+        place = self._places(parts, rng)
+        ends = np.bincount(place).cumsum()
+        cuts = [0]
+        for part in range(1, parts):
+            even = 1 + int(np.abs(ends - part * len(place) / parts).argmin())
+            cuts.append(min(max(even, cuts[-1] + 1), len(ends) - (parts - part)))
+        fold = np.searchsorted(cuts, place, side="right") - 1
+        for held in range(self.ordered, parts):
+            kept = fold < held if self.ordered else fold != held
+            yield np.flatnonzero(kept), np.flatnonzero(fold == held)
+
+    def _places(self, needed: int, rng: np.random.Generator) -> np.ndarray:
+        """Each row's block, numbered in time or at random."""
+        blocks, place = np.unique(self.block, return_inverse=True)
+        if len(blocks) < needed:
+            raise InputError(
+                f"Too few groups: a split needs {needed}, and the rows to split have "
+                f"{len(blocks)}. Choose a finer column for `group` or `order_by`, or leave it out."
+            )
+        return place if self.ordered else rng.permutation(len(blocks))[place]

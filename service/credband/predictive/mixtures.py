@@ -1,0 +1,165 @@
+"""Kernels on one mixture per row: its CDF, log density and quantiles, with no sampling."""
+
+import math
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from credband.jit.compiling import inline, inner, kernel
+from credband.jit.elementary import exp, log
+from credband.jit.simd import LANES, Vector, fma, largest, load, maximum, minimum, splat, total
+from credband.predictive.likelihoods import PEAK_DENSITY, VARIANCE, cdf_and_kernel, log_kernel
+
+SMALLEST_TAIL = 1e-25
+CLOSE_ENOUGH = 2e-3  # in log probability, before a last step that cubes the error
+MOST_STEPS = 200
+FARTHEST = 1e30
+
+
+class Mixtures(NamedTuple):
+    """Each row's location-scale components, as float32 matrices whose lines' weights sum to 1.
+
+    A line has each draw's first component, then each one's second, and so on. The draws are padded
+    to whole vectors, and padding weighs nothing.
+    """
+
+    shape: int
+    draws: int
+    share: np.ndarray  # each draw's weight, in lines of `LANES`
+    weight: np.ndarray
+    location: np.ndarray
+    sharpness: np.ndarray  # 1 / scale
+
+
+class Outline(NamedTuple):
+    mean: float
+    std: float
+    stride: float  # under half the narrowest scale: a longer step could leap over a hump
+
+
+def normal_scores(p: np.ndarray) -> np.ndarray:
+    """The quantiles of a standard normal, which are the first guesses at a mixture's."""
+    return np.vectorize(NormalDist().inv_cdf, [float])(p).clip(-10, 10)
+
+
+@kernel
+def tails(mixtures: Mixtures, side: float, values: np.ndarray, out: np.ndarray) -> None:
+    for row in range(out.shape[0]):
+        for k in range(out.shape[1]):
+            out[row, k] = tail_at(mixtures, row, side, values[row, k])
+
+
+@kernel
+def quantiles(mixtures: Mixtures, p: np.ndarray, score: np.ndarray, out: np.ndarray) -> None:
+    for row in range(out.shape[0]):
+        outline = outline_of(mixtures, row)
+        for k in range(out.shape[1]):
+            out[row, k] = quantile_at(mixtures, row, outline, 1.0, p[row, k], score[row, k])
+
+
+@inline
+def tail_at(mixtures: Mixtures, row: int, side: float, value: float) -> float:
+    """P(Y ≤ value) on side 1, and P(Y > value) on side -1."""
+    return min(_tail(mixtures, row, side, side * value)[0], 1.0)
+
+
+@inner
+def quantile_at(
+    mixtures: Mixtures, row: int, outline: Outline, side: float, p: float, score: float
+) -> float:
+    """The inverse of `tail_at`. `score` is the answer for a standard normal on side 1."""
+    if p > 0.5:  # float32 resolves a tail only from its own end
+        p, score, side = 1 - p, -score, -side
+    p, mean, std = max(p, SMALLEST_TAIL), side * outline.mean, outline.std
+    # Cantelli's inequality brackets the answer.
+    low, high = mean - 1.01 * std / math.sqrt(p), mean + 1.01 * std
+    return side * _solve(mixtures, row, side, p, mean + score * std, low, high, outline.stride)
+
+
+@kernel
+def log_densities(mixtures: Mixtures, values: np.ndarray, out: np.ndarray) -> None:
+    size = mixtures.weight.shape[1]
+    for row in range(out.shape[0]):
+        for k in range(out.shape[1]):
+            value = min(max(values[row, k], -FARTHEST), FARTHEST)
+            top = splat(-np.inf)
+            for at in range(row * size, (row + 1) * size, LANES):
+                top = maximum(top, _log_term(mixtures, at, value))
+            highest = largest(top)
+            summed = splat(0.0)
+            for at in range(row * size, (row + 1) * size, LANES):
+                summed += exp(_log_term(mixtures, at, value) - highest)
+            out[row, k] = highest + math.log(total(summed) * PEAK_DENSITY[mixtures.shape])
+
+
+@inline
+def _log_term(mixtures: Mixtures, at: int, value: float) -> Vector:
+    sharpness = load(mixtures.sharpness, at)
+    z = (value - load(mixtures.location, at)) * sharpness
+    height = maximum(load(mixtures.weight, at) * sharpness, 1e-37)
+    return log(height) + log_kernel(mixtures.shape, minimum(z * z, FARTHEST))[0]
+
+
+@inline
+def _solve(
+    mixtures: Mixtures,
+    row: int,
+    side: float,
+    p: float,
+    x: float,
+    low: float,
+    high: float,
+    stride: float,
+) -> float:
+    """Halley's method on the log of the tail, falling back on bisection."""
+    for _ in range(MOST_STEPS):
+        tail, density, bend = _tail(mixtures, row, side, x)
+        low, high = (x, high) if tail < p else (low, x)
+        miss, slope = math.log(max(tail, 1e-300) / p), density / tail
+        correction = 0.5 * miss * (bend / tail - slope * slope) / (slope * slope)
+        guess = x - miss / slope / (1 - min(max(correction, -0.5), 0.5))
+        inside = low <= guess <= high
+        if (
+            inside
+            and abs(miss) < CLOSE_ENOUGH
+            and abs(correction) < 0.01
+            and abs(guess - x) < stride
+        ):
+            return guess
+        if abs(miss) < 2e-7 or high - low <= 2e-7 * abs(x):
+            break
+        x = guess if inside else 0.5 * (low + high)
+    return x
+
+
+@inner
+def _tail(mixtures: Mixtures, row: int, side: float, x: float) -> tuple[float, float, float]:
+    """The CDF of `side * Y` at x, and its first two derivatives."""
+    size, shape = mixtures.weight.shape[1], mixtures.shape
+    x = min(max(x, -FARTHEST), FARTHEST)
+    tail = density = bend = splat(0.0)
+    for at in range(row * size, (row + 1) * size, LANES):
+        weight, sharpness = load(mixtures.weight, at), load(mixtures.sharpness, at)
+        z = fma(load(mixtures.location, at), -side, x) * sharpness
+        below, height, fall = cdf_and_kernel(shape, z)
+        height *= weight * sharpness
+        tail = fma(weight, below, tail)
+        density += height
+        bend = fma(height * sharpness, fall, bend)
+    return total(tail), PEAK_DENSITY[shape] * total(density), -PEAK_DENSITY[shape] * total(bend)
+
+
+@inner
+def outline_of(mixtures: Mixtures, row: int) -> Outline:
+    size = mixtures.weight.shape[1]
+    first = second = sharpest = splat(0.0)
+    for at in range(row * size, (row + 1) * size, LANES):
+        first = fma(load(mixtures.weight, at), load(mixtures.location, at), first)
+    mean = total(first)
+    for at in range(row * size, (row + 1) * size, LANES):
+        offset, sharpness = load(mixtures.location, at) - mean, load(mixtures.sharpness, at)
+        square = fma(offset, offset, VARIANCE[mixtures.shape] / (sharpness * sharpness))
+        second = fma(load(mixtures.weight, at), square, second)
+        sharpest = maximum(sharpest, sharpness)
+    return Outline(mean, math.sqrt(total(second)), 0.5 / largest(sharpest))

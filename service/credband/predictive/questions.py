@@ -1,0 +1,119 @@
+"""What is asked about each row. Only this file knows the names and order of the answers."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import count
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from credband.errors import InputError
+from credband.schemas import RowWarning
+
+MOMENTS = ("mean", "std", "noise_std", "model_std")
+MEAN, STD, NOISE_STD, MODEL_STD = range(len(MOMENTS))
+BOUNDS = ("lower", "upper", "mean_lower", "mean_upper")
+ASKED = ("level", "p", "threshold")
+
+
+class Questions(NamedTuple):
+    levels: tuple[float, ...] = (0.95,)
+    quantiles: tuple[float, ...] = ()
+    thresholds: tuple[float, ...] = ()
+
+    @classmethod
+    def of_record(cls, record: Mapping[str, Any]) -> "Questions":
+        lists = record["intervals"], record["quantiles"], record["exceedance"]
+        pairs = zip(ASKED, lists, strict=True)
+        return cls(*(tuple(entry[key] for entry in entries) for key, entries in pairs))
+
+    @property
+    def width(self) -> int:
+        """How many numbers answer them, for each row."""
+        intervals = len(BOUNDS) * len(self.levels)
+        return len(MOMENTS) + intervals + len(self.quantiles) + len(self.thresholds)
+
+    def check(self) -> None:
+        check_fractions(self.levels, "levels")
+        check_fractions(self.quantiles, "quantiles")
+        if not all(isinstance(value, Real) and math.isfinite(value) for value in self.thresholds):
+            raise InputError("Thresholds must be finite numbers.", ("thresholds",))
+
+    def record(self, line: Iterable[Any]) -> dict[str, Any]:
+        """A line of a `Summary`'s table, nested as a `schemas.RowPrediction` is."""
+        cells = iter(line)
+        return {
+            **{name: next(cells) for name in MOMENTS},
+            "intervals": [
+                {"level": p, **{end: next(cells) for end in BOUNDS}} for p in self.levels
+            ],
+            "quantiles": [{"p": p, "value": next(cells)} for p in self.quantiles],
+            "exceedance": [{"threshold": y, "probability": next(cells)} for y in self.thresholds],
+        }
+
+
+def line_of(record: Mapping[str, Any]) -> Iterator[float]:
+    """The inverse of `Questions.record`."""
+    yield from (record[name] for name in MOMENTS)
+    yield from (interval[end] for interval in record["intervals"] for end in BOUNDS)
+    yield from (quantile["value"] for quantile in record["quantiles"])
+    yield from (exceedance["probability"] for exceedance in record["exceedance"])
+
+
+@lru_cache(256)
+def positions(questions: Questions) -> dict[str, Any]:
+    """The record that has, in place of each number, its position in a line."""
+    return questions.record(count())
+
+
+def _moment(at: int) -> Any:
+    return property(lambda self: self.table[:, at])
+
+
+def _by_question(kind: str, name: str) -> Any:
+    return property(
+        lambda self: self.table[:, [at[name] for at in positions(self.questions)[kind]]]
+    )
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The answers. Matrices have a line for each row, and a column for each question."""
+
+    questions: Questions
+    table: np.ndarray
+    warnings: Mapping[int, list[RowWarning]]
+    """Of the rows that have any."""
+
+    mean, std, noise_std, model_std = map(_moment, range(len(MOMENTS)))
+    lower, upper, mean_lower, mean_upper = (_by_question("intervals", end) for end in BOUNDS)
+    quantiles = _by_question("quantiles", "value")
+    exceedance = _by_question("exceedance", "probability")
+
+    def columns(self) -> dict[str, Any]:
+        """The flat form: `mean`, ..., `lower_95`, `quantile_0.1`, `exceed_40`, `warnings`."""
+        nested = self.questions.record(self.table.T)
+        columns = {name: nested[name] for name in MOMENTS}
+        for interval in nested["intervals"]:
+            columns |= {
+                f"{end}_{100 * interval['level']:.14g}": interval[end] for end in BOUNDS[:2]
+            }
+        columns |= {f"quantile_{q['p']:.15g}": q["value"] for q in nested["quantiles"]}
+        columns |= {f"exceed_{e['threshold']:.15g}": e["probability"] for e in nested["exceedance"]}
+        columns["warnings"] = texts = [""] * len(self.table)
+        for row, warnings in self.warnings.items():
+            texts[row] = "; ".join(f"{each['code']}: {each['column']}" for each in warnings)
+        return columns
+
+
+def check_fractions(values: Iterable[Any], name: str) -> None:
+    """Refuse levels or probabilities outside (0, 1). `name` is the request's key for them."""
+    for index, value in enumerate(values):
+        number = float(value) if isinstance(value, Real) else np.nan
+        if not 0 < number < 1:
+            hint = f" For {number:g}%, write {number / 100:g}." if 1 < number < 100 else ""
+            message = f"A {name[:-1]} must be a fraction above 0 and below 1, not {value!r}.{hint}"
+            raise InputError(message, (name, index))

@@ -1,0 +1,237 @@
+"""Every number of a reply in one kernel, from each draw's mean and variance in closed form."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from credband.jit.compiling import inline, inner, kernel
+from credband.jit.elementary import exp, expm1
+from credband.jit.simd import (
+    LANES,
+    Vector,
+    fma,
+    largest,
+    load,
+    magnitude,
+    maximum,
+    minimum,
+    splat,
+    store,
+    total,
+    where_positive,
+)
+from credband.predictive.likelihoods import (
+    NEGLIGIBLE_BEYOND,
+    NORMAL,
+    VARIANCE,
+    cdf_and_kernel,
+    tail_moments,
+)
+from credband.predictive.mixtures import Mixtures, normal_scores, outline_of, quantile_at, tail_at
+from credband.predictive.questions import (
+    BOUNDS,
+    MEAN,
+    MODEL_STD,
+    NOISE_STD,
+    STD,
+    Questions,
+    positions,
+)
+from credband.predictive.transforms import Transform, forward, inverse
+
+FARTHEST_BOUND = 1e4  # in scales
+LARGEST_EXPONENT = 40.0  # its square must fit float32 too
+
+
+class Tabulated(NamedTuple):
+    """A line for each question, which ends in the positions of its answers."""
+
+    tails: np.ndarray  # an interval's tail probability, its normal score, and the four bounds
+    quantiles: np.ndarray  # the probability, its normal score, and the value
+    thresholds: np.ndarray
+
+
+@lru_cache(256)
+def tabulate(questions: Questions) -> Tabulated:
+    at = positions(questions)
+    tails, p = (1 - np.array(questions.levels, float)) / 2, np.array(questions.quantiles, float)
+    bounds = ([interval[end] for interval in at["intervals"]] for end in BOUNDS)
+    return Tabulated(
+        np.column_stack([tails, normal_scores(tails), *bounds]),
+        np.column_stack([p, normal_scores(p), [each["value"] for each in at["quantiles"]]]),
+        np.array([(e["threshold"], e["probability"]) for e in at["exceedance"]], float).reshape(
+            -1, 2
+        ),
+    )
+
+
+@kernel
+def summarise_rows(
+    mixtures: Mixtures, transform: Transform, asked: Tabulated, lines: np.ndarray, table: np.ndarray
+) -> None:
+    for row in range(len(table)):
+        _about_draws(mixtures, transform, row, asked.tails, lines, table[row])
+        _about_measurements(mixtures, transform, row, asked, table[row])
+
+
+@inline
+def _about_draws(
+    mixtures: Mixtures,
+    transform: Transform,
+    row: int,
+    tails: np.ndarray,
+    lines: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """The moments, and each level's bounds for the mean."""
+    origin, unit = row_moments(mixtures, transform, row, lines)
+    size, least = lines.shape[1], transform.least
+    means = variances = squares = splat(0.0)
+    lowest = highest = splat(-np.inf)
+    for at in range(0, size, LANES):
+        means = fma(load(mixtures.share, at), load(lines, at), means)
+        variances = fma(load(mixtures.share, at), load(lines, size + at), variances)
+    mean, noise = total(means), total(variances)
+    for at in range(0, size, LANES):
+        value = load(lines, at)
+        squares = fma(load(mixtures.share, at) * (value - mean), value - mean, squares)
+        lowest, highest = maximum(lowest, 0.0 - value), maximum(highest, value)
+    out[MEAN] = max(origin + unit * mean, least)
+    out[NOISE_STD], out[MODEL_STD] = unit * math.sqrt(noise), unit * math.sqrt(total(squares))
+    out[STD] = math.hypot(out[NOISE_STD], out[MODEL_STD])
+
+    for padding in range(mixtures.draws, size):
+        lines[0, padding] = np.inf
+    low, high = -largest(lowest), largest(highest)
+    for tail in tails:
+        for side in range(2):
+            bound = _among(lines[0], mixtures.draws, abs(side - tail[0]), low, high)
+            out[int(tail[4 + side])] = max(origin + unit * bound, least)
+
+
+@inline
+def _about_measurements(
+    mixtures: Mixtures, transform: Transform, row: int, asked: Tabulated, out: np.ndarray
+) -> None:
+    """Each level's interval, the quantiles, and the chances of exceeding the thresholds."""
+    outline = outline_of(mixtures, row)
+    for tail in asked.tails:
+        for side in range(2):
+            z = quantile_at(mixtures, row, outline, 1.0 - 2 * side, tail[0], tail[1])
+            out[int(tail[2 + side])] = inverse(transform, z)
+    for quantile in asked.quantiles:
+        z = quantile_at(mixtures, row, outline, 1.0, quantile[0], quantile[1])
+        out[int(quantile[2])] = inverse(transform, z)
+    for threshold in asked.thresholds:
+        chance = tail_at(mixtures, row, -1.0, forward(transform, threshold[0]))
+        out[int(threshold[1])] = 1 if threshold[0] < transform.least else chance
+
+
+@inner
+def _among(values: np.ndarray, count: int, p: float, low: float, high: float) -> float:
+    """The quantile of `count` values from `low` to `high`, as NumPy defines it.
+
+    The rest of `values` is infinite. One pass counts the values above a cut, so a few bisections
+    cost less than a sort.
+    """
+    rank = min(int(p * (count - 1)), count - 2)
+    while low < high:
+        cut = np.float32(0.5 * (low + high))
+        cut = cut if cut < high else np.float32(low)
+        above, under, over = splat(0.0), splat(-np.inf), splat(-np.inf)
+        for at in range(0, len(values), LANES):
+            value = load(values, at)
+            above += where_positive(value - cut, 1.0, 0.0)
+            under = maximum(under, where_positive(value - cut, -np.inf, value))
+            over = maximum(over, where_positive(value - cut, 0.0 - value, -np.inf))
+        surplus = len(values) - total(above) - (rank + 1)
+        before, after = largest(under), -largest(over)
+        if surplus == 0:
+            return before + (p * (count - 1) - rank) * (after - before)
+        low, high = (low, before) if surplus > 0 else (after, high)
+    return low
+
+
+@kernel
+def moments_by_draw(
+    mixtures: Mixtures, transform: Transform, lines: np.ndarray, out: np.ndarray
+) -> None:
+    """`out` is 2 x rows x draws, for the means and the variances."""
+    for row in range(out.shape[1]):
+        origin, unit = row_moments(mixtures, transform, row, lines)
+        for draw in range(out.shape[2]):
+            out[0, row, draw] = max(origin + unit * lines[0, draw], transform.least)
+            out[1, row, draw] = unit * unit * lines[1, draw]
+
+
+@inner
+def row_moments(
+    mixtures: Mixtures, transform: Transform, row: int, lines: np.ndarray
+) -> tuple[float, float]:
+    """Write the draws' means and variances to the two float32 `lines`.
+
+    They are measured from the `origin` and in the `unit` that it returns, to keep their precision.
+    """
+    size, draws = mixtures.weight.shape[1], lines.shape[1]
+    start, stop = row * size, (row + 1) * size
+    weighted = splat(0.0)
+    for at in range(start, stop, LANES):
+        weighted = fma(load(mixtures.weight, at), load(mixtures.location, at), weighted)
+    middle = total(weighted)
+    origin, unit = transform.centre + transform.spread * middle, transform.spread
+    if transform.log:
+        unit = math.exp(min(origin, 300.0))
+        origin = unit - transform.offset
+    edge = max(forward(transform, transform.least) - middle, -1e15)
+
+    for draw in range(0, draws, LANES):
+        share = mean = squares = splat(0.0)
+        for at in range(start + draw, stop, draws):  # Welford's update, over the components
+            location, scale = load(mixtures.location, at) - middle, 1 / load(mixtures.sharpness, at)
+            if transform.log:
+                first, second = _behind_log(transform, location, scale, edge)
+            else:
+                first, second = _cut_off(mixtures.shape, location, scale, edge)
+            weight = maximum(load(mixtures.weight, at), 1e-30)
+            gap, before = first - mean, share
+            share = share + weight
+            mean = fma(gap, weight / share, mean)
+            squares = fma(weight, fma(gap * gap, before / share, second), squares)
+        store(lines, draw, mean)
+        store(lines, draws + draw, squares / share)
+    return origin, unit
+
+
+@inline
+def _cut_off(shape: int, location: Vector, scale: Vector, edge: float) -> tuple[Vector, Vector]:
+    """The mean and variance of max(component, edge), from the smaller side's moments."""
+    above = location - edge
+    if largest(0.0 - above / scale) < -NEGLIGIBLE_BEYOND[shape]:
+        return location, VARIANCE[shape] * scale * scale
+    distance = minimum(magnitude(above) / scale, FARTHEST_BOUND)
+    first, second = tail_moments(shape, distance)
+    lifted = VARIANCE[shape] - second - first * fma(distance, 2.0, first)
+    variance = where_positive(above, lifted, maximum(second - first * first, 0.0))
+    return fma(first, scale, maximum(location, edge)), variance * scale * scale
+
+
+@inline
+def _behind_log(
+    transform: Transform, location: Vector, scale: Vector, edge: float
+) -> tuple[Vector, Vector]:
+    """The mean less 1, and the variance, of a log-normal that is cut off below the edge."""
+    sigma = scale * transform.spread
+    square = minimum(sigma * sigma, 0.5 * LARGEST_EXPONENT)
+    power = minimum(fma(square, 0.5, location * transform.spread), 0.75 * LARGEST_EXPONENT)
+    mean, excess = exp(power), expm1(square)
+    if transform.offset == 0:
+        return expm1(power), mean * mean * excess
+    z, floor = (edge - location) / scale, math.exp(min(edge * transform.spread, LARGEST_EXPONENT))
+    mass = cdf_and_kernel(NORMAL, z)[0]
+    first = mean * cdf_and_kernel(NORMAL, z - sigma)[0]
+    second = mean * mean * (excess + 1.0) * cdf_and_kernel(NORMAL, z - 2 * sigma)[0]
+    lift = floor * mass - first
+    change = floor * floor * mass - second - lift * fma(mean, 2.0, lift)
+    return expm1(power) + lift, maximum(fma(mean * mean, excess, change), 0.0)

@@ -1,0 +1,56 @@
+"""The monotone map from the target's own units to the scale that the networks see."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from credband.jit.compiling import inline
+
+UNBOUNDED = -1.7e308  # JSON has no infinity
+
+
+class Transform(NamedTuple):
+    """z = (w - centre) / spread, where w is y, or log(y + offset).
+
+    Whatever mass the networks put below `least` lies at `least` exactly.
+    """
+
+    centre: float
+    spread: float
+    log: bool = False
+    offset: float = 0.0
+    least: float = UNBOUNDED
+
+    def forward(self, y: np.ndarray) -> np.ndarray:
+        return forward(self, y)
+
+    def inverse(self, z: np.ndarray) -> np.ndarray:
+        return inverse(self, z)
+
+    def log_slope(self, y: np.ndarray) -> np.ndarray:
+        """log dz/dy."""
+        stretch = np.maximum(y + self.offset, 1e-300) if self.log else np.ones(y.shape)
+        return -np.log(self.spread) - np.log(stretch)
+
+
+# Both work on a number inside a kernel, and on an array outside.
+@inline
+def forward(transform: Transform, y: Any) -> Any:
+    w = np.log(np.maximum(y + transform.offset, 1e-300)) if transform.log else y
+    return (w - transform.centre) / transform.spread
+
+
+@inline
+def inverse(transform: Transform, z: Any) -> Any:
+    w = transform.centre + transform.spread * z
+    y = np.exp(np.minimum(w, 700.0)) - transform.offset if transform.log else w
+    return np.maximum(y, transform.least)
+
+
+def fit_transform(y: np.ndarray, name: str, nonnegative: bool, scaled: bool) -> Transform:
+    """log1p adds a small positive value of the target, so that its units do not matter."""
+    log = name in ("log", "log1p")
+    offset = float(np.quantile(y[y > 0], 0.1)) if name == "log1p" else 0.0
+    w = np.log(y + offset) if log else y
+    centre, spread = (float(w.mean()), float(w.std(ddof=1))) if scaled else (0.0, 1.0)
+    return Transform(centre, spread, log, offset, 0.0 if log or nonnegative else UNBOUNDED)

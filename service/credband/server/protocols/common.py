@@ -1,0 +1,59 @@
+"""What the standard protocols share: their parameters, and columns made of JSON values."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from types import NoneType
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat
+
+from credband.errors import InputError
+from credband.predictive.questions import Questions
+from credband.schemas import Fraction
+from credband.tables.cells import Columns
+
+WIRE = ConfigDict(strict=True, defer_build=True, protected_namespaces=())
+"""Unknown keys are ignored, since clients add their own."""
+
+
+def _as_list(value: Any) -> Any:
+    """A parameter of the Open Inference Protocol cannot be a list, so `"0.5,0.9"` is one."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return [float(part) for part in value.strip("[] ").replace(",", " ").split()]
+    return value if isinstance(value, list) else [value]
+
+
+_LISTED = BeforeValidator(_as_list, json_schema_input_type=list[float] | float | str)
+
+
+class Parameters(BaseModel):
+    """The questions to answer about each row: a number, a list, or numbers between commas."""
+
+    model_config = WIRE
+
+    levels: Annotated[list[Fraction], Field(fail_fast=True), _LISTED] = [0.95]
+    quantiles: Annotated[list[Fraction], Field(fail_fast=True), _LISTED] = []
+    thresholds: Annotated[list[FiniteFloat], Field(fail_fast=True), _LISTED] = []
+
+    def questions(self) -> Questions:
+        return Questions(tuple(self.levels), tuple(self.quantiles), tuple(self.thresholds))
+
+
+def as_array(cells: Sequence[Any]) -> np.ndarray:
+    """Floats where that loses nothing, since they are read far faster than objects."""
+    types = set(map(type, cells))
+    if types <= {float, int, NoneType}:
+        with suppress(OverflowError):
+            numbers = np.array(cells, float)
+            if int not in types or not (np.abs(numbers) >= 1e15).any():  # a long code is a label
+                return numbers
+    return np.fromiter(cells, object, len(cells))
+
+
+def as_columns(arrays: Mapping[str, np.ndarray], loc: Sequence[str]) -> Columns:
+    if len(lengths := {len(array) for array in arrays.values()}) > 1:
+        message = f"The columns have from {min(lengths)} to {max(lengths)} values. Make them equal."
+        raise InputError(message, loc)
+    return Columns(arrays)

@@ -1,0 +1,137 @@
+"""MLflow's scoring protocol. Its rows are read as a DataFrame's or a file's would be."""
+
+import csv
+import io
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, Field
+
+from credband.errors import InputError
+from credband.predictive.questions import Questions
+from credband.schemas import Health
+from credband.server.calls import Call, ThisCall, parse_json, reads_body, validate
+from credband.server.jobs import Job, check_rows, write_records
+from credband.server.protocols.common import WIRE, Parameters, as_array, as_columns
+from credband.server.refusals import documented, too_large
+from credband.server.settings import ServerSettings
+from credband.tables import cells
+from credband.tables.cells import Columns
+
+router = APIRouter(tags=["MLflow"])
+FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
+
+
+class Params(Parameters):
+    model: str | None = None
+
+
+class Split(BaseModel):
+    model_config = WIRE
+
+    columns: list[Any] | None = None
+    data: list[list[Any]] = Field(fail_fast=True)
+
+
+class Invocation(BaseModel):
+    """The rows, in exactly one of the four forms."""
+
+    model_config = WIRE
+
+    dataframe_split: Split | None = None
+    dataframe_records: list[Any] | None = None
+    instances: list[Any] | dict[str, Any] | None = None
+    inputs: list[Any] | dict[str, Any] | None = None
+    params: Params | None = None
+
+
+class InvocationReply(BaseModel):
+    """Each prediction has the columns of `credband predict`."""
+
+    model: str
+    version: str
+    target: str
+    predictions: list[dict[str, float | str]]
+
+
+def _example(name: str, row: dict[str, Any]) -> dict[str, Any]:
+    return {"dataframe_records": [row], "params": {"model": name}}
+
+
+_INVOKES: dict[str, Any] = {"response_model": InvocationReply, "responses": documented()}
+
+
+@router.post("/invocations", **_INVOKES)
+@reads_body(Invocation, _example)
+async def invoke(call: ThisCall) -> Response:
+    """Predict from JSON or CSV, with the model that `params` names or with the default one."""
+    return await call.predict(lambda: _read(call, None))
+
+
+@router.post("/models/{name}/invocations", **_INVOKES)
+@reads_body(Invocation, _example)
+async def invoke_model(call: ThisCall, name: str) -> Response:
+    """The same, with the model that the path names."""
+    return await call.predict(lambda: _read(call, name))
+
+
+@router.get("/ping")
+async def ping() -> Health:
+    return Health(status="ok")
+
+
+def _read(call: Call, named: str | None) -> Job:
+    settings, find = call.service.settings, call.service.catalogue.find
+    if call.headers.get(b"content-type", b"").lower().startswith(b"text/csv"):
+        name, model = find(named)
+        columns = _from_csv(call.body, model.features, settings)
+        return Job(name, model, columns, Questions(), write_records)
+    asked = validate(Invocation, parse_json(call.body, settings).value)
+    forms = [form for form in FORMS if getattr(asked, form) is not None]
+    if len(forms) != 1:
+        raise InputError(f"The body needs exactly one of the keys {list(FORMS)}.")
+    params = asked.params or Params()
+    if named and params.model not in (None, named):
+        raise InputError(f"The path names {named!r} but params name another.", ("params", "model"))
+    name, model = find(named or params.model)
+    columns = _from_json(getattr(asked, forms[0]), forms[0], model.features, settings)
+    return Job(name, model, columns, params.questions(), write_records)
+
+
+def _from_json(given: Any, form: str, features: list[str], settings: ServerSettings) -> Columns:
+    if isinstance(given, dict):  # by column; a lone value is a column of one row
+        found = {name: given[key] for name, key in cells.locate(features, list(given)).items()}
+        arrays = {name: as_array(v if isinstance(v, list) else [v]) for name, v in found.items()}
+        return as_columns(arrays, (form,))
+    rows = given.data if isinstance(given, Split) else given
+    check_rows(len(rows), settings)
+    if isinstance(given, Split) and given.columns not in (None, list(range(len(features)))):
+        return _pick(list(map(str, given.columns or ())), rows, features)
+    if rows and not isinstance(rows[0], dict | list):  # one row, or a lone feature's values
+        rows = [[cell] for cell in rows] if len(features) == 1 else [rows]
+    return _pick(features, cells.lines(rows, features), features)
+
+
+def _from_csv(body: bytes, features: list[str], settings: ServerSettings) -> Columns:
+    if body.count(b",") + body.count(b"\n") + body.count(b"\r") > settings.max_values:
+        raise too_large("values in the body", settings.max_values, "max_values")
+    try:
+        text = io.TextIOWrapper(io.BytesIO(body), "utf-8-sig", newline="")
+        lines = list(islice(filter(None, csv.reader(text, strict=True)), settings.max_rows + 2))
+    except (csv.Error, UnicodeError) as error:
+        fault = error if isinstance(error, csv.Error) else "it is not UTF-8"
+        raise InputError(f"The CSV cannot be read: {fault}.") from None
+    header, *rows = lines or [features]
+    check_rows(len(rows), settings)
+    return _pick(header, rows, features)
+
+
+def _pick(header: list[str], rows: Sequence[Sequence[Any]], features: list[str]) -> Columns:
+    for index, row in enumerate(rows):
+        if len(row) != len(header):
+            message = f"Row {index + 1} has {len(row)} values for {len(header)} columns."
+            raise InputError(message, ("rows", index))
+    places = {name: header.index(label) for name, label in cells.locate(features, header).items()}
+    return Columns({name: as_array([row[at] for row in rows]) for name, at in places.items()})

@@ -1,0 +1,75 @@
+"""A table made ready for fitting: its rows, their targets, and how they may be split."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from credband.errors import InputError
+from credband.observations import Observations, Splitter
+from credband.recipe import Recipe
+from credband.tables.cells import as_array
+from credband.tables.encoding import Encoder
+from credband.tables.measuring import fit_encoder
+from credband.tables.survey import Survey, survey_table
+
+FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A subset names its rows instead of copying them, since a table can be large."""
+
+    whole: pd.DataFrame
+    rows: np.ndarray
+    splitter: Splitter
+    survey: Survey
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.whole.iloc[self.rows]
+
+    @cached_property
+    def observed(self) -> Observations:
+        return self.survey.observed[self.rows]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def subset(self, rows: np.ndarray | slice) -> "Dataset":
+        return Dataset(self.whole, self.rows[rows], self.splitter.subset(rows), self.survey)
+
+    def encoder(self, recipe: Recipe) -> Encoder:
+        """Measured on these rows alone."""
+        kinds = self.survey.features
+        columns = (as_array(self.whole[name])[self.rows] for name in kinds)
+        return fit_encoder(
+            columns, kinds, self.survey.conventions, recipe.missing, recipe.tame_tails
+        )
+
+
+def open_dataset(table: Any, recipe: Recipe) -> Dataset:
+    frame, survey = survey_table(table, recipe)
+    if (rows := len(frame)) < FEWEST_ROWS:
+        raise InputError(f"Too few rows: the table has {rows}, and a fit needs {FEWEST_ROWS}.")
+    return Dataset(frame, np.arange(rows, dtype=np.int32), _splitter(frame, survey), survey)
+
+
+def _splitter(frame: pd.DataFrame, survey: Survey) -> Splitter:
+    group = _full(frame, survey.group, "group").factorize()[0] if survey.group else None
+    if not survey.order_by:
+        return Splitter(np.arange(len(frame), dtype=np.int32) if group is None else group)
+    time = _full(frame, survey.order_by, "order_by")
+    if time.dtype.kind not in "fMm":
+        raise InputError(f"order_by needs numbers or dates in {time.name!r}.")
+    if group is not None:  # a group is as late as its last row
+        time = time.groupby(group).transform("max")
+    return Splitter(time.factorize(sort=True)[0], ordered=True)
+
+
+def _full(frame: pd.DataFrame, name: str, role: str) -> pd.Series:
+    if gaps := int(frame[name].isna().sum()) if name in frame else len(frame):
+        raise InputError(f"Column {name!r}, the {role}, is empty in {gaps} rows. Fill them in.")
+    return frame[name]

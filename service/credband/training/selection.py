@@ -1,0 +1,183 @@
+"""Choose what a recipe leaves to the data, by short trial fits on part of the training rows."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from credband.evaluation.scores import crps, log_score
+from credband.model.fitted import Model
+from credband.predictive.likelihoods import LIKELIHOODS, NORMAL, SHAPES
+from credband.predictive.likelihoods.student_t import FREEDOM
+from credband.predictive.transforms import fit_transform
+from credband.recipe import Recipe, StartSettings
+from credband.training.chains import run_chains
+from credband.training.dataset import Dataset
+from credband.training.defaults import MANY_ROWS
+from credband.training.setup import is_nonnegative, set_up
+
+FEWEST_ROWS = 100  # fewer cannot tell likelihoods apart
+FEWEST_BLOCKS = 8
+FEWEST_FOR_MIXTURE = 400
+SHARE_HELD = 0.25
+MOST_HELD = 2000
+MOST_FITTED = 15_000
+SKEWED = 0.75
+VERY_SKEWED = 3.0
+TRIAL = {
+    "method": "mclmc",
+    "chains": 2,
+    "iterations": 1200,
+    "draws": 64,
+    "start": StartSettings(),
+    "mclmc": {},
+}
+MATERIAL_GAIN = 0.05  # in log density per row: more than a mixture gains by merely being normal
+NEGLIGIBLE_STEP = 3e-3  # of the target's standard deviation
+# Rounding alone causes a squared error of step² / 12, so values predicted better are exact.
+BEATS_ROUNDING = 0.8
+NEAR_ROUNDING = 3.0  # a short trial that comes this close may have lacked only time
+LONGER_TRIAL = 4800
+
+
+class Form(NamedTuple):
+    transform: str
+    likelihood: str
+
+
+class Trial:
+    """A short fit, and its scores on each of the rows that it has not seen."""
+
+    def __init__(self, model: Model, rows: Dataset) -> None:
+        prediction = model.predict(rows.frame)
+        self.model = model
+        self.log_density = log_score(prediction, rows.observed)
+        self.crps = crps(prediction, rows.observed).mean()
+        self.squared_error = np.mean(np.square(prediction.mean - rows.observed.values))
+
+    def beats(self, other: "Trial") -> bool:
+        gain = np.mean(self.log_density - other.log_density)
+        return gain > np.log(self.crps / other.crps)  # both scores count, in like units
+
+    def clearly_beats(self, other: "Trial") -> bool:
+        """Spikes can flatter a density, so it must win on CRPS too."""
+        gain = self.log_density - other.log_density
+        clear = gain.mean() > MATERIAL_GAIN + 2 * gain.std() / math.sqrt(len(gain))
+        return clear and self.crps < other.crps
+
+
+def choose(data: Dataset, asked: Recipe, report: Callable[[float], None]) -> dict[str, Any]:
+    """The `likelihood`, the `transform` and the `resolution`."""
+    step = recording_step(data.observed.values) if asked.resolution is None else asked.resolution
+    forms = [
+        Form(t, name)
+        for t in _transforms(data, asked, step)
+        for name in _likelihoods(data, asked, t)
+    ]
+    step_in_doubt = asked.resolution is None and step > NEGLIGIBLE_STEP * data.observed.values.std()
+    shape_in_doubt = asked.likelihood == "auto" and forms[0].likelihood == "student_t"
+    if not (_can_try(data) and (step_in_doubt or shape_in_doubt or forms[1:])):
+        untried = next(form for form in forms if form.transform == forms[-1].transform)
+        return {**untried._asdict(), "resolution": step}
+
+    rng = np.random.default_rng(asked.seed)
+    kept, held = data.splitter.hold_out(min(SHARE_HELD, MOST_HELD / len(data)), rng)
+    fitted, tested = data.subset(kept[:MOST_FITTED]), data.subset(held[:MOST_HELD])
+
+    def attempt(forms: list[Form], report: Callable[[float], None], **longer: int) -> list[Trial]:
+        settings = {**TRIAL, **longer, "resolution": step}
+        setups = [set_up(fitted, asked, **form._asdict(), **settings) for form in forms]
+        runs = run_chains([setup.problem for setup in setups], report)
+        models = (
+            s.model(s.posterior([c.draws for c in run]))
+            for s, run in zip(setups, runs, strict=True)
+        )
+        return [Trial(model, tested) for model in models]
+
+    trials = dict(zip(forms, attempt(forms, report), strict=True))
+    best = _winner(trials, favour_log=_skew(data.observed.values, "none") > VERY_SKEWED)
+    error, rounding = trials[best].squared_error, step**2 / 12
+    if step_in_doubt and BEATS_ROUNDING * rounding <= error < NEAR_ROUNDING * rounding:
+        error = attempt([best], lambda _: report(1), iterations=LONGER_TRIAL)[0].squared_error
+    exact = step_in_doubt and error < BEATS_ROUNDING * rounding
+    if shape_in_doubt and best == forms[0] and _has_normal_errors(trials[best].model, data):
+        best = best._replace(likelihood="normal")
+    return {**best._asdict(), "resolution": 0.0 if exact else step}
+
+
+def recording_step(y: np.ndarray) -> float:
+    """The spacing of the grid that nearly all values lie on, or 0 if there is none."""
+    values, counts = np.unique(y, return_counts=True)
+    repeated = values[counts > 1]
+    if len(repeated) < 2:
+        return 0.0
+    step = float(f"{np.diff(repeated).min():.6g}")
+    places = (y - repeated[0]) / step
+    return step if np.mean(np.abs(places - places.round()) < 0.01) > 0.9 else 0.0
+
+
+def _winner(trials: dict[Form, Trial], favour_log: bool) -> Form:
+    """On each scale a mixture must win clearly. Between the scales, the better one wins."""
+    by_transform: dict[str, Form] = {}
+    for form, trial in trials.items():
+        holder = by_transform.setdefault(form.transform, form)
+        if trial.clearly_beats(trials[holder]):
+            by_transform[form.transform] = form
+    plain, *logs = by_transform.values()
+    for log in logs:
+        ours, theirs = trials[log], trials[plain]
+        if ours.beats(theirs) or (favour_log and not theirs.clearly_beats(ours)):
+            return log
+    return plain
+
+
+def _transforms(data: Dataset, asked: Recipe, step: float) -> list[str]:
+    """A log is worth a trial if it takes most of the skew out of a target with no negatives."""
+    if asked.transform != "auto":
+        return [asked.transform]
+    y = data.observed.values
+    fixed_on_own_scale = not isinstance(asked.noise, str) or not _allows_log(asked)
+    if fixed_on_own_scale or not is_nonnegative(data, asked) or y.min() < 0 or np.ptp(y) == 0:
+        return ["none"]
+    name = "log" if y.min() > 10 * step else "log1p"  # a log would magnify rounding near zero
+    before, after = _skew(y, "none"), _skew(y, name)
+    return ["none", name] if before > max(SKEWED, 1.5 * abs(after)) else ["none"]
+
+
+def _allows_log(asked: Recipe) -> bool:
+    return asked.likelihood == "auto" or LIKELIHOODS[asked.likelihood].shape == SHAPES[NORMAL]
+
+
+def _skew(y: np.ndarray, transform: str) -> float:
+    return float(np.mean(fit_transform(y, transform, True, True).forward(y) ** 3))
+
+
+def _likelihoods(data: Dataset, asked: Recipe, transform: str) -> list[str]:
+    """Those worth a trial. The first is the one to take with no evidence."""
+    if asked.likelihood != "auto":
+        return [asked.likelihood]
+    if not isinstance(asked.noise, str):
+        return ["normal"]
+    if len(data) >= MANY_ROWS:  # with this many rows, a mixture can mimic the others
+        return ["mixture"]
+    single = "student_t" if transform == "none" else "normal"  # behind a log, t has no mean
+    return [single, "mixture"] if len(data) >= FEWEST_FOR_MIXTURE else [single]
+
+
+def _can_try(data: Dataset) -> bool:
+    enough = len(data) >= FEWEST_ROWS and len(np.unique(data.splitter.block)) >= FEWEST_BLOCKS
+    return (
+        enough and np.mean(data.observed.values == np.median(data.observed.values)) < 0.9
+    )  # or a part may be constant
+
+
+def _has_normal_errors(heavy: Model, rows: Dataset) -> bool:
+    """Whether a normal fits a Student-t model's standardised errors better than any Student-t."""
+    errors = stats.t.ppf(
+        heavy.predict(rows.frame).cdf(rows.observed.values).clip(1e-7, 1 - 1e-7), FREEDOM
+    )
+    spread = math.sqrt(np.mean(np.square(errors)))
+    as_t = stats.t.logpdf(errors, FREEDOM, scale=spread * np.linspace(0.2, 1, 33)[:, None])
+    return stats.norm.logpdf(errors, scale=spread).mean() > as_t.mean(1).max()

@@ -1,0 +1,142 @@
+"""A dataset and a recipe become a problem in numbers, whose draws become a model."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from credband.errors import InputError
+from credband.model.fitted import Model, load, network_of
+from credband.model.row_digests import remember
+from credband.network.density import NetworkProblem
+from credband.network.layout import Layout
+from credband.network.noise import Noise, mean_outputs
+from credband.network.posterior import NetworkPosterior, find_fills
+from credband.predictive.likelihoods import LIKELIHOODS, NORMAL, SHAPES, VARIANCE
+from credband.predictive.transforms import Transform, fit_transform
+from credband.recipe import Recipe, ResolvedRecipe
+from credband.tables.encoding import Encoder
+from credband.training import defaults
+from credband.training.dataset import Dataset
+
+LEAST_VARIANCE = 1e-12  # float32 resolves nothing finer in a standardised target
+LEAST_SPAN, MOST_SPAN = 1e-100, 1e100  # of the target, whose variance must stay a float64
+PART_ROWS = 8192
+WIDEST_LOG = 3.0  # behind a log, a mean is exp(location + scale² / 2)
+
+
+class Setup(NamedTuple):
+    problem: NetworkProblem
+    encoder: Encoder
+    transform: Transform
+    asked: Recipe
+    fills: np.ndarray
+    digests: np.ndarray
+
+    def posterior(self, draws: ArrayLike) -> NetworkPosterior:
+        draws, problem = np.asarray(draws, np.float32), self.problem
+        if not np.isfinite(draws).all():
+            raise InputError("The fit diverged. Try the defaults, or a lower learning rate.")
+        return NetworkPosterior(draws, problem.layout, problem.noise, self.transform, self.fills)
+
+    def model(self, posterior: NetworkPosterior, *record: Any) -> Model:
+        """`record` is the scores, the diagnostics and the traces, if there are any."""
+        recipe, rows = self.problem.recipe, len(self.problem.observed)
+        return Model(self.encoder, posterior, recipe, self.asked, rows, self.digests, *record)
+
+
+def set_up(data: Dataset, asked: Recipe, **chosen: object) -> Setup:
+    """`chosen` settles what `asked` leaves to the data. The rest takes its plainest form."""
+    y = data.observed.values
+    if np.ptp(y) == 0:
+        raise InputError(f"The target {asked.target!r} is constant: there is nothing to predict.")
+    encoder = data.encoder(asked)
+    facts = {
+        "target": data.survey.target,
+        "columns": data.survey.headless_names,
+        "nonnegative": is_nonnegative(data, asked),
+    }
+    recipe = defaults.resolve(asked.model_copy(update=facts | chosen), len(data), encoder.width)
+    transform = _transform(y, recipe)
+    inputs, observed = _inputs(encoder, data), data.observed.mapped(transform.forward)
+    digests, fills = remember(inputs, observed.values), find_fills(inputs, encoder.inputs[:, 0])
+    np.copyto(inputs, fills.mean(1), where=np.isnan(inputs))
+    noise = _noise(recipe, transform, y)
+    layout = _layout(recipe, encoder.width, noise)
+    given = _median_start(recipe, layout, encoder.names)
+    problem = NetworkProblem(inputs, observed, data.splitter, layout, noise, recipe, given)
+    return Setup(problem, encoder, transform, asked, fills, digests)
+
+
+def is_nonnegative(data: Dataset, asked: Recipe) -> bool:
+    return not data.survey.has_negatives if asked.nonnegative is None else asked.nonnegative
+
+
+def _inputs(encoder: Encoder, data: Dataset) -> np.ndarray:
+    inputs = np.empty((len(data), encoder.width), np.float32)
+    for start in range(0, len(inputs), PART_ROWS):
+        part = slice(start, start + PART_ROWS)
+        inputs[part], _ = encoder.inputs_of(encoder.values(data.subset(part).frame))
+    return inputs
+
+
+def _transform(y: np.ndarray, recipe: ResolvedRecipe) -> Transform:
+    name, lowest = recipe.transform, y.min()
+    if name in ("log", "log1p"):
+        if lowest < 0 or (lowest == 0 and name == "log"):
+            other = "log1p" if lowest == 0 else "none"
+            raise InputError(
+                f"The target has {lowest:g}, which has no log. Give --transform {other}."
+            )
+        if LIKELIHOODS[recipe.likelihood].shape != SHAPES[NORMAL]:  # a heavier tail has none
+            raise InputError(
+                f"Behind a log, {recipe.likelihood} has no mean. Give --likelihood mixture."
+            )
+    if recipe.nonnegative and lowest < 0:
+        raise InputError(f"The target has {lowest:g}, so it cannot be nonnegative.")
+    if not LEAST_SPAN < np.ptp(y / 2) < MOST_SPAN:
+        raise InputError("The target's values are too large or too small. Change their units.")
+    return fit_transform(y, name, recipe.nonnegative, recipe.scale_target)
+
+
+def _layout(recipe: ResolvedRecipe, inputs: int, noise: Noise) -> Layout:
+    before = {"varying": (inputs, *recipe.noise_hidden), "constant": (0,)}.get(
+        str(recipe.noise), ()
+    )
+    mean = (inputs, *recipe.hidden, mean_outputs(noise))
+    return Layout(mean, (*before, noise.components), recipe.activation)
+
+
+def _noise(recipe: ResolvedRecipe, transform: Transform, y: np.ndarray) -> Noise:
+    likelihood = LIKELIHOODS[recipe.likelihood]
+    shape, components = SHAPES.index(likelihood.shape), likelihood.components(len(y))
+    low, high = transform.forward(np.array([y.min(), y.max()])).tolist()
+    widest = min((high - low) / 2, WIDEST_LOG / transform.spread) if transform.log else high - low
+    slope = math.exp(transform.log_slope(np.median(y, keepdims=True))[0])  # at a typical row
+    if isinstance(recipe.noise, str):
+        floor, learned = (slope * recipe.resolution) ** 2 / 12, 1.0
+    else:
+        floor, learned = (slope * recipe.noise) ** 2 / VARIANCE[shape], 0.0
+    return Noise(shape, components, max(floor, LEAST_VARIANCE), learned, widest, high)
+
+
+def _median_start(recipe: ResolvedRecipe, layout: Layout, features: list[str]) -> np.ndarray | None:
+    """The mean network's weights, at their posterior median in the model that the recipe names."""
+    path = recipe.start.median_of
+    if path is None:
+        return None
+    other = load(path)
+    theirs = network_of(other).layout
+    if len(other.draws) > 1:
+        raise InputError(
+            f"{path} has {len(other.draws)} chains, and a median across chains is no network at "
+            "all. Start from a model with one chain, or retrain with `--recipe` set to this one."
+        )
+    if (theirs.mean, theirs.activation, other.features) != (
+        layout.mean,
+        layout.activation,
+        features,
+    ):
+        raise InputError(f"To start from {path}, use its features, `hidden` and `activation`.")
+    return np.median(other.draws[0, :, : layout.mean_weights].astype(float), axis=0)

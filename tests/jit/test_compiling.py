@@ -1,0 +1,33 @@
+import ast
+import shutil
+
+import pytest
+
+from credband.jit.compiling import PACKAGE, digest, kernel_sources
+
+
+def imported_files(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("credband"):
+            for module in node.module, *(f"{node.module}.{name.name}" for name in node.names):
+                stem = PACKAGE.parent.joinpath(*module.split("."))
+                yield from (
+                    f for f in (stem.with_suffix(".py"), stem / "__init__.py") if f.exists()
+                )
+
+
+def test_the_digest_covers_every_compiled_file_and_all_that_they_import():
+    compiler = PACKAGE / "jit" / "compiling.py"
+    needed = [path for path in PACKAGE.rglob("*.py") if compiler in imported_files(path)]
+    for path in needed:
+        needed += set(imported_files(path)) - set(needed)
+    assert PACKAGE / "network" / "layout.py" in needed
+    assert set(needed) <= set(kernel_sources())
+
+
+@pytest.mark.parametrize(("name", "stale"), [("network/layout.py", True), ("cli/train.py", False)])
+def test_an_edit_to_a_kernels_constants_changes_the_digest(tmp_path, name, stale):
+    copy = shutil.copytree(PACKAGE, tmp_path / "credband", ignore=lambda *_: ["__pycache__"])
+    with (copy / name).open("a") as file:
+        file.write("RELU = 7")
+    assert (digest(copy) != digest()) == stale

@@ -1,0 +1,39 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import credband
+
+PAGE = Path(__file__).parents[2] / "docs" / "model-file.md"
+
+
+def assert_same(model, changes, path):
+    page = {}
+    exec(re.search(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)[1], page)
+    model.save(path)
+    row = model.describe()["example"] | changes
+    for p in 0.1, 0.5, 0.9:
+        y = model.predict([row]).quantile(p)[0]
+        assert page["cdf"](path, row, y) == pytest.approx(p, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"colour": "jet", "age": None}, {"colour": "new", "hour": None}, {"day": "2026-05-02"}],
+)
+def test_the_documented_code_reads_every_kind_of_column(shop_model, changes, tmp_path):
+    assert_same(shop_model, changes, tmp_path / "model.joblib")
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [
+        {"likelihood": "student_t", "noise": "constant", "activation": "relu"},
+        {"likelihood": "mixture", "transform": "log1p"},
+        {"likelihood": "normal", "noise": 0.3},
+    ],
+)
+def test_the_documented_code_reads_every_likelihood(table, choices, tmp_path):
+    model = credband.train(table, target="y", iterations=100, draws=40, holdout=0, **choices)
+    assert_same(model, {"a": 9.0 if "transform" in choices else 3.0}, tmp_path / "model.joblib")

@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import credband
+from credband.recipe import MethodName, Recipe
+from credband.training.dataset import open_dataset
+from credband.training.selection import choose, recording_step
+
+NOISES = {
+    "normal": lambda rng, rows: rng.standard_normal(rows),
+    "student_t": lambda rng, rows: rng.standard_t(2, rows),
+    "mixture": lambda rng, rows: rng.choice([-4, 4], rows) + 0.5 * rng.standard_normal(rows),
+}
+
+
+def curve(noise, rows=600, seed=0):
+    rng = np.random.default_rng(seed)
+    a = rng.uniform(-2, 2, rows)
+    return pd.DataFrame({"a": a, "y": 3 * np.sin(a) + 0.3 * NOISES[noise](rng, rows)})
+
+
+def chosen(table, **choices):
+    recipe = Recipe(target="y", **choices)
+    return choose(open_dataset(table, recipe), recipe, lambda done: None)
+
+
+@pytest.mark.parametrize("noise", NOISES)
+def test_the_likelihood_that_made_the_noise_is_chosen(noise):
+    assert chosen(curve(noise))["likelihood"] == noise
+
+
+def test_a_named_likelihood_is_kept():
+    assert chosen(curve("mixture"), likelihood="normal")["likelihood"] == "normal"
+
+
+@pytest.mark.parametrize("method", MethodName.__args__)
+@pytest.mark.parametrize("noise", ["student_t", "mixture"])
+def test_every_method_gains_from_the_right_likelihood(method, noise):
+    table, new = curve(noise), curve(noise, 1500, seed=1)
+    settings = {"target": "y", "method": method, "hidden": (6,), "effort": "quick", "holdout": 0}
+    right, plain = (
+        credband.train(table, likelihood=name, **settings).evaluate(new)
+        for name in (noise, "normal")
+    )
+    assert right["nll"] < plain["nll"] - 0.1
+    assert right["coverage"]["0.5"] == pytest.approx(0.5, abs=0.07)
+
+
+@pytest.mark.parametrize(
+    ("values", "step"),
+    [([3, 3, 4, 4, 6, 7], 1), ([0.25, 0.25, 0.5, 0.5, 1.75], 0.25), ([0.1, 0.1, 0.37, 0.52], 0)],
+)
+def test_the_recording_step(values, step):
+    assert recording_step(np.array(values, float)) == step
+
+
+def test_rounded_values_and_repeated_rows_make_no_spikes():
+    table = curve("normal", 150).round({"y": 0})
+    model = credband.train(pd.concat([table] * 4), target="y", effort="quick", holdout=0)
+    peak = np.exp(model.predict(table).logpdf(table.y)).max()
+    assert peak <= 1 / np.sqrt(2 * np.pi / 12)
+
+
+def test_exact_values_on_a_grid_get_no_floor():
+    y = np.repeat(np.arange(20.0), 20)
+    assert chosen(pd.DataFrame({"a": np.sqrt(y + 5), "y": y}))["resolution"] == 0
+
+
+def test_a_trial_that_nearly_beats_rounding_gets_more_time(data):
+    """On these rows of naval, the short trial's squared error is 1.1 times that of rounding."""
+    table, state = pd.read_csv(data / "uci" / "naval.csv"), np.random.RandomState(1)
+    _, second = (state.permutation(len(table))[: round(0.9 * len(table))] for _ in range(2))
+    rows = table.iloc[second].set_axis([*table.columns[:-1], "y"], axis=1)
+    assert chosen(rows)["resolution"] == 0
