@@ -21,7 +21,8 @@ from credband.server.settings import ServerSettings
 with serve_in_background(ServerSettings(paths=sys.argv[1:], port=0)) as url:
     httpx.post(url + "/predict", json={"rows": [[0, 50, 0]]}).raise_for_status()
     httpx.post(url + "/invocations", json={"inputs": [[0, 50, 0]]}).raise_for_status()
-print(sorted({"pandas", "sklearn", "matplotlib", "credband.training", "credband.inference"} & set(sys.modules)))
+heavy = {"pandas", "sklearn", "matplotlib", "credband.training", "credband.inference"}
+print(sorted(heavy & set(sys.modules)))
 """
 
 
