@@ -60,6 +60,49 @@ CASES: dict[str, Callable[..., Parts]] = {
 }
 
 
+def mostly_zeros(table: pd.DataFrame, rng: np.random.Generator) -> Parts:
+    return clean(table.assign(strength=table.strength * (rng.random(len(table)) < 0.05)), rng, 600)
+
+
+def rare_large_values(table: pd.DataFrame, rng: np.random.Generator) -> Parts:
+    added = rng.uniform(200, 600, len(table)) * (rng.random(len(table)) < 0.05)
+    return clean(table.assign(strength=table.strength + added), rng, 300)
+
+
+def pasted_twice(table: pd.DataFrame, rng: np.random.Generator) -> Parts:
+    train, test = clean(table, rng, 150)
+    return pd.concat([train, train]), test
+
+
+def one_typo(table: pd.DataFrame, rng: np.random.Generator) -> Parts:
+    train, test = clean(table, rng, 300)
+    return train.assign(strength=np.r_[999_999, train.strength[1:]]), test
+
+
+DECEPTIVE: dict[str, Callable[..., Parts]] = {
+    "95% of targets zero": mostly_zeros,
+    "5% of targets very large": rare_large_values,
+    "150 rows pasted twice": pasted_twice,
+    "One 999999 in 300 rows": one_typo,
+}
+
+
+def deceptive_lines() -> Iterator[dict[str, str]]:
+    """Tables on which held-out coverage can look right while the mean or a tail is wrong."""
+    for name, make in DECEPTIVE.items():
+        figures = []
+        for seed in range(REPEATS):
+            train, test = make(read("concrete"), np.random.default_rng(seed))
+            model = credband.train(train, target="strength", holdout=0)
+            prediction, y, scores = model.predict(test), test.strength, model.evaluate(test)
+            chance = prediction.exceedance(high := y.quantile(0.97)).mean()
+            ratios = prediction.mean.mean() / y.mean(), chance / (y > high).mean()
+            figures.append((*ratios, scores["rmse"], scores["coverage"]["0.95"]))
+        titles = "Mean, over the true one", "Chance of the top 3%, the same", "RMSE", "In 95%"
+        cells = (f"{value:.2f}" for value in np.mean(figures, 0))
+        yield {"Concrete": name, **dict(zip(titles, cells, strict=True))}
+
+
 def awkward_lines() -> Iterator[dict[str, str]]:
     for name, make in CASES.items():
         seeds = range(REPEATS_OF_FEW_ROWS if make is thirty_rows else REPEATS)
@@ -105,5 +148,6 @@ def coverages(train: pd.DataFrame, test: pd.DataFrame) -> list[float]:
 
 
 if __name__ == "__main__":
+    replace_section("benchmarks.md", "deceptive", markdown(deceptive_lines()))
     replace_section("benchmarks.md", "awkward", markdown(awkward_lines()))
     replace_section("benchmarks.md", "far", markdown(far_lines()))

@@ -172,3 +172,15 @@ def test_a_bad_threshold_is_refused(prediction, threshold):
 def test_a_bad_number_of_samples_is_refused(prediction, count):
     with pytest.raises(InputError, match="at least one sample"):
         prediction.sample(count)
+
+
+def test_bounds_are_ordered_at_any_level(network):
+    ours = predict(network.posterior(37), network.table(200)[0])
+    for level in 1e-5, 1e-7, 1e-12:
+        assert np.less_equal(*ours.interval(level)).all()
+        assert np.less_equal(*ours.mean_interval(level)).all()
+
+
+def test_two_models_sampled_with_one_seed_are_independent():
+    first, second = (predict(humps([0, at], [1, 1]), ONE_ROW).sample(4000, 0) for at in (1, 2))
+    assert abs(np.corrcoef(first[:, 0], second[:, 0])[0, 1]) < 0.05

@@ -50,6 +50,7 @@ def test_replicates_fool_ridges_noise_unless_they_are_grouped():
     rng = np.random.default_rng(0)
     samples = pd.DataFrame(rng.normal(size=(30, 40))).add_prefix("x")
     frame = pd.concat([samples.assign(y=rng.normal(size=30), sample=range(30))] * 4)
+    frame["y"] += rng.normal(0, 0.01, len(frame))  # or they would be taken for copies
     fooled = fitted(ridge, frame, drop=("sample",)).predict(frame).std[0]
     honest = fitted(ridge, frame, group="sample").predict(frame).std[0]
     assert fooled < 0.1 and honest > 0.8 * frame.y.std()

@@ -27,6 +27,7 @@ def test_replicates_flatter_random_folds_and_group_removes_the_flattery():
     rng = np.random.default_rng(0)
     samples = pd.DataFrame(rng.normal(size=(24, 30))).add_prefix("x")
     frame = pd.concat([samples.assign(y=rng.normal(size=24), sample=range(24))] * 8)
+    frame["y"] += rng.normal(0, 0.01, len(frame))  # or they would be taken for copies
     flattered, honest = scores(frame, drop=("sample",)), scores(frame, group="sample")
     for name in ("ridge", "plain network", "vi, constant noise"):
         assert flattered[name]["rmse"] < 0.3 * frame.y.std()

@@ -73,3 +73,20 @@ def test_a_trial_that_nearly_beats_rounding_gets_more_time(data):
     _, second = (state.permutation(len(table))[: round(0.9 * len(table))] for _ in range(2))
     rows = table.iloc[second].set_axis([*table.columns[:-1], "y"], axis=1)
     assert chosen(rows)["resolution"] == 0
+
+
+@pytest.mark.parametrize(
+    ("rows", "share", "base"),
+    [(600, 0.05, 0), (200, 0.2, 0), (60, 0.2, 0), (300, 0.05, 1), (80, 0.1, 1)],
+)
+def test_rare_large_values_keep_their_chance_and_their_part_in_the_mean(rows, share, base):
+    """The other rows are zero, or normal around zero."""
+    rng = np.random.default_rng(0)
+    y = np.where(
+        np.arange(rows) < share * rows, rng.uniform(100, 700, rows), base * rng.normal(size=rows)
+    )
+    table = pd.DataFrame({"a": rng.normal(size=rows), "b": rng.normal(size=rows), "y": y})
+    prediction = credband.train(table, target="y", effort="quick", holdout=0).predict(table)
+    assert prediction.mean.mean() == pytest.approx(y.mean(), rel=0.4)
+    for threshold in 10, 100:
+        assert prediction.exceedance(threshold).mean() == pytest.approx(share, rel=0.4)

@@ -101,3 +101,8 @@ def test_the_latest_rows_are_the_ones_held_out(table):
 def test_hopeless_tables_are_refused(table, change, cause):
     with pytest.raises(credband.CredbandError, match=cause):
         credband.train(change(table), **QUICK)
+
+
+def test_a_holdout_that_leaves_too_few_rows_is_named_as_the_cause(table):
+    with pytest.raises(credband.CredbandError, match=r"--holdout 0.99 leaves 1 of the 10 rows"):
+        credband.train(table.head(10), target="y", holdout=0.99)

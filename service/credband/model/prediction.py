@@ -93,7 +93,10 @@ class Prediction:
         """Simulated measurements: `count` x rows. Each line comes from one posterior draw."""
         if not isinstance(count, Integral) or count < 1:
             raise InputError(f"Ask for at least one sample, as a whole number, not {count!r}.")
-        rng = np.random.default_rng(seed)
+        # With the same seed, two models' samples are still independent.
+        rng = np.random.default_rng(
+            [np.random.default_rng(seed).integers(2**63), self._posterior.key]
+        )
         draws = rng.integers(self._posterior.size, size=count)
         return np.hstack([part.sample(draws, rng) for _, part in self._parts()])
 

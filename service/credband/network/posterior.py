@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from statistics import NormalDist
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -66,6 +67,10 @@ class NetworkPosterior:
     @property
     def size(self) -> int:
         return self.draws.shape[0] * self.draws.shape[1]
+
+    @cached_property
+    def key(self) -> int:
+        return crc32(self.draws.tobytes() + repr(self.transform).encode())
 
     def predictive(self, inputs: np.ndarray) -> Predictive:
         rows, width = inputs.shape

@@ -88,5 +88,9 @@ class Posterior(Protocol):
     def size(self) -> int:
         """How many draws it has."""
 
+    @property
+    def key(self) -> int:
+        """A number that no other posterior is likely to have."""
+
     def predictive(self, inputs: np.ndarray) -> Predictive:
         """A row's components have the same bits alone as in any batch."""

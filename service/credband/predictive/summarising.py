@@ -118,9 +118,11 @@ def _about_measurements(
     """Each level's interval, the quantiles, and the chances of exceeding the thresholds."""
     outline = outline_of(mixtures, row)
     for tail in asked.tails:
-        for side in range(2):
-            z = quantile_at(mixtures, row, outline, 1.0 - 2 * side, tail[0], tail[1])
-            out[int(tail[2 + side])] = inverse(transform, z)
+        low = quantile_at(mixtures, row, outline, 1.0, tail[0], tail[1])
+        high = quantile_at(mixtures, row, outline, -1.0, tail[0], tail[1])
+        # At a tiny level, the two lie closer together than the solver's tolerance.
+        out[int(tail[2])] = inverse(transform, min(low, high))
+        out[int(tail[3])] = inverse(transform, max(low, high))
     for quantile in asked.quantiles:
         z = quantile_at(mixtures, row, outline, 1.0, quantile[0], quantile[1])
         out[int(quantile[2])] = inverse(transform, z)

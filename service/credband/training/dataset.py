@@ -10,12 +10,11 @@ import pandas as pd
 from credband.errors import InputError
 from credband.observations import Observations, Splitter
 from credband.recipe import Recipe
-from credband.tables.cells import as_array
+from credband.tables.cells import as_array, match
 from credband.tables.encoding import Encoder
 from credband.tables.measuring import fit_encoder
 from credband.tables.survey import Survey, survey_table
-
-FEWEST_ROWS = 10
+from credband.training.screening import FEWEST_ROWS, Screening, screen
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,8 @@ class Dataset:
     rows: np.ndarray
     splitter: Splitter
     survey: Survey
+    screening: Screening | None = None
+    """How the rows were picked from the whole. A subset has none."""
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -52,9 +53,20 @@ class Dataset:
 
 def open_dataset(table: Any, recipe: Recipe) -> Dataset:
     frame, survey = survey_table(table, recipe)
-    if (rows := len(frame)) < FEWEST_ROWS:
-        raise InputError(f"Too few rows: the table has {rows}, and a fit needs {FEWEST_ROWS}.")
-    return Dataset(frame, np.arange(rows, dtype=np.int32), _splitter(frame, survey), survey)
+    _require_rows(len(frame), "")
+    screening = screen(frame, survey, keep_outliers=bool(match([survey.target], recipe.keep)))
+    _require_rows(len(screening.rows), " once outliers are left out")
+    survey = survey._replace(has_negatives=bool(survey.observed.values[screening.rows].min() < 0))
+    return Dataset(
+        frame, screening.rows, _splitter(frame, survey).subset(screening.rows), survey, screening
+    )
+
+
+def _require_rows(count: int, when: str) -> None:
+    if count < FEWEST_ROWS:
+        raise InputError(
+            f"Too few rows: the table has {count}{when}, and a fit needs {FEWEST_ROWS}."
+        )
 
 
 def _splitter(frame: pd.DataFrame, survey: Survey) -> Splitter:

@@ -24,6 +24,7 @@ from credband.training.baselines import ridge
 from credband.training.chains import run_chains
 from credband.training.dataset import Dataset, open_dataset
 from credband.training.diagnostics import diagnose, shorten
+from credband.training.screening import FEWEST_ROWS
 from credband.training.selection import choose
 from credband.training.setup import set_up
 
@@ -99,6 +100,11 @@ def run_training(table: Any, recipe: Recipe, progress: Progress) -> Training:
     if recipe.holdout:
         split = data.splitter.hold_out(recipe.holdout, np.random.default_rng(recipe.seed))
         kept, held = (data.subset(np.sort(rows)) for rows in split)
+        if len(kept) < FEWEST_ROWS / 2:
+            raise InputError(
+                f"--holdout {recipe.holdout:g} leaves {len(kept)} of the {len(data)} rows to fit "
+                "on. Give a smaller share, such as 0.2."
+            )
         checked = len(kept) / (len(kept) + len(data))
         check = Check(fit(kept, recipe, stage("Checking", 0, checked)), kept, held)
     model = fit(data, recipe, stage("Fitting", checked, 1), check and _scores(check), warnings)
@@ -135,9 +141,11 @@ def fit(
 
 def introduce(data: Dataset, encoder: Encoder, progress: Progress) -> list[ModelWarning]:
     """Tell the user what was understood of the table. Returns the warnings about it."""
-    warnings = table_warnings(data.whole, data.survey)
+    notes, warnings = data.survey.notes, table_warnings(data.whole, data.survey)
+    if data.screening:
+        notes, warnings = notes + data.screening.notes, warnings + data.screening.warnings
     said = (f"Warning: {warning['message']}" for warning in warnings)
-    for line in (*explain(data.whole, data.survey, encoder), *data.survey.notes, *said):
+    for line in (*explain(data.whole, data.survey, encoder), *notes, *said):
         progress.note(line)
     return warnings
 

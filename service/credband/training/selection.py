@@ -16,6 +16,7 @@ from credband.recipe import Recipe, StartSettings
 from credband.training.chains import run_chains
 from credband.training.dataset import Dataset
 from credband.training.defaults import MANY_ROWS
+from credband.training.screening import spike
 from credband.training.setup import is_nonnegative, set_up
 
 FEWEST_ROWS = 100  # fewer cannot tell likelihoods apart
@@ -40,6 +41,8 @@ NEGLIGIBLE_STEP = 3e-3  # of the target's standard deviation
 BEATS_ROUNDING = 0.8
 NEAR_ROUNDING = 3.0  # a short trial that comes this close may have lacked only time
 LONGER_TRIAL = 4800
+FAR_TAIL = 1e-4
+MATERIAL_BIAS = 0.1  # of the errors' standard deviation
 
 
 class Form(NamedTuple):
@@ -70,39 +73,52 @@ class Trial:
 
 def choose(data: Dataset, asked: Recipe, report: Callable[[float], None]) -> dict[str, Any]:
     """The `likelihood`, the `transform` and the `resolution`."""
-    step = recording_step(data.observed.values) if asked.resolution is None else asked.resolution
-    forms = [
-        Form(t, name)
-        for t in _transforms(data, asked, step)
-        for name in _likelihoods(data, asked, t)
-    ]
-    step_in_doubt = asked.resolution is None and step > NEGLIGIBLE_STEP * data.observed.values.std()
-    shape_in_doubt = asked.likelihood == "auto" and forms[0].likelihood == "student_t"
-    if not (_can_try(data) and (step_in_doubt or shape_in_doubt or forms[1:])):
-        untried = next(form for form in forms if form.transform == forms[-1].transform)
-        return {**untried._asdict(), "resolution": step}
+    y = data.observed.values
+    step = recording_step(y) if asked.resolution is None else asked.resolution
+    scales = _transforms(data, asked, step)
+    forms = [Form(t, name) for t in scales for name in _likelihoods(data, asked, t)]
+    open_step = asked.resolution is None and step > NEGLIGIBLE_STEP * y.std()
+    open_shape = asked.likelihood == "auto" and isinstance(asked.noise, str)
+    open_shape &= forms[0].likelihood != "mixture"
 
-    rng = np.random.default_rng(asked.seed)
-    kept, held = data.splitter.hold_out(min(SHARE_HELD, MOST_HELD / len(data)), rng)
-    fitted, tested = data.subset(kept[:MOST_FITTED]), data.subset(held[:MOST_HELD])
+    fitted = tested = data
+    if held_out := _can_hold_out(data):
+        rng = np.random.default_rng(asked.seed)
+        kept, held = data.splitter.hold_out(min(SHARE_HELD, MOST_HELD / len(data)), rng)
+        fitted, tested = data.subset(kept[:MOST_FITTED]), data.subset(held[:MOST_HELD])
+    else:  # a trial on its own rows can still show a lost tail, but cannot rank forms
+        forms, open_step = [next(form for form in forms if form.transform == scales[-1])], False
+    if not (open_step or open_shape or forms[1:]):
+        return {**forms[0]._asdict(), "resolution": step}
 
-    def attempt(forms: list[Form], report: Callable[[float], None], **longer: int) -> list[Trial]:
+    def attempt(
+        forms: list[Form], report: Callable[[float], None], **longer: int
+    ) -> dict[Form, Trial]:
         settings = {**TRIAL, **longer, "resolution": step}
         setups = [set_up(fitted, asked, **form._asdict(), **settings) for form in forms]
         runs = run_chains([setup.problem for setup in setups], report)
-        models = (
-            s.model(s.posterior([c.draws for c in run]))
-            for s, run in zip(setups, runs, strict=True)
-        )
-        return [Trial(model, tested) for model in models]
+        return {
+            form: Trial(setup.model(setup.posterior([chain.draws for chain in run])), tested)
+            for form, setup, run in zip(forms, setups, runs, strict=True)
+        }
 
-    trials = dict(zip(forms, attempt(forms, report), strict=True))
-    best = _winner(trials, favour_log=_skew(data.observed.values, "none") > VERY_SKEWED)
+    trials = attempt(forms, report)
+    best = _winner(trials, favour_log=_skew(y, "none") > VERY_SKEWED)
+    if (
+        open_shape
+        and best.likelihood != "mixture"
+        and _misses_mean_or_tail(trials[best].model, data)
+    ):
+        mixtures = [Form(form.transform, "mixture") for form in forms]
+        if untried := sorted(set(mixtures) - set(trials)):
+            trials |= attempt(untried, lambda _: report(1))
+        best = _winner({form: trials[form] for form in mixtures}, favour_log=False)
     error, rounding = trials[best].squared_error, step**2 / 12
-    if step_in_doubt and BEATS_ROUNDING * rounding <= error < NEAR_ROUNDING * rounding:
-        error = attempt([best], lambda _: report(1), iterations=LONGER_TRIAL)[0].squared_error
-    exact = step_in_doubt and error < BEATS_ROUNDING * rounding
-    if shape_in_doubt and best == forms[0] and _has_normal_errors(trials[best].model, data):
+    if open_step and BEATS_ROUNDING * rounding <= error < NEAR_ROUNDING * rounding:
+        error = attempt([best], lambda _: report(1), iterations=LONGER_TRIAL)[best].squared_error
+    exact = open_step and error < BEATS_ROUNDING * rounding
+    heavy = open_shape and held_out and best.likelihood == "student_t"
+    if heavy and _has_normal_errors(trials[best].model, data):
         best = best._replace(likelihood="normal")
     return {**best._asdict(), "resolution": 0.0 if exact else step}
 
@@ -160,17 +176,26 @@ def _likelihoods(data: Dataset, asked: Recipe, transform: str) -> list[str]:
         return [asked.likelihood]
     if not isinstance(asked.noise, str):
         return ["normal"]
-    if len(data) >= MANY_ROWS:  # with this many rows, a mixture can mimic the others
+    # With many rows a mixture can mimic the others, and nothing else can hold a spike and the rest.
+    if len(data) >= MANY_ROWS or spike(data.observed.values) is not None:
         return ["mixture"]
     single = "student_t" if transform == "none" else "normal"  # behind a log, t has no mean
     return [single, "mixture"] if len(data) >= FEWEST_FOR_MIXTURE else [single]
 
 
-def _can_try(data: Dataset) -> bool:
-    enough = len(data) >= FEWEST_ROWS and len(np.unique(data.splitter.block)) >= FEWEST_BLOCKS
-    return (
-        enough and np.mean(data.observed.values == np.median(data.observed.values)) < 0.9
-    )  # or a part may be constant
+def _can_hold_out(data: Dataset) -> bool:
+    y = data.observed.values
+    enough = len(y) >= FEWEST_ROWS and len(np.unique(data.splitter.block)) >= FEWEST_BLOCKS
+    return enough and np.mean(y == np.median(y)) < 0.9  # or a part may be constant
+
+
+def _misses_mean_or_tail(model: Model, rows: Dataset) -> bool:
+    """Coverage, CRPS and even the log density hardly notice a few rows that a model gives up on."""
+    prediction, y = model.predict(rows.frame), rows.observed.values
+    beyond = max(np.sum(side(y) < FAR_TAIL) for side in (prediction.cdf, prediction.exceedance))
+    errors = prediction.mean - y
+    biased = abs(errors.mean()) > errors.std() * max(3 / math.sqrt(len(y)), MATERIAL_BIAS)
+    return bool(biased or stats.binom.sf(beyond - 1, len(y), FAR_TAIL) < 1e-3)
 
 
 def _has_normal_errors(heavy: Model, rows: Dataset) -> bool:

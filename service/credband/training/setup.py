@@ -33,6 +33,8 @@ class Setup(NamedTuple):
     asked: Recipe
     fills: np.ndarray
     digests: np.ndarray
+    rows: int
+    """With any copies, which are part of the table though they count once."""
 
     def posterior(self, draws: ArrayLike) -> NetworkPosterior:
         draws, problem = np.asarray(draws, np.float32), self.problem
@@ -42,8 +44,8 @@ class Setup(NamedTuple):
 
     def model(self, posterior: NetworkPosterior, *record: Any) -> Model:
         """`record` is the scores, the diagnostics and the traces, if there are any."""
-        recipe, rows = self.problem.recipe, len(self.problem.observed)
-        return Model(self.encoder, posterior, recipe, self.asked, rows, self.digests, *record)
+        recipe = self.problem.recipe
+        return Model(self.encoder, posterior, recipe, self.asked, self.rows, self.digests, *record)
 
 
 def set_up(data: Dataset, asked: Recipe, **chosen: object) -> Setup:
@@ -66,7 +68,8 @@ def set_up(data: Dataset, asked: Recipe, **chosen: object) -> Setup:
     layout = _layout(recipe, encoder.width, noise)
     given = _median_start(recipe, layout, encoder.names)
     problem = NetworkProblem(inputs, observed, data.splitter, layout, noise, recipe, given)
-    return Setup(problem, encoder, transform, asked, fills, digests)
+    rows = len(data) + (data.screening.copies if data.screening else 0)
+    return Setup(problem, encoder, transform, asked, fills, digests, rows)
 
 
 def is_nonnegative(data: Dataset, asked: Recipe) -> bool:
