@@ -44,6 +44,9 @@ class PredictRequest(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
     model: str | None = Field(None, description="The model's name. Optional if there is a default.")
+    version: str | None = Field(
+        None, description="Refuse with 409 if another version would answer."
+    )
     rows: list[Row] = Field(
         min_length=1,
         description="Objects keyed by column name, or arrays in the order of the model's features.",

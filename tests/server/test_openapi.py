@@ -16,7 +16,9 @@ def test_every_example_runs_as_it_stands(folder, shop_model):
     with serve_in_background(ServerSettings(paths=[folder], port=0)) as url:
         for path, methods in httpx.get(f"{url}/openapi.json").json()["paths"].items():
             if operation := methods.get("post"):
-                values = {p["name"]: p["example"] for p in operation.get("parameters", [])}
+                values = {
+                    p["name"]: p["example"] for p in operation["parameters"] if "example" in p
+                }
                 examples = operation["requestBody"]["content"]["application/json"]["examples"]
                 statuses += [
                     httpx.post(url + path.format(**values), json=example["value"]).status_code

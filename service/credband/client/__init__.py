@@ -45,12 +45,16 @@ class Client:
         rows: Any,
         *,
         model: str | None = None,
+        version: str | None = None,
         levels: Sequence[float] = (0.95,),
         quantiles: Sequence[float] = (),
         thresholds: Sequence[float] = (),
     ) -> Predictions:
-        """Predict `rows`: a DataFrame, a list of dicts, or a 2-D array in the model's order."""
-        return self._run(self._remote.predict(rows, model, levels, quantiles, thresholds))
+        """Predict `rows`: a DataFrame, a list of dicts, or a 2-D array in the model's order.
+
+        With `version`, no other version of the model may answer: that is a `ServiceError`.
+        """
+        return self._run(self._remote.predict(rows, model, version, levels, quantiles, thresholds))
 
     def models(self) -> ModelList:
         """The models on offer, and the default among them."""
@@ -109,12 +113,18 @@ class AsyncClient:
         rows: Any,
         *,
         model: str | None = None,
+        version: str | None = None,
         levels: Sequence[float] = (0.95,),
         quantiles: Sequence[float] = (),
         thresholds: Sequence[float] = (),
     ) -> Predictions:
-        """Predict `rows`: a DataFrame, a list of dicts, or a 2-D array in the model's order."""
-        return await self._run(self._remote.predict(rows, model, levels, quantiles, thresholds))
+        """Predict `rows`: a DataFrame, a list of dicts, or a 2-D array in the model's order.
+
+        With `version`, no other version of the model may answer: that is a `ServiceError`.
+        """
+        return await self._run(
+            self._remote.predict(rows, model, version, levels, quantiles, thresholds)
+        )
 
     async def models(self) -> ModelList:
         """The models on offer, and the default among them."""

@@ -58,6 +58,7 @@ class Remote:
         self,
         given: Any,
         model: str | None,
+        version: str | None,
         levels: Sequence[float],
         quantiles: Sequence[float],
         thresholds: Sequence[float],
@@ -65,11 +66,12 @@ class Remote:
         """Batch by batch. If the model is replaced on the way, the earlier batches go again."""
         rows, size = Batches(given), self._batch_rows
         questions = {"levels": levels, "quantiles": quantiles, "thresholds": thresholds}
+        pin = {} if version is None else {"version": version}  # older services refuse the key
         replies: list[PredictReply] = []
         done = changes = 0
         while done < len(rows):
             batch = rows.between(done, done + size)
-            body = encode({"model": model, "rows": batch, **questions})
+            body = encode({"model": model, "rows": batch, **questions, **pin})
             try:
                 reply = yield from self._call(PredictReply, "POST", "/predict", body, done)
             except ServiceError as error:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple, TypeVar
+from urllib.parse import parse_qs
 
 import numpy as np
 import orjson
@@ -11,10 +12,11 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from credband.errors import InputError
+from credband.model.fitted import Model
 from credband.server.catalogue import Catalogue
 from credband.server.jobs import Answer, Job
 from credband.server.metrics import Metrics
-from credband.server.refusals import invalid, too_large
+from credband.server.refusals import invalid, other_version, too_large
 from credband.server.scheduler import Scheduler
 from credband.server.settings import PREFIX, ServerSettings
 
@@ -35,10 +37,21 @@ class Service(NamedTuple):
 class Call:
     service: Service
     headers: dict[bytes, bytes]
+    query: bytes
     trusted: bool
     """It has the API key, or none is needed."""
     body: bytes = b""
     answer: Answer | None = None
+
+    def find(self, name: str | None, *pins: str | None) -> tuple[str, Model]:
+        """The model that will answer. Each version given, here or in the query, must be its own."""
+        name, model = self.service.catalogue.find(name)
+        if self.query:
+            pins += tuple(parse_qs(self.query.decode("latin-1"), True).get("version", ()))
+        for pin in pins:
+            if pin not in (None, model.version):
+                raise other_version(409, name, model.version, pin)
+        return name, model
 
     async def predict(self, read: Callable[[], Job]) -> Response:
         """`read` turns the body into a job. For a large body it runs on a thread."""

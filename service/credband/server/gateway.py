@@ -52,7 +52,8 @@ class Gateway:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started, headers, status = time.perf_counter(), dict(scope["headers"]), 0
-        call = scope["credband.call"] = Call(self._service, headers, self._has_key(headers))
+        call = Call(self._service, headers, scope["query_string"], self._has_key(headers))
+        scope["credband.call"] = call
         request_id = headers.get(b"x-request-id")
         if not (request_id and _REQUEST_ID.fullmatch(request_id)):
             request_id = b"%016x" % next(self._serials)

@@ -27,6 +27,12 @@ JSON_TYPES = {
     "boolean": ["boolean", "string", "number"],
 }
 SCHEMAS = "#/components/schemas/"
+PIN = {
+    "name": "version",
+    "in": "query",
+    "description": PredictRequest.model_fields["version"].description,
+    "schema": {"type": "string"},
+}
 
 
 @router.get("/openapi.json", include_in_schema=False)
@@ -54,7 +60,9 @@ def _routes_document(app: FastAPI) -> bytes:
         document["components"]["schemas"] |= bodies["$defs"]
         for path, body in raw.items():
             schema = {"$ref": SCHEMAS + body.shape.__name__}
-            document["paths"][path]["post"]["requestBody"] = _body(schema, {})
+            operation = document["paths"][path]["post"]
+            operation["requestBody"] = _body(schema, {})
+            operation.setdefault("parameters", []).append(PIN)
         app.state.document = orjson.dumps(document)
     return app.state.document
 
@@ -95,6 +103,7 @@ def _add_models(paths: Json, models: dict[str, Model], raw: dict[str, RawBody]) 
                 "tags": ["predict"],
                 "summary": f"Predict {model.target}",
                 "operationId": f"predict_with_{quote(name, safe='')}",
+                "parameters": [PIN],
                 "requestBody": _body(
                     _request_schema(model), {name: _example(example_request, path, name, model)}
                 ),

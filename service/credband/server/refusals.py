@@ -23,6 +23,7 @@ _MEANINGS = {
     401: "The API key is missing or wrong.",
     404: "No model has that name.",
     408: "The upload stalled.",
+    409: "Another version than the one asked for would answer.",
     413: "The request is past a limit.",
     415: "The body is compressed.",
     422: "The request cannot be answered as it is.",
@@ -55,6 +56,11 @@ class RefusedError(InputError):
 def too_large(what: str, limit: int, setting: str, loc: Sequence[str] = ()) -> RefusedError:
     advice = f"Split the request, or raise {PREFIX}{setting.upper()}."
     return RefusedError(413, f"Too many {what}: the limit is {limit:,}. {advice}", loc)
+
+
+def other_version(status: int, name: str, served: str, asked: str | None) -> RefusedError:
+    message = f"The model {name!r} is at version {served}, not {asked!r:.100}."
+    return RefusedError(status, message, ("version",))
 
 
 def busy() -> RefusedError:

@@ -81,7 +81,7 @@ def _read(call: Call, named: str | None) -> Job:
     asked = validate(schemas.PredictRequest, body.value)
     if named and asked.model not in (None, named):
         raise InputError(f'The path names {named!r} but "model" names another.', ("model",))
-    name, model = call.service.catalogue.find(named or asked.model)
+    name, model = call.find(named or asked.model, asked.version)
     if not body.finite:
         _refuse_non_finite(asked.rows, model.features)
     questions = Questions(tuple(asked.levels), tuple(asked.quantiles), tuple(asked.thresholds))

@@ -29,10 +29,11 @@ _LISTED = BeforeValidator(_as_list, json_schema_input_type=list[float] | float |
 
 
 class Parameters(BaseModel):
-    """The questions to answer about each row: a number, a list, or numbers between commas."""
+    """The version that must answer, and the questions: a number, a list, or text with commas."""
 
     model_config = WIRE
 
+    version: str | None = None
     levels: Annotated[list[Fraction], Field(fail_fast=True), _LISTED] = [0.95]
     quantiles: Annotated[list[Fraction], Field(fail_fast=True), _LISTED] = []
     thresholds: Annotated[list[FiniteFloat], Field(fail_fast=True), _LISTED] = []

@@ -45,6 +45,7 @@ class Invocation(BaseModel):
     instances: list[Any] | dict[str, Any] | None = None
     inputs: list[Any] | dict[str, Any] | None = None
     params: Params | None = None
+    version: str | None = None
 
 
 class InvocationReply(BaseModel):
@@ -83,9 +84,9 @@ async def ping() -> Health:
 
 
 def _read(call: Call, named: str | None) -> Job:
-    settings, find = call.service.settings, call.service.catalogue.find
+    settings = call.service.settings
     if call.headers.get(b"content-type", b"").lower().startswith(b"text/csv"):
-        name, model = find(named)
+        name, model = call.find(named)
         columns = _from_csv(call.body, model.features, settings)
         return Job(name, model, columns, Questions(), write_records)
     asked = validate(Invocation, parse_json(call.body, settings).value)
@@ -95,7 +96,7 @@ def _read(call: Call, named: str | None) -> Job:
     params = asked.params or Params()
     if named and params.model not in (None, named):
         raise InputError(f"The path names {named!r} but params name another.", ("params", "model"))
-    name, model = find(named or params.model)
+    name, model = call.find(named or params.model, params.version, asked.version)
     columns = _from_json(getattr(asked, forms[0]), forms[0], model.features, settings)
     return Job(name, model, columns, params.questions(), write_records)
 

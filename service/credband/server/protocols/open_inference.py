@@ -18,7 +18,7 @@ from credband.predictive.questions import Questions, Summary
 from credband.server.calls import Call, ThisCall, parse_json, reads_body, validate
 from credband.server.jobs import Job
 from credband.server.protocols.common import WIRE, Parameters, as_array, as_columns
-from credband.server.refusals import RefusedError, documented, too_large
+from credband.server.refusals import RefusedError, documented, other_version, too_large
 from credband.server.settings import ServerSettings
 from credband.tables.cells import Columns, require_distinct
 
@@ -67,6 +67,7 @@ class InferRequest(BaseModel):
     inputs: list[InputTensor] = Field(fail_fast=True)
     outputs: Annotated[list[RequestedOutput], Field(fail_fast=True)] | None = None
     parameters: Parameters | None = None
+    version: str | None = None
 
 
 class OutputTensor(BaseModel):
@@ -164,21 +165,22 @@ async def version_ready(call: ThisCall, name: str, version: str) -> Json:
 def _find(call: Call, name: str, version: str | None) -> Model:
     _, model = call.service.catalogue.find(name)
     if version not in (None, model.version):
-        message = f"The model {name!r} is at version {model.version}, not {version!r:.100}."
-        raise RefusedError(404, message, ("version",))
+        raise other_version(404, name, model.version, version)
     return model
 
 
 def _read(call: Call, name: str, version: str | None) -> Job:
-    model, settings, body = _find(call, name, version), call.service.settings, call.body
+    _find(call, name, version)
+    settings, body = call.service.settings, call.body
     length = call.headers.get(b"inference-header-content-length", b"%d" % len(body))
     if not (length.isdigit() and len(length) < 20 and int(length) <= len(body)):
         raise InputError("Inference-Header-Content-Length must be the length of the body's JSON.")
     asked = validate(InferRequest, parse_json(body[: int(length)], settings).value)
+    parameters = asked.parameters or Parameters()
+    _, model = call.find(name, version, asked.version, parameters.version)
     columns = read_columns(asked.inputs, body[int(length) :], model.features, settings)
-    questions = asked.parameters.questions() if asked.parameters else Questions()
     wanted = [output.name for output in asked.outputs or ()]
-    return Job(name, model, columns, questions, partial(_write, asked.id, wanted))
+    return Job(name, model, columns, parameters.questions(), partial(_write, asked.id, wanted))
 
 
 def _write(request_id: str | None, wanted: list[str], job: Job, summary: Summary) -> bytes:
