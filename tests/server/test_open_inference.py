@@ -61,6 +61,13 @@ def test_one_tensor_for_all_columns(client, model, table, options, dtype):
     assert_holds(result, model.predict(matrix).to_frame())
 
 
+@pytest.mark.parametrize(("name", "shape"), [("x", [3]), ("a", [1, 3])])
+def test_one_tensor_for_one_row(client, model, name, shape):
+    row = np.array([0, 50, 0.5])
+    result = client.infer("model", [tensor(name, row.reshape(shape))])
+    assert_holds(result, model.predict([row]).to_frame())
+
+
 def test_parameters_ask_the_questions_and_outputs_pick_the_answers(client, model):
     matrix, wanted = np.array([[0, 50, 0.5]]), ["exceed_9", "lower_97.5", "quantile_0.1"]
     result = client.infer(
@@ -81,6 +88,9 @@ def test_parameters_ask_the_questions_and_outputs_pick_the_answers(client, model
         ({"model_name": "other"}, "404.*no model 'other'"),
         ({"model_version": "1"}, "404.*not '1'"),
         ({"inputs": [tensor("a", np.zeros(2))]}, "422.*no column 'b'"),
+        ({"inputs": [tensor("a", np.zeros(3))]}, "422.*no column 'b'"),
+        ({"inputs": [tensor(" C", np.zeros(3))]}, "422.*no column 'a'"),
+        ({"inputs": [tensor("a", np.zeros((3, 1)))]}, "422.*no column 'b'"),
         ({"inputs": [tensor("x", np.zeros((2, 4)))]}, "422.*a, b, c"),
         ({"inputs": [tensor("x", np.zeros((0, 3)))]}, "422.*no rows"),
         ({"inputs": [tensor("x", np.array([[0, np.inf, 0]]))]}, "422.*'b'"),

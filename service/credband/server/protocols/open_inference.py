@@ -20,7 +20,7 @@ from credband.server.jobs import Job
 from credband.server.protocols.common import WIRE, Parameters, as_array, as_columns
 from credband.server.refusals import RefusedError, documented, other_version, too_large
 from credband.server.settings import ServerSettings
-from credband.tables.cells import Columns, require_distinct
+from credband.tables.cells import Columns, match, require_distinct
 
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])
 _BY_NAME: dict[str, Any] = {"responses": documented(401, 404, 422)}
@@ -218,7 +218,7 @@ def read_columns(
         raise too_large("values in the tensors", settings.max_values, "max_values", ("inputs",))
     require_distinct(tensor.name for tensor in tensors)
     arrays, width = list(_arrays(tensors, binary)), len(features)
-    if len(tensors) == 1 and _holds_all(tensors[0].shape, width):
+    if len(tensors) == 1 and _holds_all(tensors[0], features):
         return Columns(dict(zip(features, arrays[0].reshape(-1, width).T, strict=True)))
     for at, tensor in enumerate(tensors):
         if tensor.shape[1:] not in ([], [1]):
@@ -230,8 +230,13 @@ def read_columns(
     return as_columns({t.name: a for t, a in zip(tensors, arrays, strict=True)}, ("inputs",))
 
 
-def _holds_all(shape: list[int], width: int) -> bool:
-    return shape[-1:] == [width] or (width == 1 and len(shape) < 2)
+def _holds_all(lone: InputTensor, features: list[str]) -> bool:
+    """A flat tensor named after a feature is that column, however many values it has."""
+    if len(lone.shape) == 2:
+        return lone.shape[1] == len(features)
+    return len(features) == 1 or (
+        lone.shape == [len(features)] and not match(features, [lone.name])
+    )
 
 
 def _arrays(tensors: Sequence[InputTensor], binary: bytes) -> Iterator[np.ndarray]:
