@@ -26,7 +26,8 @@ def tensor(name, array, **options):
 def assert_holds(result, expected):
     assert [output["name"] for output in result.get_response()["outputs"]] == list(expected)
     for name, column in expected.items():
-        assert result.as_numpy(name).tolist() == column.tolist(), name
+        values = [v.decode() if isinstance(v, bytes) else v for v in result.as_numpy(name).tolist()]
+        assert values == column.tolist(), name
 
 
 def test_health_and_metadata(client, shop_model):
@@ -101,6 +102,30 @@ def test_parameters_ask_the_questions_and_outputs_pick_the_answers(client, model
 def test_the_client_shows_our_message(client, arguments, words):
     with pytest.raises(InferenceServerException, match=words):
         client.infer(**{"model_name": "model", "inputs": [tensor("x", np.ones(3))], **arguments})
+
+
+@pytest.mark.parametrize(
+    ("by_default", "own", "in_binary"),
+    [
+        (None, {}, []),
+        (True, {}, ["warnings", "std", "mean"]),
+        (True, {"std": False}, ["warnings", "mean"]),
+        (False, {"mean": True}, ["mean"]),
+    ],
+)
+def test_outputs_are_binary_when_asked(http, model, by_default, own, in_binary):
+    rows, names = [[0, 50, 0.5], [99, None, 0.5]], ["warnings", "std", "mean"]
+    body = {
+        "inputs": [{"name": "x", "shape": [2, 3], "datatype": "FP64", "data": rows}],
+        "outputs": [{"name": n, "parameters": {"binary_data": own.get(n)}} for n in names],
+        "parameters": {"binary_data_output": by_default},
+    }
+    reply = http.post(INFER, json=body)
+    length = reply.headers.get("Inference-Header-Content-Length")
+    result = triton.InferResult.from_response_body(reply.content, header_length=length)
+    assert_holds(result, model.predict(rows).to_frame()[names])
+    assert [o["name"] for o in result.get_response()["outputs"] if "data" not in o] == in_binary
+    assert (reply.headers["Content-Type"] == "application/json") == (not in_binary)
 
 
 def test_nested_data_and_a_clients_own_keys_are_accepted(http, model):

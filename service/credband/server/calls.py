@@ -56,7 +56,7 @@ class Call:
     async def predict(self, read: Callable[[], Job]) -> Response:
         """`read` turns the body into a job. For a large body it runs on a thread."""
         self.answer = await self.service.scheduler.run(read, len(self.body))
-        return Response(self.answer.body, media_type="application/json")
+        return self.answer.reply
 
 
 async def _from_gateway(request: Request) -> Call:

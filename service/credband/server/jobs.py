@@ -1,4 +1,4 @@
-"""What every protocol turns a request into, and the one path from there to a JSON reply."""
+"""What every protocol turns a request into, and the one path from there to a reply."""
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
+from fastapi import Response
 
 from credband.errors import InputError
 from credband.model.fitted import Model
@@ -26,7 +27,7 @@ class Job(NamedTuple):
     """Held from start to end, so a reload never mixes two versions in a reply."""
     rows: list[Any] | Columns
     questions: Questions
-    write: Callable[["Job", Summary], bytes]
+    write: Callable[["Job", Summary], Response]
     """The protocol's way to write the reply."""
 
     def measure(self, settings: ServerSettings) -> int:
@@ -58,14 +59,14 @@ class Job(NamedTuple):
         for warnings in summary.warnings.values():
             for warning in warnings:
                 codes[warning["code"]] = codes.get(warning["code"], 0) + 1
-        body = self.write(self, summary)
-        return Answer(body, self.name, self.model.version, len(summary.table), codes)
+        reply = self.write(self, summary)
+        return Answer(reply, self.name, self.model.version, len(summary.table), codes)
 
 
 class Answer(NamedTuple):
-    """A reply's body, and what the metrics and the log say about it."""
+    """A reply, and what the metrics and the log say about it."""
 
-    body: bytes
+    reply: Response
     model: str
     version: str
     rows: int
@@ -77,12 +78,12 @@ def check_rows(count: int, settings: ServerSettings) -> None:
         raise too_large("rows", settings.max_rows, "max_rows", ("rows",))
 
 
-def write_predictions(job: Job, summary: Summary) -> bytes:
+def write_predictions(job: Job, summary: Summary) -> Response:
     """A `schemas.PredictReply`."""
     return _reply(job, _row_template(job.questions), summary.table, summary.warnings, b"[]")
 
 
-def write_records(job: Job, summary: Summary) -> bytes:
+def write_records(job: Job, summary: Summary) -> Response:
     """The same, but each prediction is flat, with the columns of `credband predict`."""
     columns = summary.columns()
     texts = columns.pop("warnings")
@@ -102,7 +103,7 @@ def _up_to_warnings(row: Mapping[str, Any]) -> bytes:
 
 def _reply(
     job: Job, template: bytes, table: np.ndarray, warnings: Mapping[int, Any], none: bytes
-) -> bytes:
+) -> Response:
     rows = [template + none + b"}"] * len(table)
     for row, said in warnings.items():
         rows[row] = template + orjson.dumps(said).replace(b"%", b"%%") + b"}"
@@ -111,4 +112,5 @@ def _reply(
         text = orjson.dumps(table[start : start + step].ravel(), option=orjson.OPT_SERIALIZE_NUMPY)
         parts.append(b",".join(rows[start : start + step]) % tuple(text[1:-1].split(b",")))
     head = {"model": job.name, "version": job.model.version, "target": job.model.target}
-    return b'%b,"predictions":[%b]}' % (orjson.dumps(head)[:-1], b",".join(parts))
+    body = b'%b,"predictions":[%b]}' % (orjson.dumps(head)[:-1], b",".join(parts))
+    return Response(body, media_type="application/json")

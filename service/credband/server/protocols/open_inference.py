@@ -24,6 +24,7 @@ from credband.tables.cells import Columns, match, require_distinct
 
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])
 _BY_NAME: dict[str, Any] = {"responses": documented(401, 404, 422)}
+JSON_LENGTH = "Inference-Header-Content-Length"
 _DATATYPES = {"number": "FP64", "boolean": "BOOL"}
 
 Json = dict[str, Any]
@@ -54,10 +55,21 @@ class InputTensor(BaseModel):
     parameters: TensorParameters | None = None
 
 
+class OutputParameters(BaseModel):
+    model_config = WIRE
+
+    binary_data: bool | None = None
+
+
 class RequestedOutput(BaseModel):
     model_config = WIRE
 
     name: str
+    parameters: OutputParameters | None = None
+
+
+class InferParameters(Parameters):
+    binary_data_output: bool | None = Field(None, description="For outputs that do not say.")
 
 
 class InferRequest(BaseModel):
@@ -66,7 +78,7 @@ class InferRequest(BaseModel):
     id: str | None = None
     inputs: list[InputTensor] = Field(fail_fast=True)
     outputs: Annotated[list[RequestedOutput], Field(fail_fast=True)] | None = None
-    parameters: Parameters | None = None
+    parameters: InferParameters | None = None
     version: str | None = None
 
 
@@ -95,13 +107,14 @@ def _example(name: str, row: Json) -> Json:
     }
 
 
-_INFERS: dict[str, Any] = {"response_model": InferReply, "responses": documented()}
+_IN_BINARY: Json = {"content": {"application/octet-stream": {}}}
+_INFERS: Json = {"response_model": InferReply, "responses": {200: _IN_BINARY, **documented()}}
 
 
 @router.post("/models/{name}/infer", **_INFERS)
 @reads_body(InferRequest, _example)
 async def infer(call: ThisCall, name: str) -> Response:
-    """Predict from tensors, sent as JSON or in binary. The reply is JSON."""
+    """Predict from tensors, sent as JSON or in binary. Outputs are JSON unless asked for in binary."""
     return await call.predict(lambda: _read(call, name, None))
 
 
@@ -172,35 +185,66 @@ def _find(call: Call, name: str, version: str | None) -> Model:
 def _read(call: Call, name: str, version: str | None) -> Job:
     _find(call, name, version)
     settings, body = call.service.settings, call.body
-    length = call.headers.get(b"inference-header-content-length", b"%d" % len(body))
+    length = call.headers.get(JSON_LENGTH.lower().encode(), b"%d" % len(body))
     if not (length.isdigit() and len(length) < 20 and int(length) <= len(body)):
-        raise InputError("Inference-Header-Content-Length must be the length of the body's JSON.")
+        raise InputError(f"{JSON_LENGTH} must be the length of the body's JSON.")
     asked = validate(InferRequest, parse_json(body[: int(length)], settings).value)
-    parameters = asked.parameters or Parameters()
+    parameters = asked.parameters or InferParameters()
     _, model = call.find(name, version, asked.version, parameters.version)
     columns = read_columns(asked.inputs, body[int(length) :], model.features, settings)
-    wanted = [output.name for output in asked.outputs or ()]
-    return Job(name, model, columns, parameters.questions(), partial(_write, asked.id, wanted))
+    return Job(
+        name,
+        model,
+        columns,
+        parameters.questions(),
+        partial(_write, asked.id, asked.outputs or [], bool(parameters.binary_data_output)),
+    )
 
 
-def _write(request_id: str | None, wanted: list[str], job: Job, summary: Summary) -> bytes:
+def _write(
+    request_id: str | None, wanted: list[RequestedOutput], binary: bool, job: Job, summary: Summary
+) -> Response:
     columns = summary.columns()
-    for at, name in enumerate(wanted):
-        if name not in columns:
-            raise InputError(
-                f"There is no output {name!r:.100}. The parameters levels, quantiles and "
-                f"thresholds decide which there are: now {', '.join(columns)}.",
-                ("outputs", at, "name"),
-            )
-    outputs = [
-        # orjson takes only contiguous arrays, which a copy of a column is.
-        {**_output(name, len(summary.table)), "data": columns[name].copy()}
-        for name in dict.fromkeys(wanted or columns)
-    ]
+    outputs, blocks = [], []
+    for name, in_binary in _choose_outputs(wanted, list(columns), binary).items():
+        output = _output(name, len(summary.table))
+        if in_binary:
+            blocks.append(_to_binary(columns[name], output["datatype"]))
+            output["parameters"] = {"binary_data_size": len(blocks[-1])}
+        else:
+            output["data"] = columns[name].copy()  # orjson takes only contiguous arrays
+        outputs.append(output)
     reply = {"model_name": job.name, "model_version": job.model.version, "outputs": outputs}
     if request_id is not None:
         reply["id"] = request_id
-    return orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY)
+    text = orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY)
+    if not blocks:
+        return Response(text, media_type="application/json")
+    headers = {JSON_LENGTH: str(len(text))}
+    return Response(b"".join([text, *blocks]), 200, headers, "application/octet-stream")
+
+
+def _choose_outputs(
+    wanted: list[RequestedOutput], offered: list[str], binary: bool
+) -> dict[str, bool]:
+    """The outputs to send, each with whether it goes in binary."""
+    chosen = {}
+    for at, output in enumerate(wanted):
+        if output.name not in offered:
+            raise InputError(
+                f"There is no output {output.name!r:.100}. The parameters levels, quantiles and "
+                f"thresholds decide which there are: now {', '.join(offered)}.",
+                ("outputs", at, "name"),
+            )
+        own = output.parameters.binary_data if output.parameters else None
+        chosen[output.name] = binary if own is None else own
+    return chosen or dict.fromkeys(offered, binary)
+
+
+def _to_binary(column: Any, datatype: str) -> bytes:
+    if datatype != "BYTES":
+        return np.asarray(column, "<f8").tobytes()
+    return b"".join(len(text).to_bytes(4, "little") + text for text in map(str.encode, column))
 
 
 def _output(name: str, rows: int) -> Json:
