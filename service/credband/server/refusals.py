@@ -25,7 +25,7 @@ _MEANINGS = {
     408: "The upload stalled.",
     409: "Another version than the one asked for would answer.",
     413: "The request is past a limit.",
-    415: "The body is compressed.",
+    415: "The body is compressed, or in a format that the route does not read.",
     422: "The request cannot be answered as it is.",
     503: "The service is busy. Try again after `Retry-After` seconds.",
 }

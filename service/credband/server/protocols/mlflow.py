@@ -2,10 +2,12 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+import numpy as np
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
@@ -15,13 +17,15 @@ from credband.schemas import Health
 from credband.server.calls import Call, ThisCall, parse_json, reads_body, validate
 from credband.server.jobs import Job, check_rows, write_records
 from credband.server.protocols.common import WIRE, Parameters, as_array, as_columns
-from credband.server.refusals import documented, too_large
+from credband.server.refusals import RefusedError, documented, too_large
 from credband.server.settings import ServerSettings
 from credband.tables import cells
 from credband.tables.cells import Columns
 
 router = APIRouter(tags=["MLflow"])
 FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
+MLFLOW_RELEASE = "3.19.0"  # its scoring protocol is the one spoken here
+_OPENS_AS_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*([{\[]|$)")
 
 
 class Params(Parameters):
@@ -83,12 +87,25 @@ async def ping() -> Health:
     return Health(status="ok")
 
 
+@router.get(
+    "/version",
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {}}}, **documented(401)},
+)
+async def protocol_version() -> Response:
+    """The release of MLflow whose protocol this is. credband's own version is at `/v2`."""
+    return Response(MLFLOW_RELEASE, media_type="text/plain")
+
+
 def _read(call: Call, named: str | None) -> Job:
     settings = call.service.settings
-    if call.headers.get(b"content-type", b"").lower().startswith(b"text/csv"):
+    content_type = call.headers.get(b"content-type", b"").lower()
+    if content_type.startswith(b"text/csv"):
         name, model = call.find(named)
         columns = _from_csv(call.body, model.features, settings)
         return Job(name, model, columns, Questions(), write_records)
+    if not (b"json" in content_type or _OPENS_AS_JSON.match(call.body)):
+        raise RefusedError(415, "Send the rows as JSON, or as CSV with `Content-Type: text/csv`.")
     asked = validate(Invocation, parse_json(call.body, settings).value)
     forms = [form for form in FORMS if getattr(asked, form) is not None]
     if len(forms) != 1:
@@ -104,7 +121,7 @@ def _read(call: Call, named: str | None) -> Job:
 def _from_json(given: Any, form: str, features: list[str], settings: ServerSettings) -> Columns:
     if isinstance(given, dict):  # by column; a lone value is a column of one row
         found = {name: given[key] for name, key in cells.locate(features, list(given)).items()}
-        arrays = {name: as_array(v if isinstance(v, list) else [v]) for name, v in found.items()}
+        arrays = {name: _column(v if isinstance(v, list) else [v]) for name, v in found.items()}
         return as_columns(arrays, (form,))
     rows = given.data if isinstance(given, Split) else given
     check_rows(len(rows), settings)
@@ -135,4 +152,11 @@ def _pick(header: list[str], rows: Sequence[Sequence[Any]], features: list[str])
             message = f"Row {index + 1} has {len(row)} values for {len(header)} columns."
             raise InputError(message, ("rows", index))
     places = {name: header.index(label) for name, label in cells.locate(features, header).items()}
-    return Columns({name: as_array([row[at] for row in rows]) for name, at in places.items()})
+    return Columns({name: _column([row[at] for row in rows]) for name, at in places.items()})
+
+
+def _column(values: list[Any]) -> np.ndarray:
+    """Of shape [n] or [n, 1]."""
+    if list in set(map(type, values)):
+        values = [v[0] if type(v) is list and len(v) == 1 else v for v in values]
+    return as_array(values)
