@@ -112,3 +112,13 @@ def test_a_long_reply_with_warnings_keeps_its_rows_in_order(http, model):
     replies, expected = predictions(http, rows), model.predict(rows)
     assert [row["mean"] for row in replies] == expected.mean.tolist()
     assert [row["warnings"] for row in replies] == expected.warnings
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["/", "/docs", "/health", "/ping", "/v2/", "/v2/health/live", "/v2/health/ready", "/models"],
+)
+def test_head_is_get_without_the_body(http, path):
+    head, get = http.head(path), http.get(path)  # on one connection, where a stray body would show
+    assert head.status_code == get.status_code == 200
+    assert int(head.headers["Content-Length"]) == len(get.content) > 0

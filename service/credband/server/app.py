@@ -61,7 +61,7 @@ def create_app(
     return CORSMiddleware(
         gateway,
         allow_origins=settings.cors_origins,
-        allow_methods=["GET", "POST"],
+        allow_methods=["GET", "HEAD", "POST"],
         allow_headers=["*"],
         expose_headers=["Retry-After", "X-Request-ID", open_inference.JSON_LENGTH],
     )

@@ -54,6 +54,10 @@ class Gateway:
         started, headers, status = time.perf_counter(), dict(scope["headers"]), 0
         call = Call(self._service, headers, scope["query_string"], self._has_key(headers))
         scope["credband.call"] = call
+        if (
+            method := scope["method"]
+        ) == "HEAD":  # the server keeps the original, and sends no body
+            scope = {**scope, "method": "GET"}
         request_id = headers.get(b"x-request-id")
         if not (request_id and _REQUEST_ID.fullmatch(request_id)):
             request_id = b"%016x" % next(self._serials)
@@ -63,7 +67,8 @@ class Gateway:
             if message["type"] == "http.response.start":
                 status = message["status"]
                 message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
-                self._record(scope, request_id, status, time.perf_counter() - started, call.answer)
+                seconds = time.perf_counter() - started
+                self._record(method, scope, request_id, status, seconds, call.answer)
             return send(message)
 
         try:
@@ -110,7 +115,13 @@ class Gateway:
         return any(key and compare_digest(blake2s(key).digest(), self._key) for key in offered)
 
     def _record(
-        self, scope: Scope, request_id: bytes, status: int, seconds: float, answer: Answer | None
+        self,
+        method: str,
+        scope: Scope,
+        request_id: bytes,
+        status: int,
+        seconds: float,
+        answer: Answer | None,
     ) -> None:
         route = getattr(scope.get("route"), "path", "other")  # never the caller's own text
         self._service.metrics.count(route, status, seconds, answer)
@@ -120,7 +131,7 @@ class Gateway:
                 "level": "info",
                 "message": "request",
                 "request_id": request_id.decode(),
-                "method": scope["method"],
+                "method": method,
                 "route": route,
                 "status": status,
                 "ms": int(seconds * 1e6) / 1000,

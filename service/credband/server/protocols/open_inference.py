@@ -125,6 +125,7 @@ async def infer_with_version(call: ThisCall, name: str, version: str) -> Respons
     return await call.predict(lambda: _read(call, name, version))
 
 
+@router.get("/", include_in_schema=False)
 @router.get("", responses=documented(401))
 async def server_metadata() -> Json:
     version = installed_version("credband")
