@@ -63,7 +63,7 @@ def hold(monkeypatch):
     started, released, run = Semaphore(0), Event(), Job.run
 
     def held(job):
-        if len(job.rows) > 1:
+        if job.measure(ServerSettings()) > job.questions.width:
             started.release()
             assert released.wait(PATIENCE)
         return run(job)

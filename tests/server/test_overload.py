@@ -1,12 +1,13 @@
 import json
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import closing
 
 import pytest
 
 from credband.schemas import ErrorReply
 from credband.server import scheduler
 from credband.server.settings import ServerSettings
-from tests.server.processes import PATIENCE
+from tests.server.processes import PATIENCE, begin_post, eventually
 
 ROW = [0, 50, 0.5]
 BATCH = {"rows": [ROW] * 100}
@@ -31,6 +32,28 @@ def test_past_the_queue_batches_get_503_while_health_and_single_rows_are_answere
     assert first.result().headers["Retry-After"] == "1"
     assert "busy" in ErrorReply.model_validate_json(first.result().content).error
     assert http.post("/predict", json=BATCH).status_code == 200
+
+
+@pytest.mark.parametrize("size", [0, 100_000], ids=["read at once", "read on the thread"])
+@pytest.mark.parametrize(("path", "key"), [("/predict", "rows"), ("/invocations", "inputs")])
+def test_a_queued_batch_is_dropped_when_its_caller_hangs_up(
+    serve, hold, monkeypatch, size, path, key
+):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 1)
+    http, (started, released) = serve(max_queue=1), hold
+    body = json.dumps({key: BATCH["rows"]}).encode().ljust(size)
+    with ThreadPoolExecutor(2) as pool:
+        running = pool.submit(http.post, path, content=body)
+        assert started.acquire(timeout=PATIENCE)
+        for count in 1, 2, 3:  # each frees its place in the queue for the next
+            with closing(begin_post(http, {"Content-Length": len(body)}, path)) as leaving:
+                leaving.send(body)
+            dropped = f'status="499"}} {count}.0'
+            eventually(lambda dropped=dropped: dropped in http.get("/metrics").text)
+        waiting = pool.submit(http.post, path, content=body)
+        released.set()
+    assert running.result().status_code == waiting.result().status_code == 200
+    assert started.acquire(blocking=False) and not started.acquire(blocking=False)
 
 
 def test_waiting_bodies_are_bounded_in_bytes_too(serve, hold):

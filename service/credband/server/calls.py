@@ -10,6 +10,7 @@ import orjson
 from fastapi import Depends, Request, Response
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
+from starlette.types import Receive
 
 from credband.errors import InputError
 from credband.model.fitted import Model
@@ -40,6 +41,7 @@ class Call:
     query: bytes
     trusted: bool
     """It has the API key, or none is needed."""
+    receive: Receive
     body: bytes = b""
     answer: Answer | None = None
 
@@ -55,8 +57,12 @@ class Call:
 
     async def predict(self, read: Callable[[], Job]) -> Response:
         """`read` turns the body into a job. For a large body it runs on a thread."""
-        self.answer = await self.service.scheduler.run(read, len(self.body))
+        self.answer = await self.service.scheduler.run(read, len(self.body), self._departure)
         return self.answer.reply
+
+    async def _departure(self) -> None:
+        while (await self.receive())["type"] != "http.disconnect":
+            pass
 
 
 async def _from_gateway(request: Request) -> Call:

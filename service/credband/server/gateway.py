@@ -52,7 +52,7 @@ class Gateway:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started, headers, status = time.perf_counter(), dict(scope["headers"]), 0
-        call = Call(self._service, headers, scope["query_string"], self._has_key(headers))
+        call = Call(self._service, headers, scope["query_string"], self._has_key(headers), receive)
         scope["credband.call"] = call
         if (
             method := scope["method"]

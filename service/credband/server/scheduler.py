@@ -1,7 +1,7 @@
 """Where a job runs: a tiny one on the event loop, any other on a thread behind a bounded queue."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
@@ -9,12 +9,16 @@ from credband.model.fitted import Model
 from credband.model.prediction import Prediction, summarise_together
 from credband.predictive.questions import Questions, Summary
 from credband.server.jobs import Answer, Job
-from credband.server.refusals import busy
+from credband.server.refusals import RefusedError, busy
 from credband.server.settings import ServerSettings
 
 # Within these sizes a job takes about a millisecond at most, so it never waits behind a batch.
 INLINE_BYTES = 65_536
 INLINE_NUMBERS = 256
+CALLER_GONE = 499  # nginx's status for it; only the log and the metrics see it
+
+Departure = Callable[[], Awaitable[None]]
+"""It returns once the caller has hung up."""
 
 
 class Scheduler:
@@ -31,12 +35,12 @@ class Scheduler:
 
         return max(cpu_count() // self._settings.workers, 1)
 
-    async def run(self, read: Callable[[], Job], body_bytes: int) -> Answer:
+    async def run(self, read: Callable[[], Job], body_bytes: int, departure: Departure) -> Answer:
         if body_bytes > INLINE_BYTES:
-            return await self._on_thread(lambda: self._read_and_run(read))
+            return await self._on_thread(lambda: self._read_and_run(read), departure)
         job = read()
         if job.measure(self._settings) > INLINE_NUMBERS:
-            return await self._on_thread(job.run)
+            return await self._on_thread(job.run, departure)
         return job.answer(await self._pool.summarise(job))
 
     def close(self) -> None:
@@ -48,14 +52,23 @@ class Scheduler:
         job.measure(self._settings)
         return job.run()
 
-    async def _on_thread(self, work: Callable[[], Answer]) -> Answer:
+    async def _on_thread(self, work: Callable[[], Answer], departure: Departure) -> Answer:
         if self.pending >= self.threads + self._settings.max_queue:
             raise busy()
         self._executor = self._executor or ThreadPoolExecutor(self.threads, "credband-batch")
+        held = [work]  # the executor keeps what is cancelled, which must not keep the body alive
+        queued = self._executor.submit(lambda: held.pop()())
+        answer, gone = asyncio.wrap_future(queued), asyncio.ensure_future(departure())
         self.pending += 1
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._executor, work)
+            await asyncio.wait([answer, gone], return_when=asyncio.FIRST_COMPLETED)
+            if queued.cancel():  # only work that has not started can be
+                held.clear()
+                raise RefusedError(CALLER_GONE, "The caller hung up.")
+            return await answer
         finally:
+            answer.cancel()
+            gone.cancel()
             self.pending -= 1
 
 
