@@ -2,10 +2,11 @@
 
 import json
 import re
+import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from http.client import HTTPConnection
 
 import httpx
@@ -32,6 +33,14 @@ def begin_post(client, headers, path="/predict"):
     return connection
 
 
+def refuses_connections(client):
+    try:
+        socket.create_connection((client.base_url.host, client.base_url.port), PATIENCE).close()
+    except ConnectionError as error:  # a reset comes from a port that is just closing
+        return isinstance(error, ConnectionRefusedError)
+    return False
+
+
 class Service:
     def __init__(self, process, log):
         self.process, self.log = process, log
@@ -56,14 +65,6 @@ class Service:
     def workers(self):
         children = psutil.Process(self.process.pid).children()
         return [child for child in children if "--multiprocessing-fork" in child.cmdline()]
-
-    def is_listening(self):
-        """Whether any process that answers requests still takes new connections."""
-        for process in self.workers() or [psutil.Process(self.process.pid)]:
-            with suppress(psutil.Error):  # it has ended
-                if any(each.status == psutil.CONN_LISTEN for each in process.net_connections()):
-                    return True
-        return False
 
     def connect_to_both_workers(self, **options):
         """A connection stays with the worker that took it, so the other one is paused meanwhile."""

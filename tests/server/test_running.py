@@ -3,14 +3,15 @@ import os
 import socket
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 
+import psutil
 import pytest
 
 from credband import CredbandError
 from credband.server.running import serve
 from credband.server.settings import ServerSettings
-from tests.server.processes import begin_post, eventually, running
+from tests.server.processes import begin_post, eventually, refuses_connections, running
 
 ROWS = [[0, 50, 0.5]] * 100
 SERVE_ONCE = """
@@ -52,10 +53,31 @@ def test_with_no_home_it_serves_and_sigterm_finishes_the_request_in_flight(
         with closing(begin_post(http, head)) as in_flight:
             assert in_flight.sock.recv(100).startswith(b"HTTP/1.1 100")  # the route is waiting
             service.process.terminate()
-            eventually(lambda: not service.is_listening())
+            eventually(lambda: refuses_connections(http))
             in_flight.send(body)
             reply = json.load(in_flight.getresponse())
         assert service.process.wait() == 0
     assert [row["mean"] for row in reply["predictions"]] == model.predict(ROWS).mean.tolist()
     assert [event["message"].split()[0] for event in service.events()] == ["Serving"]
     assert not list(scratch.iterdir())
+
+
+def test_workers_end_when_their_parent_is_killed(model_path, tmp_path):
+    def has_ended(worker):
+        with suppress(psutil.NoSuchProcess):
+            return worker.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    environment = {**os.environ, "TMPDIR": str(tmp_path)}
+    with running([model_path, "--workers=2"], tmp_path / "log", env=environment) as service:
+        for http in service.connect_to_both_workers():
+            http.close()
+        workers = service.workers()
+        service.process.kill()
+        try:
+            eventually(lambda: all(map(has_ended, workers)))
+        finally:
+            for worker in workers:
+                with suppress(psutil.NoSuchProcess):
+                    worker.kill()
+    assert refuses_connections(http)

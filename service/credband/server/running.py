@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import multiprocessing
 import os
 import signal
 import socket
@@ -56,12 +57,35 @@ def _supervise(settings: ServerSettings, listener: socket.socket) -> None:
         ) from None
     with folder as os.environ[SHARED_FOLDER]:
         config = _config(partial(_worker, settings), settings, factory=True)
-        Multiprocess(config, sockets=[listener]).run()
+        _Supervisor(config, listener).run()
+
+
+class _Supervisor(Multiprocess):
+    """uvicorn's own keeps the port while the workers drain, so new connections would hang."""
+
+    def __init__(self, config: uvicorn.Config, listener: socket.socket) -> None:
+        super().__init__(config, sockets=[listener])
+        # It would notice a signal only at its next poll. A handler may take no lock, so a thread does.
+        for stop in signal.SIGINT, signal.SIGTERM:
+            signal.signal(stop, lambda *_: Thread(target=self.should_exit.set).start())
+        self._listener = listener
+
+    def terminate_all(self) -> None:
+        self._listener.close()
+        super().terminate_all()
 
 
 def _worker(settings: ServerSettings) -> ASGIApp:
     """It may be replacing one that died, so it serves what it can, however the files stand."""
+    Thread(target=_stop_with_parent, name="credband-parent", daemon=True).start()
     return create_app(settings, *_start(Catalogue, settings))
+
+
+def _stop_with_parent() -> None:
+    """A parent that is killed tells nobody, and its workers would hold the port for ever."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        signal.raise_signal(signal.SIGTERM)
 
 
 def _start(opener: Callable[..., Catalogue], settings: ServerSettings) -> tuple[Catalogue, Log]:
