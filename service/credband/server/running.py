@@ -65,7 +65,7 @@ class _Supervisor(Multiprocess):
 
     def __init__(self, config: uvicorn.Config, listener: socket.socket) -> None:
         super().__init__(config, sockets=[listener])
-        # It would notice a signal only at its next poll. A handler may take no lock, so a thread does.
+        # Stop now, not at the next poll. A signal's handler may take no lock, so a thread does.
         for stop in signal.SIGINT, signal.SIGTERM:
             signal.signal(stop, lambda *_: Thread(target=self.should_exit.set).start())
         self._listener = listener

@@ -28,7 +28,7 @@ def _as_list(value: Any) -> Any:
 _LISTED = BeforeValidator(_as_list, json_schema_input_type=list[float] | float | str)
 
 
-class Parameters(BaseModel):
+class CommonParameters(BaseModel):
     """The version that must answer, and the questions: a number, a list, or text with commas."""
 
     model_config = WIRE

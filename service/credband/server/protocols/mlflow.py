@@ -16,7 +16,7 @@ from credband.predictive.questions import Questions
 from credband.schemas import Health
 from credband.server.calls import Call, ThisCall, parse_json, reads_body, validate
 from credband.server.jobs import Job, check_rows, write_records
-from credband.server.protocols.common import WIRE, Parameters, as_array, as_columns
+from credband.server.protocols.common import WIRE, CommonParameters, as_array, as_columns
 from credband.server.refusals import RefusedError, documented, too_large
 from credband.server.settings import ServerSettings
 from credband.tables import cells
@@ -28,7 +28,7 @@ MLFLOW_RELEASE = "3.19.0"  # its scoring protocol is the one spoken here
 _OPENS_AS_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*([{\[]|$)")
 
 
-class Params(Parameters):
+class Params(CommonParameters):
     model: str | None = None
 
 

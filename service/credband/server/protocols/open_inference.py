@@ -17,7 +17,7 @@ from credband.model.fitted import Model
 from credband.predictive.questions import Questions, Summary
 from credband.server.calls import Call, ThisCall, parse_json, reads_body, validate
 from credband.server.jobs import Job
-from credband.server.protocols.common import WIRE, Parameters, as_array, as_columns
+from credband.server.protocols.common import WIRE, CommonParameters, as_array, as_columns
 from credband.server.refusals import RefusedError, documented, other_version, too_large
 from credband.server.settings import ServerSettings
 from credband.tables.cells import Columns, match, require_distinct
@@ -68,7 +68,7 @@ class RequestedOutput(BaseModel):
     parameters: OutputParameters | None = None
 
 
-class InferParameters(Parameters):
+class Parameters(CommonParameters):
     binary_data_output: bool | None = Field(None, description="For outputs that do not say.")
 
 
@@ -78,7 +78,7 @@ class InferRequest(BaseModel):
     id: str | None = None
     inputs: list[InputTensor] = Field(fail_fast=True)
     outputs: Annotated[list[RequestedOutput], Field(fail_fast=True)] | None = None
-    parameters: InferParameters | None = None
+    parameters: Parameters | None = None
     version: str | None = None
 
 
@@ -114,7 +114,7 @@ _INFERS: Json = {"response_model": InferReply, "responses": {200: _IN_BINARY, **
 @router.post("/models/{name}/infer", **_INFERS)
 @reads_body(InferRequest, _example)
 async def infer(call: ThisCall, name: str) -> Response:
-    """Predict from tensors, sent as JSON or in binary. Outputs are JSON unless asked for in binary."""
+    """Predict from tensors, in JSON or binary. Outputs are JSON unless asked for in binary."""
     return await call.predict(lambda: _read(call, name, None))
 
 
@@ -190,7 +190,7 @@ def _read(call: Call, name: str, version: str | None) -> Job:
     if not (length.isdigit() and len(length) < 20 and int(length) <= len(body)):
         raise InputError(f"{JSON_LENGTH} must be the length of the body's JSON.")
     asked = validate(InferRequest, parse_json(body[: int(length)], settings).value)
-    parameters = asked.parameters or InferParameters()
+    parameters = asked.parameters or Parameters()
     _, model = call.find(name, version, asked.version, parameters.version)
     columns = read_columns(asked.inputs, body[int(length) :], model.features, settings)
     return Job(
