@@ -44,7 +44,7 @@ def test_the_document_is_strict_json_whose_references_resolve(http):
 def test_the_docs_page_needs_no_other_host(http):
     links = re.findall(r'(?:src|href)="([^"]+)"', http.get("/docs").text)
     assert len(links) >= 2
-    assert all(re.match("/[^/]", link) for link in links)
+    assert all(re.fullmatch(r"\w[\w./-]*", link) for link in links)
     assert all(http.get(link).is_success for link in links)
 
 

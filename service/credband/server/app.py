@@ -46,12 +46,12 @@ def create_app(
         title="credband",
         version=version("credband"),
         description="Regression with honest error bars. All numbers are in the target's units.",
+        docs_url=None,
         redoc_url=None,
         exception_handlers=HANDLERS,
         routes=[route for router in ROUTERS for route in router.routes],
         redirect_slashes=False,
         lifespan=lifespan,
-        swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
     )
     api.add_api_route("/", _home, include_in_schema=False)
     api.mount("/static", StaticFiles(directory=PAGE))
