@@ -23,3 +23,15 @@ def test_every_build_takes_the_same_single_files_from_the_folder_that_users_trai
     assert wheel == sdist == image
     assert {"models/concrete.joblib", "models/yacht.joblib"} <= set(wheel)
     assert all((ROOT / path).is_file() for path in wheel)
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_a_checkout_with_autocrlf_has_the_same_bytes(tmp_path):
+    names = ".gitattributes", "deploy/entrypoint", "deploy/healthcheck", "models/yacht.joblib"
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / name, tmp_path / name)
+    for command in ["init"], ["add", "."], ["checkout-index", "--all", "--prefix=windows/"]:
+        subprocess.run(["git", "-c", "core.autocrlf=true", *command], cwd=tmp_path, check=True)
+    for name in names:
+        assert (tmp_path / "windows" / name).read_bytes() == (ROOT / name).read_bytes(), name
