@@ -59,9 +59,10 @@ class Scheduler:
         held = [work]  # the executor keeps what is cancelled, which must not keep the body alive
         queued = self._executor.submit(lambda: held.pop()())
         answer, gone = asyncio.wrap_future(queued), asyncio.ensure_future(departure())
+        either: list[asyncio.Future] = [answer, gone]
         self.pending += 1
         try:
-            await asyncio.wait([answer, gone], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if queued.cancel():  # only work that has not started can be
                 held.clear()
                 raise RefusedError(CALLER_GONE, "The caller hung up.")

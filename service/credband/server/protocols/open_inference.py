@@ -69,7 +69,9 @@ class RequestedOutput(BaseModel):
 
 
 class Parameters(CommonParameters):
-    binary_data_output: bool | None = Field(None, description="For outputs that do not say.")
+    binary_data_output: bool | None = Field(
+        default=None, description="For outputs that do not say."
+    )
 
 
 class InferRequest(BaseModel):
