@@ -1,7 +1,9 @@
 import json
 import re
+import signal
 import subprocess
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
@@ -75,3 +77,38 @@ def test_no_output_replaces_a_file_of_another_kind(run, model_path, tmp_path, co
     status, _, err = run(*(model_path if w == "MODEL" else w for w in command.split()), victim)
     assert (status, (tmp_path / victim).read_text()) == (2, "precious")
     assert "would replace that" in err
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize(
+    "words", ["predict MODEL table.csv", "inspect MODEL", "inspect MODEL --json"]
+)
+def test_a_full_disk_is_told_in_one_line(run, model_path, words):
+    arguments = [model_path if word == "MODEL" else word for word in words.split()]
+    with Path("/dev/full").open("wb") as full:
+        command = [sys.executable, "-m", "credband", *arguments]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 2
+    assert done.stderr == "Error: Cannot write the output: No space left on device.\n"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_sigterm_leaves_no_partial_file(run, model_path, tmp_path):
+    command = [sys.executable, "-m", "credband", "predict", model_path, "-", "--out", "out.csv"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:  # it waits for its table
+        while process.poll() is None and not list(tmp_path.glob(".credband-*")):
+            time.sleep(0.02)
+        process.terminate()
+        assert process.wait(60) == 128 + signal.SIGTERM
+    assert [path.name for path in tmp_path.iterdir()] == ["table.csv"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_sigterm_stops_training(run, tmp_path):
+    words = "-m credband train table.csv --target y --iterations 5000000"
+    with subprocess.Popen([sys.executable, *words.split()], stderr=subprocess.PIPE) as process:
+        next(line for line in process.stderr if line.startswith(b"Checking"))
+        process.terminate()
+        assert process.wait(60) == 128 + signal.SIGTERM
+        assert b"Traceback" not in process.stderr.read()
+    assert [path.name for path in tmp_path.iterdir()] == ["table.csv"]

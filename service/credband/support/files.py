@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+_unfinished: set[Path] = set()
+
 
 def user_path(path: str | os.PathLike[str]) -> Path:
     """With `~` for the home folder. `Path.expanduser` would fail on a name such as ~$book.xlsx."""
@@ -23,6 +25,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         return
     path = path.resolve()  # a link stays a link
     partial = path.parent / f".credband-{secrets.token_hex(6)}.partial"
+    _unfinished.add(partial)
     try:
         with partial.open("xb") as file:
             if path.exists():
@@ -32,4 +35,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         partial.replace(path)
     finally:
+        partial.unlink(missing_ok=True)
+        _unfinished.discard(partial)
+
+
+def remove_unfinished() -> None:
+    """For a process that must end without unwinding."""
+    for partial in _unfinished.copy():
         partial.unlink(missing_ok=True)
