@@ -39,3 +39,10 @@ def test_a_frame_with_labels_gives_a_file_that_answers_alike(shop, tmp_path):
 def test_a_bad_parameter_is_named(table):
     with pytest.raises(ValueError, match="method cannot be 'best'"):
         credband.BayesianRegressor(method="best").fit(table[["a"]], table.y)
+
+
+def test_an_array_of_objects_may_hold_labels(shop):
+    rows = shop[["size", "colour"]].to_numpy(object)
+    fitted = clone(SMALL).set_params(hidden=np.int64(4)).fit(rows, shop.y)
+    assert [each["kind"] for each in fitted.model_.describe()["features"]] == ["number", "label"]
+    assert_array_equal(fitted.predict(rows.tolist()), fitted.model_.predict(rows).mean)

@@ -1,6 +1,7 @@
 """credband as a scikit-learn regressor."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date, time
 from numbers import Integral
 from os import PathLike
 from typing import Any, Self
@@ -101,8 +102,16 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         """scikit-learn checks the names, so from here on columns go by position."""
         checks: dict[str, Any] = {"skip_check_array": is_frame(X), "ensure_all_finite": "allow-nan"}
+        if not is_frame(X) and _has_labels_or_dates(X):
+            checks = {"dtype": object, "ensure_all_finite": False}
         X = validate_data(self, X, reset=reset, **checks)
         table = X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(X)
         numbered = [f"x{at + 1}" for at in range(self.n_features_in_)]
         names = list(getattr(self, "feature_names_in_", numbered))
         return table.set_axis(names, axis=1).reset_index(drop=True)
+
+
+def _has_labels_or_dates(X: Any) -> bool:
+    if np.asarray(X).dtype.kind not in "OU":
+        return False
+    return any(isinstance(cell, str | date | time) for cell in np.asarray(X, object).flat)
