@@ -1,9 +1,9 @@
 """Predict a file, or a folder of Parquet files, in bounded memory. Its own columns stay."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,16 +19,34 @@ from credband.model.fitted import Model
 from credband.model.reading import read_parts
 from credband.predictive.questions import Questions
 from credband.recipe import Reading
+from credband.schemas import RowWarning
 from credband.support.cluster import run_tasks
 from credband.support.files import replacing
 from credband.support.progress import Progress
 from credband.tables.cells import match
 from credband.tables.writing import write_parquet
 
-WarningCounts = Counter[tuple[str, str]]
-"""Rows, by a warning's code and column."""
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 STAGING = ".credband-"
+
+
+@dataclass
+class WarningCounts:
+    """What there is to tell once a table is answered. The keys are a warning's code and column."""
+
+    rows: Counter[tuple[str, str | None]] = field(default_factory=Counter)
+    first_messages: dict[tuple[str, str | None], str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    """On lines that were not taken as rows."""
+
+    def count(self, warnings: Iterable[RowWarning]) -> None:
+        for warning in warnings:
+            self.rows[key := (warning["code"], warning["column"])] += 1
+            self.first_messages.setdefault(key, warning["message"])
+
+    def __add__(self, later: "WarningCounts") -> "WarningCounts":
+        messages = later.first_messages | self.first_messages
+        return WarningCounts(self.rows + later.rows, messages, self.notes + later.notes)
 
 
 @dataclass(frozen=True)
@@ -40,7 +58,7 @@ class TablePredictor:
 
     def answer(self, table: Any, warned: WarningCounts, typed: bool) -> Iterator[pd.DataFrame]:
         """If `typed`, text that the model reads as a number or a date is given back as one."""
-        for given, values in read_parts(self.model, table, self.reading):
+        for given, values in read_parts(self.model, table, self.reading, note=warned.notes.append):
             yield self.join(_with_types(given, values) if typed else given, values, warned)
 
     def join(
@@ -53,7 +71,7 @@ class TablePredictor:
                 f"The table already has a column {clashes[0]!r}. "
                 "Give the added columns other names with --prefix, such as --prefix predicted_."
             )
-        warned.update((w["code"], w["column"]) for row in prediction.warnings for w in row)
+        warned.count(warning for row in prediction.warnings for warning in row)
         return pd.concat([given, answers], axis=1)
 
 
@@ -72,6 +90,8 @@ def predict_folder(
     folder, out = folder.resolve(), out.resolve()  # workers have working folders of their own
     if out.is_relative_to(folder):
         raise InputError(f"Cannot write {out}: this command reads {folder}. Give another --out.")
+    if predictor.reading.skip:
+        raise InputError(f"--skip names the rows of one file, and {folder} is a folder.")
     try:
         names = [path.relative_to(folder) for path in _files(folder) if _rows_in(path)]
         if not names:
@@ -81,7 +101,7 @@ def predict_folder(
             counts = run_tasks(tasks, lambda done: progress.update("Predicting", done / len(names)))
     except OSError as error:
         raise InputError(f"Cannot use {error.filename or out}: {error.strerror}.") from None
-    return sum(counts, Counter())
+    return sum(counts, WarningCounts())
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -121,7 +141,7 @@ def _predict_file(predictor: TablePredictor, folder: Path, name: Path, out: Path
             f"A worker cannot see {folder} or {out.parent}. "
             "Put both on storage that every worker has at the same path."
         )
-    warned: WarningCounts = Counter()
+    warned = WarningCounts()
     try:
         with replacing(out / name) as file:
             parts = read_parts(

@@ -4,8 +4,9 @@ Its fields are the keys of a recipe file, the flags of `credband train` and the 
 `credband.train`. A field left at None follows from the table.
 """
 
+import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -27,9 +28,30 @@ MethodName = Literal["agess", "vi", "mclmc"]
 # Model files number the shapes of noise in this order, so a new name goes last.
 LikelihoodName = Literal["normal", "student_t", "mixture"]
 Share = Annotated[float, Field(ge=0, lt=1)]
-_ONE_OR_MORE = BeforeValidator(lambda v: [v] if isinstance(v, str | int | float) else v)
-Widths = Annotated[tuple[PositiveInt, ...], _ONE_OR_MORE]
-Texts = Annotated[tuple[str, ...], _ONE_OR_MORE]
+
+
+def _one_or_more(given: Any) -> Any:
+    plain = given.tolist() if hasattr(given, "tolist") else given  # NumPy's numbers and arrays
+    return [plain] if isinstance(plain, str | int | float) else plain
+
+
+def _line_spans(given: Any) -> list[str]:
+    """Each as 2, 40-45 or 40-."""
+    if isinstance(given, range) and given.step == 1 and given:
+        given = f"{given[0]}-{given[-1]}"
+    items = _one_or_more(() if given is None else given)
+    text = ",".join(map(str, items)) if isinstance(items, Iterable) else str(items)
+    spans = [re.sub(" *- *", "-", span.strip()) for span in text.split(",") if span.strip()]
+    for span in spans:
+        found = re.fullmatch(r"([0-9]{1,18})(?:-([0-9]{0,18}))?", span)
+        if not (found and 1 <= int(found[1]) <= int(found[2] or found[1])):
+            raise ValueError("lines count from 1, and are given as in 2,40-45 (40- is to the end)")
+    return spans
+
+
+Widths = Annotated[tuple[PositiveInt, ...], BeforeValidator(_one_or_more)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
+LineSpans = Annotated[tuple[str, ...], BeforeValidator(_line_spans)]
 
 
 class Settings(BaseModel):
@@ -83,6 +105,11 @@ class Reading(Settings):
     missing: Texts = Field(default=(), description="Further spellings of no value, such as -200.")
     columns: Texts = Field(default=(), description="Names for a file without a header.")
     sheet: str | None = Field(default=None, description="The workbook's sheet to read.")
+    skip: LineSpans = Field(
+        default=(),
+        description="Lines of the file, or rows of the sheet, to ignore, as in 2,40-45 or 40-.",
+        exclude=True,  # they are one file's, so no model carries them over to another
+    )
     decimal: Literal["point", "comma"] | None = Field(
         default=None, description="The decimal mark, if numbers such as 1,234 leave it open."
     )

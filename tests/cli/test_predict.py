@@ -1,10 +1,15 @@
 import io
+import json
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
+import pyarrow
 import pytest
+from pyarrow import parquet
 
+import credband
 from credband.tables import reading
 
 
@@ -79,3 +84,43 @@ def test_a_mistake_exits_2_and_names_its_cause(run, model_path, text, flags, cau
     status, out, err = run("predict", model_path, "new.csv", *flags)
     assert (status, out) == (2, "")
     assert cause in err
+
+
+def test_a_line_break_stays_within_its_cell(run, model_path):
+    Path("new.csv").write_bytes(b'a,b,c,note\n1,50,0.5,"first\r=1+1"\n1,50,0.5,"a\r\nb"\n')
+    assert run("predict", model_path, "new.csv", "--out", "out.csv").status == 0
+    assert pd.read_csv("out.csv").note.tolist() == ["first\r=1+1", "a\r\nb"]
+    assert Path("out.csv").read_bytes().count(b"\r") == 2
+
+
+def test_parquets_types_reach_json_lines(run, model_path):
+    row = {"a": 1, "b": 50.0, "c": 0.5, "list": [1, 2], "cost": Decimal("0.10"), "on": True}
+    row |= {"pair": {"costs": [Decimal("2.5")]}, "count": 2**60 + 1}
+    rows = [row, dict.fromkeys(row)]
+    parquet.write_table(pyarrow.Table.from_pylist(rows), "new.parquet")
+    assert run("predict", model_path, "new.parquet", "--out", "out.jsonl").status == 0
+    lines = Path("out.jsonl").read_text().splitlines()
+    written = [json.loads(line, parse_float=Decimal) for line in lines]
+    assert [{name: each[name] for name in row} for each in written] == rows
+
+
+def test_units_and_skipped_lines_are_not_predicted(run, model_path):
+    Path("new.csv").write_text("a,b,c\nmm,kg,-\n1,50,0.5\nbroken\n2,50,0.5\n")
+    status, out, err = run("predict", model_path, "new.csv", "--skip", 4)
+    assert (status, [line[0] for line in out.splitlines()]) == (0, ["a", "1", "2"])
+    assert "line 2 as units" in err
+
+
+def test_a_model_does_not_carry_its_skip_to_other_tables(run):
+    brief = ("--iterations", 20, "--holdout", 0)
+    assert run("train", "table.csv", "--target", "y", "--skip", "2,5-9", *brief).status == 0
+    assert run("train", "table.csv", "--recipe", "table.joblib", "--out", "new.joblib").status == 0
+    first, second = credband.load("table.joblib"), credband.load("new.joblib")
+    assert (first.rows, second.rows, first.evaluate("table.csv")["rows"]) == (194, 200, 200)
+    assert len(run("predict", "table.joblib", "table.csv").out.splitlines()) == 201
+
+
+def test_warnings_reach_the_terminal_with_their_remedy(run, shop, shop_model):
+    shop_model.save("shop.joblib")
+    shop[:2].assign(colour="Bleu").to_csv("new.csv", index=False)
+    assert "Did you mean Blue?" in run("predict", "shop.joblib", "new.csv").err

@@ -147,7 +147,7 @@ def test_a_date_gives_its_trend_and_cycles():
     assert_array_equal(weekend > 0, days.day_of_week > 4)
 
 
-def test_a_time_ranges_over_the_whole_clock(shop_model):
+def test_times_that_fill_the_day_range_over_the_whole_clock(shop_model):
     (hour,) = (each for each in shop_model.describe()["features"] if each["name"] == "hour")
     assert (hour["min"], hour["max"]) == ("00:00:00", "23:59:59")
 
@@ -159,3 +159,89 @@ def test_a_long_tail_can_be_left_alone():
         plain.encode(a[:, None]).inputs[:, 0], (a - a.mean()) / a.std(), 1e-5
     )
     assert tamed.encode(a[:, None]).inputs.max() < 5
+
+
+@pytest.fixture(scope="module")
+def lab():
+    rng = np.random.default_rng(0)
+    minutes, dose = rng.integers(30, 1380, 80), rng.uniform(0.1, 9.7, 80).round(1)
+    columns = {
+        "elapsed": [f"{each // 60}:{each % 60:02}:00" for each in minutes],
+        "dose": [f"{each} g/L" for each in dose],
+        "when": [f"2024-03-{10 + at % 20}T12:00:00-05:00" for at in range(80)],
+        "kind": rng.choice(["Gentoo", "Adelie"], 80),
+    }
+    y = minutes / 30 + dose + rng.normal(0, 0.2, 80)
+    return pd.DataFrame(columns).assign(y=[f"{each:.2f} kg" for each in y])
+
+
+@pytest.fixture(scope="module")
+def lab_model(lab, tmp_path_factory):
+    path = tmp_path_factory.mktemp("lab") / "lab.joblib"
+    credband.train(lab, target="y", hidden=np.int64(8), effort="quick", holdout=0).save(path)
+    return credband.load(path)
+
+
+SAMPLE = {"elapsed": "12:00:00", "dose": 5, "when": "2024-03-20T17:00:00Z", "kind": "Gentoo"}
+
+
+def test_elapsed_time_does_not_wrap_round_midnight(lab_model):
+    times = ["0:10:00", "12:00:00", "23:50:00", "36:00:00"]
+    prediction = lab_model.predict([SAMPLE | {"elapsed": time} for time in times])
+    assert_allclose(prediction.mean[:3], [5.3, 29, 52.7], atol=2)
+    outside = [("out_of_range", "elapsed")]
+    assert codes(prediction) == [outside, [], outside, outside]
+    assert prediction.warnings[3][0]["message"].startswith("36:00:00 is outside")
+
+
+def test_a_unit_may_be_given_or_left_out_but_not_changed(lab_model, lab):
+    for rows in [SAMPLE | {"dose": "5 g/L"}], pd.DataFrame([SAMPLE | {"dose": "5g/L"}]):
+        assert_array_equal(answer(lab_model, rows), answer(lab_model, [SAMPLE]))
+    with pytest.raises(InputError, match=r"'5 mg/L'\. The column is in g/L"):
+        lab_model.predict(pd.DataFrame([SAMPLE | {"dose": "5 mg/L"}]))
+    assert lab_model.evaluate(lab)["rmse"] < 1
+    with pytest.raises(InputError, match="The column is in kg"):
+        lab_model.evaluate(lab.assign(y=lab.y.str.replace("kg", "lb")))
+
+
+@pytest.mark.parametrize("zone", ["", "Z", "-05:00"])
+def test_a_date_without_trainings_time_zone_gets_a_warning(lab_model, zone):
+    row = SAMPLE | {"when": f"2024-03-20T14:00:00{zone}"}
+    typed = pd.DataFrame([row]).assign(when=pd.Timestamp(row["when"]))
+    for rows in [row], pd.DataFrame([row]), typed:
+        assert codes(lab_model.predict(rows)) == [[("no_time_zone", "when")] * (not zone)]
+
+
+def test_day_numbers_and_dates_are_not_taken_for_each_other(lab_model):
+    for form in list, pd.DataFrame:
+        for change in {"when": 45123}, {"when": "45123.5"}, {"dose": "2023-07-16"}:
+            with pytest.raises(InputError, match="spreadsheet's day number"):
+                lab_model.predict(form([SAMPLE | change]))
+    with pytest.raises(InputError, match="spreadsheet's day number"):
+        lab_model.predict(pd.DataFrame([SAMPLE]).assign(dose=pd.Timestamp("2023-07-16")))
+
+
+@pytest.mark.parametrize(
+    ("label", "hint"),
+    [
+        ("Gento", "Did you mean Gentoo?"),
+        ("adeile", "Did you mean Adelie?"),
+        ("Emperor", "They are"),
+    ],
+)
+def test_a_new_label_is_named_with_the_nearest_known(lab_model, label, hint):
+    ((warning,),) = lab_model.predict([SAMPLE | {"kind": label}]).warnings
+    assert repr(label) in warning["message"] and hint in warning["message"]
+
+
+@pytest.mark.parametrize("form", [list, pd.DataFrame])
+def test_every_absent_column_is_named(lab_model, form):
+    with pytest.raises(InputError, match="no column 'elapsed', 'when' or 'kind'"):
+        lab_model.predict(form([{"dose": 1}]))
+
+
+def test_trainings_extremes_as_float32_are_within_range(model, table):
+    ends = table[model.features].agg(["min", "max"]).to_numpy(np.float32)
+    for rows in ends, ends.astype(str).astype(float):
+        assert model.predict(rows).warnings == [[], []]
+    assert len(model.predict(ends[1:] * 1.0001).warnings[0]) == 3

@@ -1,17 +1,22 @@
 """However a table is saved, the values that training gets are the same."""
 
 import io
+import json
 import sys
+import zipfile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars
+import pyarrow
 import pytest
 from pandas.testing import assert_frame_equal
+from pyarrow import parquet
 
 from credband.errors import InputError
 from credband.recipe import Recipe
-from credband.tables import reading
+from credband.tables import delimited, reading
 from credband.tables.survey import survey_table
 
 CLEAN = pd.DataFrame(
@@ -50,7 +55,28 @@ def saved(method, **options):
     return buffer.getvalue()
 
 
+def with_views():
+    table, buffer = pyarrow.Table.from_pandas(CLEAN), io.BytesIO()
+    sites = pyarrow.array(CLEAN.site.tolist(), pyarrow.string_view())
+    parquet.write_table(table.set_column(1, "site", sites), buffer)
+    return buffer.getvalue()
+
+
+HEADER, BODY = TEXT.split("\n", 1)
+RECORDS = CLEAN.astype({"day": str}).to_dict("records")
 VARIANTS = {
+    "units": f"{HEADER}\nµm,,ISO,1/s\n{BODY}",
+    "a logger's four rows": f"TOA5,Station,CR1000\n{HEADER}\nm,,TS,V\nAvg,,,Smp\n{BODY}",
+    "groups above": f"Inputs,,,Result\n{TEXT}",
+    "many comments": '# y is "measured, at each site\n' * 300 + TEXT,
+    "a commented header": f"# Saved at 12:00\n# {TEXT}",
+    "comments between": TEXT.replace("\n7.0", "\n# drift, checked\n7.0") + "#end\n",
+    "a long preamble": "".join(f"Setting {i}: {i} V\n" for i in range(90)) + TEXT,
+    "a preamble of pairs": "Target,y\n" + "Gain,5\n" * 70 + TEXT,
+    "one unit": CLEAN.assign(y=CLEAN.y.astype(str) + " g/L").to_csv(index=False),
+    "one currency": CLEAN.assign(y="R$ " + CLEAN.y.astype(str)).to_csv(index=False),
+    "JSON Lines with NaN": "\n".join(map(json.dumps, RECORDS)),
+    "Parquet with views": with_views(),
     "plain": TEXT,
     "semicolons and decimal commas": saved("to_csv", sep=";", decimal=","),
     "quoted decimal commas": saved("to_csv", decimal=","),
@@ -155,10 +181,19 @@ def test_another_column_settles_the_decimal_mark(file):
         ("a,b,y\n1,2,3\n4,5,6\n7,8,9,10\n", "line 4 has 4 cells"),
         ('a,b,y\n1,x,3\n4,"y,6\n7,z,9\n2,w",5\n', "quote that opens in line 3"),
         ("a,y\nred,1\nblue,2\nTotal,3\n", "sum up"),
-        ("a,y\n" + "red,1\nblue,2\n" * 6 + "合计,18\n", "line, 14, is unlike the others"),
+        ("a,y\n" + "red,1\nblue,2\n" * 6 + "Yhteensä,18\n", "Line 14 seems to sum up"),
         ("a,b,c,y\n" + "red,1,1,1\nblue,2,3,2\n" * 6 + "Keskiarvo,,,1.5\n", "sum up"),
         ("a,y\n0,1\n64%,2\n30,3\n", "'64%' in line 3, but '30' in line 4"),
         ("a,y\n1,low\n2,high\n", "holds text, such as 'low'"),
+        ("a,y\n1,2\n2,3\n3,5\n\nb,c,d\n1,2,3\n", "line 6 has 3 cells.*second table.*--skip 6-"),
+        ("a,y\n1,2\n2,3\n3,5\n\nb,c\n1,2\n", "Line 6 has words.*second table.*--skip 6-"),
+        ("a,y\n1,2\n2,3\n3,5\nMean,3.3\n", "Line 5 has 'Mean'.*--skip 5"),
+        ("a,y\n1,2\n" + "x" * 200_000 + ",3\n", "Line 3 has a cell of more than.*--skip 3"),
+        ("a,y\n2024-01-01,2\n2024-01-02,3\n45123,4\n", "line 4.*spreadsheet's day number"),
+        ("a,y\n59:30,2\n1:02:10,3\n", "'1:02:10' in line 3, but '59:30' in line 2"),
+        ("a,y\n2024-01-01T10:00-05:00,2\n2024-01-02T10:00,3\n", "line 3. Give all a time zone"),
+        ("a,y\n1,<0.05\n2,3\n3,4\n", "line 2 has the text '<0.05'"),
+        ("a,y\nS1,<0.05 g\nS2,3 g\nS3,4 g\n", "holds text, such as '<0.05 g'"),
         ("a,yy\n1,2\n", "Did you mean 'yy'"),
         ('{"a": 1, "y": 2}\n{"a": \n', "line 2"),
         (b"PAR1 but no more", "Parquet"),
@@ -171,3 +206,146 @@ def test_another_column_settles_the_decimal_mark(file):
 def test_a_refusal_names_its_cause(file, content, cause):
     with pytest.raises(InputError, match=cause):
         values(file(content))
+
+
+def column(cells):
+    frame, found = survey(pd.DataFrame({"a": cells, "y": np.arange(len(cells)) % 3}), keep="a")
+    return found.features["a"], frame.a.tolist()
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"{row}{at}" for row in "ABCDEFGH" for at in range(1, 13)],
+        ["E5", "E6", "e7"],
+        ["5th", "6th", "7th"],
+        ["2WD", "4WD"],
+        ["5 mg", "10 mg", "control"],
+        ["5 mM", "10 mm"],
+        ["<0.05", "<0.1"],
+        ["50:50", "60:40", "70:30", "30:70"],
+        ["#12", "#13"],
+        [f"Jan-{day:02}" for day in range(1, 20)],
+    ],
+    ids=lambda cells: cells[0],
+)
+def test_labels_that_look_like_values(cells):
+    assert column(cells) == ("label", cells)
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "expected"),
+    [
+        (["0", "0", "0", "9 g/L", "1.5g/L"], "number", [0, 0, 0, 9, 1.5]),
+        (["-4°C", "20 °C"], "number", [-4, 20]),
+        (["1 day", "28 days"], "number", [1, 28]),
+        (["R$ 1.234,50", "-R$ 2,00"], "number", [1234.5, -2]),
+        (["Dec-99", "Jan-00"], "date", list(pd.to_datetime(["1999-12-01", "2000-01-01"]))),
+        (["12/2020", "01/2021"], "date", list(pd.to_datetime(["2020-12-01", "2021-01-01"]))),
+        (["0:10:00", "142:05:00"], "time", list(pd.to_timedelta([10, 8525], "min"))),
+        (["1 days 01:00:00", "-0:30:00"], "time", list(pd.to_timedelta([1500, -30], "min"))),
+        (["0:01.5", "61:00.0"], "time", list(pd.to_timedelta([1.5, 3660], "s"))),
+    ],
+)
+def test_spellings(cells, kind, expected):
+    assert column(cells) == (kind, expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ('x   y\tname\n1.5   2\t"part a"\n2.5   4\t"part b"\n', ["x", "name"]),
+        ("# a note\n# x y z\n  1.5   2   7\n  2.5   4   8\n", ["x", "z"]),
+        ("# of rooms,y\n1,2\n3,4\n", ["# of rooms"]),
+        ("#,x,y\n#1,5,2\n#2,6,4\n", ["#", "x"]),
+        ("heat,,y\nlow,high,\n1,5,2\n3,6,4\n", ["heat low", "heat high"]),
+        (
+            "heat,,rain,,\nlo,hi,lo,hi,y\n5,5,5,5,2\n7,7,7,7,4\n",
+            ["heat lo", "heat hi", "rain lo", "rain hi"],
+        ),
+        ('x,y,to\n1,2,"Lab 3\n12 Main St, Bath, UK"\n2,4,me\n', ["x", "to"]),
+    ],
+)
+def test_headers(file, text, names):
+    frame, _ = survey(file(text))
+    assert (list(frame), frame.y.tolist()) == (["y", *names], [2, 4])
+
+
+def test_lines_that_are_no_rows_are_noted_and_the_rest_keep_their_numbers(file):
+    frame, found = survey(file("Run 7\nx,y\nmm,kN\n1,2\n# paused\n\n3,4\n"))
+    assert frame.index.tolist() == [4, 7]
+    assert found.notes == [
+        "Skipped 1 line(s) of text above the table.",
+        "Read line 3 as units or more of the header, not as a row.",
+        "Skipped 1 comment(s), the first in line 5.",
+    ]
+
+
+def test_an_accent_far_into_a_windows_file(file):
+    rows = f"{'a' * 1000},1\n" * (4 * delimited.BLOCK_BYTES // 1000)
+    assert values(file(f"a,y\n{rows}café,2\n".encode("cp1252"))).a.iloc[-1] == "café"
+
+
+@pytest.mark.parametrize(
+    ("name", "first"), [("plain", 2), ("workbook", 4), ("Parquet", 1), ("JSON Lines", 1), (None, 1)]
+)
+def test_skip_takes_the_numbers_that_messages_give(file, name, first):
+    skip = f"{first + 1},{first + 3}-{first + 5}, {first + 20}-{10**15}"
+    frame, _ = survey(file(VARIANTS[name]) if name else CLEAN, skip=skip)
+    kept = [0, 2, *range(6, 20)]
+    assert frame.index.tolist() == [first + at for at in kept]
+    assert frame.y.tolist() == CLEAN.y[kept].tolist()
+
+
+@pytest.mark.parametrize("skip", ["1,4-4,6-", [1, 4, "6 - 7"], np.array([1, 4, 6, 7])])
+def test_a_skipped_line_may_hold_anything(file, skip):
+    path = file('{"x"\nx,y\n1,2\n"oops\n3,4\nb;c;d\n1;2;3\n')
+    assert values(path, skip=skip).y.tolist() == [2, 4]
+
+
+@pytest.mark.parametrize("skip", ["0", "5-3", "-2", "a", 1.5])
+def test_a_bad_skip_is_explained(skip):
+    with pytest.raises(InputError, match=r"skip cannot be.*2,40-45"):
+        Recipe.checked({"target": "y", "skip": skip})
+
+
+def test_too_many_rows_are_refused_before_they_are_parsed(file, monkeypatch):
+    monkeypatch.setattr(reading, "MOST_ROWS", 50)
+    text = "A title\nx,y\n" + "1,2\n\n3,4\n" * 25
+    assert len(values(file(text))) == len(values(file(text + "5,6\n"), skip=3)) == 50
+    with pytest.raises(InputError, match="51 is past the limit of 50"):
+        values(file(text + "5,unreadable\n"))
+
+
+@pytest.fixture
+def book():
+    book = openpyxl.Workbook()
+    for row in [], [None, "heat", "y"], *([None, 20 + at, at] for at in range(6)):
+        book.active.append(row)
+    return book
+
+
+def test_a_merged_cell_holds_for_all_its_rows(book, tmp_path):
+    book.active.merge_cells("B3:B5")
+    book.active.merge_cells("B7:B8")
+    book.save(path := tmp_path / "book.xlsx")
+    assert values(path).heat.tolist() == [20, 20, 20, 23, 24, 24]
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_read_only_by_name(book, tmp_path, state):
+    copy = book.copy_worksheet(book.active)
+    copy.title, copy.sheet_state, copy["C3"] = "old", state, 9
+    book.save(path := tmp_path / "book.xlsx")
+    assert (values(path).y[0], values(path, sheet="old").y[0]) == (0, 9)
+
+
+def test_a_far_cell_is_named_unless_it_is_empty_or_on_another_sheet(book, tmp_path):
+    book.active["XFD1048576"].number_format = "0.00"
+    book.create_sheet("notes").append(["checked"])
+    book["notes"]["XFD1048576"] = " "
+    book.save(path := tmp_path / "book.xlsx")
+    assert b"XFD1048576" in zipfile.ZipFile(path).read("xl/worksheets/sheet1.xml")
+    assert len(values(path)) == 6
+    with pytest.raises(InputError, match="'notes' has something in cell XFD1048576"):
+        values(path, sheet="notes")

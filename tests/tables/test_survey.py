@@ -27,7 +27,7 @@ def kept():
         "ok": rng.choice(["Yes", "no"], ROWS),
         "clock": rng.choice(["6:30 pm", "07:00"], ROWS),
         "comment": [f"sample taken by hand {i}" for i in range(ROWS)],
-        "mass": [f"{i} kg" for i in range(ROWS)],
+        "mass": [f"{i} {'kg' if i % 3 else 'lb'}" for i in range(ROWS)],
         "same": 5,
         "nothing": None,
         "y": np.where(np.arange(ROWS) < 3, np.nan, a + rng.normal(size=ROWS)),
@@ -121,8 +121,39 @@ def test_public_files_train_and_are_recognised(data, file, choices, rows, featur
     assert model.evaluate(path)["trained_rows"] == rows
 
 
-def test_percentages_and_units_are_pointed_out(kept):
-    doses, shares = [f"{at % 5} g/L" for at in range(ROWS)], [f"{at % 7}%" for at in range(ROWS)]
+TARGETS = {"auto-mpg": "mpg", "penguins": "body_mass_g", "air-quality": "CO(GT)", "airfare": "fare"}
+TARGETS |= {"municipalities": "expenditures"}
+
+
+@pytest.mark.parametrize("folder", ["tables", "uci", "wide"])
+def test_no_public_table_is_refused_or_loses_a_row_or_a_number(data, folder):
+    """pandas, told how each file is laid out, is the witness."""
+    for path in sorted((data / folder).iterdir()):
+        if path.stem == "motors":  # its targets are limits, such as >8064
+            continue
+        header = None if path.stem in ("abalone", "forestfires") else 0
+        sep = {"forestfires": r"\s+", "air-quality": ";"}.get(path.stem, ",")
+        if path.suffix == ".csv":
+            plain = pd.read_csv(path, sep=sep, header=header)
+        else:
+            plain = pd.read_excel(path, engine="openpyxl")
+        plain = plain.dropna(axis=1, how="all").rename(
+            columns=lambda name: f"x{name + 1}" if isinstance(name, int) else name.strip()
+        )
+        target = TARGETS.get(path.stem, plain.columns[-1])
+        frame, survey = survey_table(path, Recipe(target=target))
+        lines = plain.index[plain[target].notna()] + (1 if header is None else 2)
+        assert frame.index.tolist() == lines.tolist(), path.name
+        numbers = survey.features.keys() & set(plain.select_dtypes("number")) - {"MS SubClass"}
+        labels = {name for name, kind in survey.features.items() if kind == "label"}
+        assert not numbers & labels, path.name
+
+
+def test_percentages_and_mixed_units_are_pointed_out(kept):
+    doses, shares = (
+        [f"{at % 5} {'g' if at % 2 else 'mg'}/L" for at in range(ROWS)],
+        [f"{at % 7}%" for at in range(ROWS)],
+    )
     table = kept[["a", "y"]].assign(dose=doses, share=shares)
     *_, percent, units = survey_table(table, Recipe(target="y"))[1].notes
     assert percent == "In 'share', 12% is read as 0.12."

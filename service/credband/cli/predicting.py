@@ -1,7 +1,6 @@
 """The commands that write a table of predictions: `predict` and `suggest`."""
 
 import sys
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -69,16 +68,21 @@ def predict(
         warned = _predict_folder(predictor, table, out, scheduler)
     else:
         warned = _predict_file(predictor, table, out)
-    for (code, column), count in warned.most_common(MOST_WARNING_LINES):
-        terminal.tell(f"Warning: {code} in {column!r}, in {count:,} row(s).")
-    if len(warned) > MOST_WARNING_LINES:
+    for note in warned.notes:
+        terminal.tell(note)
+    for (code, column), count in warned.rows.most_common(MOST_WARNING_LINES):
+        first = warned.first_messages[code, column]
+        where = "" if column is None else f" in {column!r},"
+        terminal.tell(f"Warning: {code}{where} in {count:,} row(s). The first: {first}")
+    if len(warned.rows) > MOST_WARNING_LINES:
         terminal.tell(f"The column {prefix + 'warnings'!r} has the other warnings.")
 
 
 def _predict_file(predictor: "TablePredictor", table: Path, out: Path | None) -> "WarningCounts":
+    from credband.batch import WarningCounts
     from credband.tables import writing
 
-    warned: WarningCounts = Counter()
+    warned = WarningCounts()
     if out is None:
         writing.write_csv(predictor.answer(table, warned, typed=False), sys.stdout.buffer)
     else:

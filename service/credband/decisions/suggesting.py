@@ -1,6 +1,5 @@
 """What to measure next: a varied batch from a table of candidates."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from numbers import Integral
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from credband.batch import TablePredictor
+from credband.batch import TablePredictor, WarningCounts
 from credband.errors import InputError
 from credband.model.fitted import Model
 from credband.model.prediction import Prediction, moments_of_draws, repeats
@@ -59,7 +58,7 @@ def suggest(
     else:
         order = most_informative(means, _noise(prediction) ** 2, _ranks(prediction))
     picks = list(islice(order, count))
-    chosen = predictor.join(given.iloc[picks], values.iloc[picks], Counter())
+    chosen = predictor.join(given.iloc[picks], values.iloc[picks], WarningCounts())
     if hasattr(candidates, "iloc"):
         return chosen.set_axis(candidates.index[chosen.index - 1])
     return chosen

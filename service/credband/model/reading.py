@@ -1,6 +1,6 @@
 """Read a table for a model that exists, in that model's terms."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,11 +15,15 @@ from credband.tables.reading import Table, open_table
 
 
 def read_parts(
-    model: Model, source: Any, reading: Reading, constants: Mapping[str, str | None] = {}
+    model: Model,
+    source: Any,
+    reading: Reading,
+    constants: Mapping[str, str | None] = {},
+    note: Callable[[str], None] = lambda text: None,
 ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     """Each part of the table as it was given, and its features as values.
 
-    `constants` stand in for columns that the table lacks.
+    `constants` stand in for columns that the table lacks. `note` hears of lines that were no rows.
     """
     encoder = model._encoder
     with _open(model, source, reading) as table:
@@ -31,12 +35,14 @@ def read_parts(
             for key, cell in added.items():
                 whole[key] = pd.Series(cell, part.index, object)
             yield part, parse_part(whole, names, encoder.kinds, speller)
+        for text in table.notes():
+            note(text)
 
 
 def read_measured(model: Model, source: Any, reading: Reading) -> Measured:
     """The features and the target, in the rows that have a target."""
     encoder = model._encoder
-    with _open(model, source, reading) as table:
+    with _open(model, source, reading, bounded=True) as table:
         names = locate(encoder.names, table.names)
         names[model.target] = find(model.target, table.names, "with the true values")
         speller = encoder.speller(reading, table.separator)
@@ -44,8 +50,9 @@ def read_measured(model: Model, source: Any, reading: Reading) -> Measured:
 
 
 @contextmanager
-def _open(model: Model, source: Any, reading: Reading) -> Iterator[Table]:
-    with open_table(source, reading, [*model.features, model.target]) as table:
+def _open(model: Model, source: Any, reading: Reading, bounded: bool = False) -> Iterator[Table]:
+    reading = reading.model_copy(update={"missing": (*model._encoder.missing, *reading.missing)})
+    with open_table(source, reading, [*model.features, model.target], bounded) as table:
         if table.has_header or reading.columns:
             yield table
         else:

@@ -15,6 +15,7 @@ import numpy as np
 from credband.errors import InputError
 
 MOST_LISTED = 20
+MOST_ABSENT = 100
 
 
 def fold(text: str) -> str:
@@ -79,6 +80,8 @@ class Columns(NamedTuple):
     arrays: Mapping[str, np.ndarray]
     place: Callable[[int], str] = row_number
     """What a message calls the row at an index."""
+    zones: Mapping[str, str] = {}
+    """The time zone of each array of datetime64 that had one. The array itself is in UTC."""
 
 
 def is_frame(rows: Any) -> bool:
@@ -106,17 +109,37 @@ def locate(names: Sequence[str], present: Sequence[Any]) -> dict[str, Any]:
     found = match(names, present)
     taken = set(found.values())
     require_distinct(str(label) for label in present if label in taken)
-    for name in names:
-        if name not in found:
-            hint = suggestion(name, set(present) - taken)
-            raise InputError(f"The table has no column {name!r}.{hint}", ("rows", 0, name))
+    if absent := [name for name in names if name not in found]:
+        spare = set(present) - taken
+        hints = "".join(dict.fromkeys(suggestion(name, spare) for name in absent[:5]))
+        message = f"The table has no column {_any_of(absent)}.{hints}"
+        raise InputError(message, ("rows", 0, absent[0]))
     return {name: found[name] for name in names}
+
+
+def _any_of(names: Sequence[str]) -> str:
+    *first, last = map(repr, names[:MOST_ABSENT])
+    if names[MOST_ABSENT:]:
+        first, last = [*first, last], f"{len(names) - MOST_ABSENT:,} more"
+    return f"{', '.join(first)} or {last}" if first else last
 
 
 def frame_columns(frame: Any, names: Sequence[str]) -> Columns:
     """From a pandas or Polars frame."""
-    found = locate(names, list(frame.columns))
-    return Columns({name: as_array(frame[label]) for name, label in found.items()})
+    return take_columns(frame, locate(names, list(frame.columns)))
+
+
+def take_columns(frame: Any, names: Mapping[str, Any]) -> Columns:
+    """`names` maps our name for each wanted column to the frame's."""
+    series = {name: frame[label] for name, label in names.items()}
+    zones = {name: str(zone) for name, each in series.items() if (zone := _zone(each.dtype))}
+    return Columns({name: as_array(each) for name, each in series.items()}, zones=zones)
+
+
+def _zone(dtype: Any) -> Any:
+    """Where pandas, Arrow and Polars keep it."""
+    dtype = getattr(dtype, "pyarrow_dtype", dtype)
+    return getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)
 
 
 def as_array(series: Any) -> np.ndarray:
@@ -168,11 +191,10 @@ def _line(
 
 def _keys(keys: tuple[Any, ...], index: int, names: Sequence[str]) -> list[Any]:
     found = match(names, keys)
-    for name in names:
-        if name not in found:
-            raise InputError(
-                f"Row {index + 1} has no column {name!r}, which the model needs. "
-                "For a missing value, give null.",
-                ("rows", index, name),
-            )
+    if absent := [name for name in names if name not in found]:
+        raise InputError(
+            f"Row {index + 1} has no column {_any_of(absent)}, which the model needs. "
+            "For a missing value, give null.",
+            ("rows", index, absent[0]),
+        )
     return [found[name] for name in names]

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 from functools import cached_property
 from itertools import chain
@@ -19,12 +19,16 @@ from credband.tables import cells
 from credband.tables.cells import Columns, fold
 from credband.tables.inputs import ZERO, Input, compute_inputs
 from credband.tables.notation import DAY, EPOCH, READERS, Kind
-from credband.tables.spelling import Speller
+from credband.tables.spelling import Habit, Speller
+from credband.tables.values import zones
 
 UNSEEN = -1.0
 TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), "true")
 TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "0"), "false")
 PLAIN_NUMBERS = {float, int, NoneType}
+MOST_SHOWN = 5  # known labels, in the warning of a new one
+LONGEST_SHOWN = 60
+NO_ZONE = "It names no time zone, though training's dates did, and is taken as UTC. Add its offset."
 
 
 def label_key(label: str, boolean: bool = False) -> str:
@@ -34,6 +38,13 @@ def label_key(label: str, boolean: bool = False) -> str:
         if len(key) <= 15 and key.replace(".", "", 1).lstrip("-").isdecimal():
             key = f"{float(key):.15g}"
     return TRUTHS.get(key, key) if boolean else key
+
+
+def _slips(label: str) -> list[str]:
+    """What two labels share if one is a slip of the other: all but a letter, or their start."""
+    key = fold(label[:LONGEST_SHOWN])
+    slips = [key, *(key[:at] + key[at + 1 :] for at in range(len(key))), key[:4]]
+    return [slip for slip in slips if len(slip) > 2]
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,8 @@ class Column:
     """Rare labels, which share the next code."""
     convention: str | None = None
     """How the training file spelled what could be read in two ways."""
+    zoned: bool = False
+    """Whether the training dates were in a time zone other than UTC."""
 
     def __post_init__(self) -> None:
         texts = (self.name, *self.labels, *self.pooled)
@@ -57,6 +70,7 @@ class Column:
             and all(isinstance(text, str) for text in texts)
             and -math.inf < self.min <= self.typical <= self.max < math.inf
             and (self.kind in READERS or self.typical in range(len(self.labels)))
+            and self.zoned in (False, self.kind == "date")
             and self.convention in (None, *READERS.get(self.kind, ()))
         ):
             raise ValueError(f"column {self.name!r} is not valid")
@@ -69,6 +83,9 @@ class Column:
         """The value as JSON gives it."""
         if self.kind == "number":
             return value
+        if self.kind == "time" and not 0 <= value <= DAY:
+            minutes, second = divmod(round(abs(value)), 60)
+            return f"{'-' * (value < 0)}{minutes // 60:02}:{minutes % 60:02}:{second:02}"
         if self.kind in READERS:
             moment = EPOCH + timedelta(
                 seconds=value if self.kind == "date" else min(value, DAY - 1)
@@ -83,15 +100,40 @@ class Column:
             seen = {"min": self.spell(self.min), "max": self.spell(self.max)}
         return {"name": self.name, "kind": self.kind, **seen}
 
-    def warning(self, value: float) -> RowWarning:
-        """For a value that is missing, or outside `min` to `max`."""
+    @cached_property
+    def familiar(self) -> tuple[float, float]:
+        """`min` and `max`, widened to what becomes of them when they are sent as float32."""
+        ends = [self.min, self.max]
+        if self.kind == "number":
+            rounded = [np.float32(end) for end in ends if abs(end) < 3e38]
+            ends += [*map(float, rounded), *(float(str(end)) for end in rounded)]
+        return min(ends), max(ends)
+
+    def warning(self, value: float, label: str | None = None) -> RowWarning:
+        """For a value that is missing or not familiar. An unseen `label` comes with its code."""
         if math.isnan(value):
             code, message = "missing_value", "No value was given; the answer allows for that."
         elif self.kind in READERS:
             code, message = "out_of_range", f"{self._show(value)} is outside {self._range}."
         else:
-            code, message = "unseen_category", "This label is new, so all known ones stand in."
+            code, message = "unseen_category", self._unseen(label or "")
         return {"code": code, "column": self.name, "message": message}
+
+    def _unseen(self, label: str) -> str:
+        said = f"The label {label[:LONGEST_SHOWN]!r} is new, so all known ones stand in."
+        for slip in _slips(label):
+            if near := self._by_slip.get(slip):
+                return f"{said} Did you mean {near}?"
+        shown = ", ".join(known[:LONGEST_SHOWN] for known in self.labels[:MOST_SHOWN])
+        return (
+            f"{said} They are {shown}{', ...' if self.labels[MOST_SHOWN:] or self.pooled else '.'}"
+        )
+
+    @cached_property
+    def _by_slip(self) -> dict[str, str]:
+        """An index, since comparing each new label with each known one would stall a batch."""
+        known = (*self.labels, *self.pooled)[:2000]
+        return {slip: label for label in reversed(known) for slip in _slips(label)}
 
     def _show(self, value: float) -> str:
         with suppress(OverflowError):
@@ -129,6 +171,14 @@ class Encoded(NamedTuple):
     """Of the rows that have any."""
 
 
+class _Read(NamedTuple):
+    values: np.ndarray
+    labels: Mapping[str, np.ndarray] = {}
+    """By column, the text behind the codes."""
+    zoneless: Mapping[str, np.ndarray] = {}
+    """By column, which dates lack the time zone that training's had."""
+
+
 @dataclass(frozen=True, eq=False)
 class Encoder:
     """The model's feature columns. The library, the command line and HTTP all encode here."""
@@ -138,6 +188,8 @@ class Encoder:
     """A line for each input: see `Input`."""
     missing: tuple[str, ...] = ()
     """Further spellings of "no value"."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    """Of the features and the target, where every training cell had one."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -153,9 +205,9 @@ class Encoder:
 
     def encode(self, rows: Any) -> Encoded:
         """Encode a DataFrame, a list of dicts, or lists or a 2-D array in the order of `names`."""
-        values = self.values(rows)
-        inputs, familiar = self.inputs_of(values)
-        return Encoded(inputs, {} if familiar else self._warnings(values))
+        read = self._read(rows)
+        inputs, familiar = self.inputs_of(read.values)
+        return Encoded(inputs, {} if familiar and not read.zoneless else self._warnings(read))
 
     def inputs_of(self, values: np.ndarray) -> tuple[np.ndarray, bool]:
         """The inputs, and whether no value calls for a warning."""
@@ -164,17 +216,7 @@ class Encoder:
 
     def values(self, rows: Any) -> np.ndarray:
         """A float for each cell: a number, seconds, or a label's code. NaN is a missing value."""
-        if isinstance(rows, Columns):
-            found = cells.locate(self.names, list(rows.arrays))
-            named = rows._replace(arrays={name: rows.arrays[at] for name, at in found.items()})
-            return self._stack(self.speller().read(named, self.kinds))
-        cells.require_rows(rows)
-        if cells.is_frame(rows):
-            return self.values(cells.frame_columns(rows, self.names))
-        if cells.is_matrix(rows) and rows.dtype.kind in "fiu" and rows.shape[1] == len(self.names):
-            matrix = np.ma.filled(rows.astype(float), np.nan)
-            return self.values(Columns(dict(zip(self.names, matrix.T, strict=True))))
-        return self._of_lines(cells.lines(rows, self.names))
+        return self._read(rows).values
 
     def speller(self, reading: Reading | None = None, separator: str = ",") -> Speller:
         """One that knows the training file's conventions."""
@@ -188,12 +230,17 @@ class Encoder:
         return [column.describe() for column in self.columns]
 
     def example(self) -> dict[str, Any]:
-        """A valid row that raises no warning: each column's median, or its commonest label."""
+        """A valid row within the training ranges: each column's median, or its commonest label."""
         return {column.name: column.spell(column.typical) for column in self.columns}
 
     def to_plain(self) -> dict[str, Any]:
         columns = [asdict(column) for column in self.columns]
-        return {"columns": columns, "inputs": self.inputs, "missing": self.missing}
+        return {
+            "columns": columns,
+            "inputs": self.inputs,
+            "missing": self.missing,
+            "units": dict(self.units),
+        }
 
     @classmethod
     def from_plain(cls, plain: Mapping[str, Any]) -> Self:
@@ -212,41 +259,69 @@ class Encoder:
             and (inputs[:, [3, 5]] > 0).all()
         ):
             raise ValueError("its inputs do not fit its columns")
-        return cls(columns, inputs, Reading(missing=plain["missing"]).missing)
+        units = dict(plain.get("units", {}))
+        if not all(isinstance(unit, str) for unit in units.values()):
+            raise ValueError("its units are not text")
+        return cls(columns, inputs, Reading(missing=plain["missing"]).missing, units)
 
-    def _of_lines(self, lines: list[Any]) -> np.ndarray:
+    def _read(self, rows: Any) -> _Read:
+        if isinstance(rows, Columns):
+            found = cells.locate(self.names, list(rows.arrays))
+            named = rows._replace(arrays={name: rows.arrays[at] for name, at in found.items()})
+            return self._stack(self.speller().read(named, self.kinds), named)
+        cells.require_rows(rows)
+        if cells.is_frame(rows):
+            return self._read(cells.frame_columns(rows, self.names))
+        if cells.is_matrix(rows) and rows.dtype.kind in "fiu" and rows.shape[1] == len(self.names):
+            matrix = np.ma.filled(rows.astype(float), np.nan)
+            return self._read(Columns(dict(zip(self.names, matrix.T, strict=True))))
+        return self._of_lines(cells.lines(rows, self.names))
+
+    def _of_lines(self, lines: list[Any]) -> _Read:
         # NumPy would read True and "1.5" as numbers, so only plain numbers take the quick way.
         if self._all_numbers and set(map(type, chain.from_iterable(lines))) <= PLAIN_NUMBERS:
             try:
                 values = np.array(lines, float)
                 if not np.isinf(values).any():
-                    return values
+                    return _Read(values)
             except OverflowError:
                 pass
         by_column = zip(self.names, zip(*lines, strict=True), strict=True)
         arrays = {name: np.fromiter(column, object, len(lines)) for name, column in by_column}
-        return self._stack(self.speller().read_strictly(Columns(arrays), self.kinds))
+        given = Columns(arrays)
+        return self._stack(self.speller().read_strictly(given, self.kinds), given)
 
-    def _stack(self, read: dict[str, np.ndarray]) -> np.ndarray:
+    def _stack(self, read: dict[str, np.ndarray], given: Columns) -> _Read:
         values = np.empty((len(read[self.names[0]]), len(self.columns)))
+        labels, zoneless = {}, {}
         for at, column in enumerate(self.columns):
-            cells = read.pop(column.name)
+            cells = read.pop(name := column.name)
             values[:, at] = cells if column.kind in READERS else column.codes(cells)
-        return values
+            if column.kind not in READERS:
+                labels[name] = cells
+            elif column.zoned and name not in given.zones:
+                zoneless[name] = np.isnan(zones(given.arrays[name])) & ~np.isnan(cells)
+        return _Read(values, labels, zoneless)
 
-    def _warnings(self, values: np.ndarray) -> dict[int, list[RowWarning]]:
+    def _warnings(self, read: _Read) -> dict[int, list[RowWarning]]:
         warnings: dict[int, list[RowWarning]] = {}
-        inside = (self._ranges[:, 0] <= values) & (values <= self._ranges[:, 1])
+        inside = (self._ranges[:, 0] <= read.values) & (read.values <= self._ranges[:, 1])
         for (row, at), value in zip(
-            np.argwhere(~inside).tolist(), values[~inside].tolist(), strict=True
+            np.argwhere(~inside).tolist(), read.values[~inside].tolist(), strict=True
         ):
-            warnings.setdefault(row, []).append(self.columns[at].warning(value))
+            column = self.columns[at]
+            label = read.labels[column.name][row] if column.name in read.labels else None
+            warnings.setdefault(row, []).append(column.warning(value, label))
+        for name, marked in read.zoneless.items():
+            for row in np.flatnonzero(marked).tolist():
+                warning = RowWarning(code="no_time_zone", column=name, message=NO_ZONE)
+                warnings.setdefault(row, []).append(warning)
         return warnings
 
     @cached_property
     def _ranges(self) -> np.ndarray:
         """Each column's lowest and highest value, and whether they are codes."""
-        return np.array([(c.min, c.max, c.kind not in READERS) for c in self.columns], float)
+        return np.array([(*c.familiar, c.kind not in READERS) for c in self.columns], float)
 
     @cached_property
     def _all_numbers(self) -> bool:
@@ -257,5 +332,8 @@ class Encoder:
         return Reading(missing=self.missing)
 
     @cached_property
-    def _habits(self) -> dict[str, str | None]:
-        return {column.name: column.convention for column in self.columns}
+    def _habits(self) -> dict[str, Habit]:
+        habits = {name: Habit(unit=unit) for name, unit in self.units.items()}
+        return habits | {
+            c.name: Habit(c.convention, self.units.get(c.name), c.zoned) for c in self.columns
+        }

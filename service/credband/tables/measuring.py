@@ -8,11 +8,13 @@ import numpy as np
 from credband.tables.encoding import Column, Encoder
 from credband.tables.inputs import ASINH, EQUALS, LINEAR, SINE, WEEKEND, ZERO, Input
 from credband.tables.notation import DAY, READERS, Kind
+from credband.tables.spelling import Habit
 from credband.tables.values import floats
 
 LABEL_INPUTS = 1024  # for all columns together
 LABELS = (4, 64)  # the least and the most that one column may keep
 WEEK, YEAR = 7 * DAY, 365.2425 * DAY
+ROUND_THE_CLOCK = DAY / 8  # the longest pause between times that fill the day
 A_SATURDAY = 2 * DAY
 HEAVY_KURTOSIS = 6.0
 HEAVY_REACH = 8.0  # in robust standard deviations
@@ -21,7 +23,7 @@ HEAVY_REACH = 8.0  # in robust standard deviations
 def fit_encoder(
     arrays: Iterable[np.ndarray],
     kinds: Mapping[str, Kind],
-    conventions: Mapping[str, str],
+    habits: Mapping[str, Habit],
     missing: tuple[str, ...],
     tame_tails: bool = True,
 ) -> Encoder:
@@ -33,14 +35,17 @@ def fit_encoder(
             values = floats(cells, kind, lambda text: None, ())
             seen = _present(values)
             typical = float(np.quantile(seen, 0.5, method="lower"))
-            ends = (0.0, DAY) if kind == "time" else (float(seen.min()), float(seen.max()))
-            column = Column(name, kind, ends[0], typical, ends[1], (), (), conventions.get(name))
+            whole_day = kind == "time" and _fill_the_day(seen)
+            low, high = (0.0, DAY) if whole_day else (float(seen.min()), float(seen.max()))
+            habit = habits.get(name, Habit())
+            column = Column(name, kind, low, typical, high, (), (), habit.convention, habit.zoned)
         else:
             column = _label_column(name, kind, cells, most_labels)
             values = column.codes(cells)
         columns.append(column)
         inputs += _inputs(at, column, values, tame_tails)
-    return Encoder(tuple(columns), np.array(inputs, float), missing)
+    units = {name: habit.unit for name, habit in habits.items() if habit.unit}
+    return Encoder(tuple(columns), np.array(inputs, float), missing, units)
 
 
 def learns_from_gaps(gaps: int, rows: int) -> bool:
@@ -56,6 +61,17 @@ def _present(values: np.ndarray) -> np.ndarray:
     """A part of a table may have no value at all in a sparse column."""
     seen = values[~np.isnan(values)]
     return seen if len(seen) else np.zeros(1)
+
+
+def _fill_the_day(times: np.ndarray) -> bool:
+    """Whether they go round the clock, and midnight is a pause like any other."""
+    pauses = np.diff(np.unique(times))
+    usual = float(np.median(pauses)) if len(pauses) else 0.0
+    return _on_a_clock(times) and DAY - np.ptp(times) <= usual <= ROUND_THE_CLOCK
+
+
+def _on_a_clock(times: np.ndarray) -> bool:
+    return bool(times.min() >= 0 and times.max() <= DAY)
 
 
 def _label_column(name: str, kind: Kind, cells: np.ndarray, most: int) -> Column:
@@ -76,7 +92,10 @@ def _inputs(at: int, column: Column, values: np.ndarray, tame_tails: bool) -> li
     elif column.kind == "date":
         inputs = [Input(at, LINEAR, *_mean_and_std(seen)), *_calendar(at, seen)]
     elif column.kind == "time":
-        inputs = [*_cycle(at, DAY), *_cycle(at, DAY / 2)]
+        # Nothing tells a time of day from an elapsed one, so the networks get both where both fit.
+        inputs = [Input(at, LINEAR, *_mean_and_std(seen))]
+        if _on_a_clock(seen) and np.ptp(seen) > DAY / 2:
+            inputs += [*_cycle(at, DAY), *_cycle(at, DAY / 2)]
     else:
         codes = range(1 if column.max == 1 else int(column.max) + 1)
         inputs = [Input(at, EQUALS, code, 1.0, np.mean(seen == code), 0.5) for code in codes]

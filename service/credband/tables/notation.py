@@ -4,8 +4,9 @@ Each reader takes stripped text, and returns None for text that it cannot read.
 """
 
 import re
+import unicodedata
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache, partial
 from typing import Literal
 
@@ -16,6 +17,8 @@ Reader = Callable[[str], float | None]
 
 DAY = 86_400.0
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# In seconds: what a datetime and a timedelta can hold, with room to spare.
+SPANS = {"date": (-62_135_596_800.0, 253_402_300_799.0), "time": (-1e11, 1e11)}
 NO_LABEL = frozenset(("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A", "<NA>", "?"))
 # In lower case. `None` and `-` are real labels, but they are no number or date.
 NO_VALUE = frozenset((*map(str.lower, NO_LABEL), "none", "nat", "-", "--", ".", "\N{EM DASH}"))
@@ -25,18 +28,29 @@ _PLAIN = str.maketrans(
 )
 _CURRENCY = re.compile(r"^([+-]?) ?[$€£¥₹] ?| ?[$€£¥₹]$")
 _GROUPED = r"[1-9][0-9]{{0,2}}(?:{0}[0-9]{{{1}}})*{0}[0-9]{{3}}"
-_NUMERAL = r"[+-]?(?=.?[0-9])(?:[0-9]*|{0})(?:{1}[0-9]*)?(?:[eE][+-]?[0-9]+)?"
+_NUMERAL = r"[+-]?(?={1}?[0-9])(?:[0-9]*|{0})(?:{1}[0-9]*)?(?:[eE][+-]?[0-9]+)?"
 _NUMERALS = {
     ".": re.compile(_NUMERAL.format(_GROUPED.format("[, ]", "2,3"), r"\.")),
     ",": re.compile(_NUMERAL.format(_GROUPED.format("[. ]", "3"), ",")),
 }
-_CLOCK = r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?|(\d\d)\.([0-5]\d)\.([0-5]\d)"
+_AMOUNT = r"[+\-\u2212]?[.,]?\d(?:[\d.,']| (?=\d{3}))*+(?:[eE][+-]?\d+)?+"
+_MONEY = (
+    r"[A-Z]{0,3}[$\xa2-\xa5\u20a0-\u20c0]|USD|EUR|GBP|CHF|JPY|CNY|INR|BRL|CAD|AUD|Rs\.?|Rp|kr\.?"
+)
+_UNIT_AFTER = re.compile(rf"({_AMOUNT}) ?((?:[^\W\d_]|[°‰/$\xa2-\xa5\u20a0-\u20c0])[^,;:]{{0,15}})")
+_UNIT_BEFORE = re.compile(rf"([+\-(]?) ?({_MONEY}) ?({_AMOUNT}\)?)")
+_CLOCK = r"(\d{1,5}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?|(\d\d)\.([0-5]\d)\.([0-5]\d)"
 _TIME = re.compile(rf"(?:{_CLOCK}) ?(?:([ap])\.?m\.?)?", re.I | re.A)
+_STOPWATCH = re.compile(r"(\d{1,3}):([0-5]\d)[.,](\d+)", re.A)
+_ELAPSED = re.compile(r"(-)?(?:(\d{1,5}) days?,? )?(.*)", re.A | re.S)
+_ZONE = re.compile(r"\d:\d\d(?:[.,]\d+)? ?(?:[AP]M )?(?:Z|UTC|GMT|[+-](\d\d):?(\d\d)?)$", re.A)
 _DATE_AND_TIME = re.compile(r"(.+?)(?:(?:,? +|T)(\d\d?:.+?))?(?: ?(?:Z|UTC|GMT))?", re.A)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d", re.A)
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)|(\d{4})-(\d\d)", re.A)
 SHORT_DATE = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?![\d.])", re.A)
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+MONTH_AND_YEAR = re.compile(rf"({_MONTH}[a-z]{{0,6}})(?:[-/ ]| ?')(\d\d)", re.I | re.A)
+_MONTH_NUMBER_AND_YEAR = re.compile(r"(\d\d)/((?:19|20)\d\d)", re.A)
 _WORDY = re.compile(rf"(?=.*\b{_MONTH}).*(?:\d{{4}}|\d\D+\d\d)", re.I | re.A)
 
 
@@ -54,16 +68,52 @@ def read_number(text: str, mark: str) -> float | None:
     return float(digits.replace(",", ".")) / factor
 
 
+def split_unit(text: str) -> tuple[str, str]:
+    """`9 g/L` is 9 and g/L, and `R$ 5` is 5 and R$. Any other text has no unit."""
+    plain = unicodedata.normalize("NFKC", text) if len(text) < 60 else ""
+    if found := _UNIT_BEFORE.fullmatch(plain):
+        return found[1] + found[3], found[2]
+    if found := _UNIT_AFTER.fullmatch(plain):
+        return found[1], found[2]
+    return text, ""
+
+
+def same_unit(one: str, other: str) -> bool:
+    """`day` and `days` are. Letter case counts, as in mM and mm."""
+    short, long = sorted((one, other), key=len)
+    return short == long or (len(short) > 1 and long == f"{short}s")
+
+
 def read_time(text: str) -> float | None:
+    """A time of day, or one that has elapsed: 42:05:00, 1 days 18:05:00 or 12:34.5."""
+    sign, days, clock = _ELAPSED.findall(text)[0]
+    lap = _STOPWATCH.fullmatch(clock)
+    time = 60 * int(lap[1]) + float(f"{lap[2]}.{lap[3]}") if lap else _clock(clock)
+    if time is None:
+        return None
+    if days:  # as Python prints them, only the days are negative
+        return int(sign + days) * DAY + time
+    return -time if sign else time
+
+
+def _clock(text: str) -> float | None:
     if not (found := _TIME.fullmatch(text)):
         return None
     *fields, half = found.groups()
-    hour, minute, second = (float(field or 0) for field in fields[: 3 if fields[0] else 6][-3:])
-    if hour > (12 if half else 24):
+    given = fields[:3] if fields[0] else fields[3:]
+    hour, minute, second = (float((field or "0").replace(",", ".")) for field in given)
+    if hour > (12 if half else 24) and (half or not fields[0]):
         return None
     if half:
         hour = hour % 12 + 12 * (half in "pP")
     return 3600 * hour + 60 * minute + second
+
+
+def read_zone(text: str) -> timedelta | None:
+    """How far from UTC a date's time zone is, in either direction."""
+    if not (found := _ZONE.search(text[-40:])):
+        return None
+    return timedelta(hours=int(found[1] or 0), minutes=int(found[2] or 0))
 
 
 def read_date(text: str, order: str | None) -> float | None:
@@ -75,8 +125,8 @@ def read_date(text: str, order: str | None) -> float | None:
         pass
     if len(text) > 60 or not (found := _DATE_AND_TIME.fullmatch(text)):
         return None
-    day, time = _midnight(found[1], order), read_time(found[2]) if found[2] else 0.0
-    return None if day is None or time is None else day + time
+    day, time = _midnight(found[1], order), _clock(found[2]) if found[2] else 0.0
+    return None if day is None or time is None or time >= DAY + 3600 else day + time
 
 
 def seconds(moment: datetime) -> float:
@@ -92,9 +142,13 @@ def _midnight(text: str, order: str | None) -> float | None:
             return seconds(datetime(int(year), int(month), int(day)))
         if found := SHORT_DATE.fullmatch(text):
             return _in_order(found, order)
+        if found := _MONTH_NUMBER_AND_YEAR.fullmatch(text):
+            return seconds(datetime(int(found[2]), int(found[1]), 1))
+        if found := MONTH_AND_YEAR.fullmatch(text):
+            text = f"{found[1]} {_full_year(int(found[2]))}"
         if _WORDY.match(text):
             return seconds(parser.parse(text, default=datetime(2000, 1, 1), dayfirst=True))
-    except (ValueError, OverflowError):
+    except (ValueError, ArithmeticError):
         pass
     return None
 
@@ -108,8 +162,11 @@ def _in_order(found: re.Match[str], order: str | None) -> float | None:
         "month_first": (third, first, second),
         "year_first": (first, second, third),
     }[order]
-    century = 0 if year > 99 else 1900 if year > 68 else 2000
-    return seconds(datetime(century + year, month, day))
+    return seconds(datetime(_full_year(year), month, day))
+
+
+def _full_year(year: int) -> int:
+    return year + (0 if year > 99 else 1900 if year > 68 else 2000)
 
 
 READERS: dict[str, dict[str, Reader]] = {

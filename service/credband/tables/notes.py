@@ -47,6 +47,8 @@ def _remarks(column: Column, inputs: np.ndarray, gaps: int) -> Iterator[str]:
         yield f"{column.min:.6g} to {column.max:.6g}"
     elif column.kind == "date":
         yield f"{column.spell(column.min)[:10]} to {column.spell(column.max)[:10]}"
+    elif column.kind == "time":
+        yield f"{column.spell(column.min)} to {column.spell(column.max)}"
     if column.convention:
         yield {"comma": "decimal comma"}.get(column.convention, column.convention.replace("_", " "))
     functions, periods = inputs[:, 1], inputs[inputs[:, 1] == SINE, 3]

@@ -1,7 +1,7 @@
 """From an open table to frames of values: floats, datetimes, timedeltas and labels."""
 
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple, NoReturn
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,15 +9,12 @@ import pandas as pd
 from credband.errors import InputError
 from credband.observations import Observations
 from credband.support.limits import MOST_ROWS, require_at_most
-from credband.tables.cells import fold
+from credband.tables import summaries
+from credband.tables.cells import as_array, fold
 from credband.tables.notation import READERS, Kind, kind_of
 from credband.tables.reading import Table, columns_of
 from credband.tables.spelling import Speller
-from credband.tables.values import guess_kind
-
-TOTALS = {"total", "totals", "grand total", "sum", "mean", "average", "totale", "totaal"}
-TOTALS |= {"summe", "gesamt", "mittelwert", "durchschnitt", "somme", "moyenne", "suma", "promedio"}
-FEWEST_FOR_A_TOTAL = 10
+from credband.tables.values import is_missing, is_value
 
 
 class Measured(NamedTuple):
@@ -34,52 +31,92 @@ def parse_part(
     part: pd.DataFrame, names: dict[str, str], kinds: Mapping[str, Kind], speller: Speller
 ) -> pd.DataFrame:
     """`names` maps our name for each column in `kinds` to the table's."""
-    read = speller.read(columns_of(part, {name: names[name] for name in kinds}), kinds)
-    typed = {name: _series(values, kinds[name], part.index) for name, values in read.items()}
-    return pd.DataFrame(typed, part.index, copy=False)
+    return _in_zones(_parse(part, names, kinds, speller), speller)
 
 
 def parse_measured(
-    table: Table, target: str, names: dict[str, str], kinds: Mapping[str, Kind], speller: Speller
+    table: Table,
+    target: str,
+    names: dict[str, str],
+    kinds: Mapping[str, Kind],
+    speller: Speller,
+    note: Callable[[str], None] = lambda text: None,
 ) -> Measured:
     """Read the columns in `names`. Those without a kind get one from their first values."""
     kinds, left_out = {**kinds, target: "number"}, 0
     parts: list[pd.DataFrame] = []
-    for part, dropped in _with_targets(table, target, names[target], speller):
-        left_out += dropped
-        if not len(part):
+    titles: dict[int, str] = {}
+    for whole in table.parts:
+        targets = columns_of(whole, {target: names[target]})
+        if not (parts or speller.habits):  # a model knows its target's unit
+            speller.guess_kind(target, targets.arrays[target])
+        empty = speller.empty(targets, target)
+        left_out += int(empty.sum())
+        if not len(part := whole[~empty] if empty.any() else whole):
             continue
-        if not parts:
-            _require_numbers(target, columns_of(part, {target: names[target]}).arrays[target])
+        if not (parts or speller.unit(target)):
+            _require_numbers(target, targets.arrays[target][~empty])
         open_names = {name: label for name, label in names.items() if name not in kinds}
         for name, cells in columns_of(part, open_names).arrays.items():
             is_category = part[names[name]].dtype.name.startswith(("category", "dictionary"))
-            if kind := "label" if is_category else guess_kind(cells, speller.missing):
+            if kind := "label" if is_category else speller.guess_kind(name, cells):
                 kinds[name] = kind
-        parts.append(parse_part(part, names, kinds, speller))
+        parts.append(_parse(part, names, kinds, speller))
+        titles |= summaries.titled_rows(part)
         require_at_most(sum(map(len, parts)), MOST_ROWS, "rows", "Take a random sample.")
     if not parts:
         raise InputError(f"The target {target!r} has no value in any row.")
-    frame = parts[0] if len(parts) == 1 else pd.concat(parts)
-    if _ends_in_a_total(frame, target):
-        _refuse_total(frame, "is unlike the others")
+    frame = _in_zones(parts[0] if len(parts) == 1 else pd.concat(parts), speller)
+    summaries.refuse_summaries(frame, target, titles, note)
     observed = Observations(frame[target].to_numpy())
     return Measured(
         frame, observed, {name: kinds[name] for name in names if name in kinds}, left_out
     )
 
 
-def _with_targets(
-    table: Table, target: str, label: str, speller: Speller
-) -> Iterator[tuple[pd.DataFrame, int]]:
-    """Each part's rows that have a target, and how many have none."""
-    for part in table.parts:
-        first = part.iloc[:, 0]
-        is_total = isinstance(last := first.iloc[-1], str) and fold(last).rstrip(":") in TOTALS
-        if is_total and (first == last).sum() == 1:
-            _refuse_total(part, f"starts with {last!r}")
-        empty = speller.empty(columns_of(part, {target: label}).arrays[target])
-        yield (part[~empty] if empty.any() else part), int(empty.sum())
+def _parse(
+    part: pd.DataFrame, names: dict[str, str], kinds: Mapping[str, Kind], speller: Speller
+) -> pd.DataFrame:
+    try:
+        read = speller.read(columns_of(part, {name: names[name] for name in kinds}), kinds)
+    except InputError as error:
+        row = part.iloc[[int(error.loc[1])]]
+        valued = [names[name] for name, kind in kinds.items() if kind in READERS]
+        if cause := _why_no_row(row, valued):
+            raise InputError(cause, error.loc) from None
+        raise
+    typed = {name: _series(values, kinds[name], part.index) for name, values in read.items()}
+    return pd.DataFrame(typed, part.index, copy=False)
+
+
+def _why_no_row(row: pd.DataFrame, valued: list[str]) -> str | None:
+    """An unreadable cell may be the least of it. `valued` are the columns that hold no labels."""
+    number, cells = row.index[0], {label: as_array(row[label])[0] for label in valued}
+    place = f"{str(row.index.name).capitalize()} {number}"
+    filled = {label: cell for label, cell in cells.items() if not is_missing(cell)}
+    words = {label: c for label, c in filled.items() if isinstance(c, str) and not is_value(c)}
+    worded = len(words) == len(filled) and all(word.strip()[0].isalpha() for word in words.values())
+    if any(fold(word) == fold(label) for label, word in words.items()) or (
+        worded and len(words) > 1
+    ):
+        return (
+            f"{place} has words in place of values, such as {next(iter(words.values()))[:40]!r}. "
+            f"If a second table starts there, give --skip {number}- to read only the first. "
+            f"--skip {number} leaves out just that one, and --missing names words for no value."
+        )
+    if title := next(filter(summaries.statistic_named, words.values()), None):
+        return (
+            f"{place} has {title!r}, so it seems to sum up the table. Give --skip {number}, or "
+            f"--skip {number}- to leave out all from there on."
+        )
+    return None
+
+
+def _in_zones(frame: pd.DataFrame, speller: Speller) -> pd.DataFrame:
+    """So that dates which named their time zone are not later taken for ones that did not."""
+    for name in speller.zoned:
+        frame[name] = frame[name].dt.tz_localize("UTC")
+    return frame
 
 
 def _require_numbers(target: str, cells: np.ndarray) -> None:
@@ -87,28 +124,8 @@ def _require_numbers(target: str, cells: np.ndarray) -> None:
     if all(isinstance(cell, str) and kind_of(cell.strip()) == "label" for cell in cells[:20]):
         raise InputError(
             f"The target {target!r} holds text, such as {cells[0][:40]!r}, and credband "
-            "predicts numbers. Name another target, or remove any units from its cells."
+            "predicts numbers. Name another target, or give all its cells one unit, or none."
         )
-
-
-def _ends_in_a_total(frame: pd.DataFrame, target: str) -> bool:
-    """In any language: the last target is the others' sum, or it alone has no features."""
-    y = frame[target].to_numpy()
-    if len(y) < FEWEST_FOR_A_TOTAL:
-        return False
-    if abs(y[-1]) > 2 * np.abs(y[:-1]).max() and abs(y[:-1].sum() / y[-1] - 1) < 1e-3:
-        return True
-    others = [name for name in frame if name != target]
-    filled = frame.iloc[-FEWEST_FOR_A_TOTAL:][others].notna().sum(axis=1).to_numpy()
-    return bool(filled[-1] <= 1 and filled[:-1].min() >= 3)
-
-
-def _refuse_total(rows: pd.DataFrame, sign: str) -> NoReturn:
-    """A last line such as "Total" would be learned as a measurement."""
-    raise InputError(
-        f"The last {rows.index.name}, {rows.index[-1]}, {sign}, so it seems to sum up the table. "
-        "Delete it, or move it up if it is a measurement."
-    )
 
 
 def _series(values: np.ndarray, kind: Kind, index: pd.Index) -> pd.Series:

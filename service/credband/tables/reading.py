@@ -3,30 +3,32 @@
 A frame's index has the numbers that messages give its rows, and is named "line" or "row".
 """
 
+import math
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
-import orjson
 import pandas as pd
 import pyarrow
-import python_calamine
 from pyarrow import parquet
+from pydantic_core import from_json
 
 from credband.errors import InputError
 from credband.recipe import Reading
 from credband.support.files import user_path
-from credband.support.limits import MOST_COLUMNS, require_at_most
-from credband.tables import delimited
-from credband.tables.cells import Columns, as_array, is_frame, match, require_distinct
-from credband.tables.grid import MOST_TITLE_LINES, Grid, Line, find_table
+from credband.support.limits import MOST_COLUMNS, MOST_ROWS, require_at_most
+from credband.tables import delimited, workbooks
+from credband.tables.cells import Columns, is_frame, require_distinct, take_columns
+from credband.tables.grid import Line, find_table
+from credband.tables.notation import NO_VALUE
 
 PART_CELLS = 50_000
 FEWEST_PART_ROWS = 4000
@@ -37,19 +39,41 @@ class Table(NamedTuple):
     parts: Iterator[pd.DataFrame]
     separator: str = ","
     has_header: bool = True
-    titles: int = 0
-    """How many lines with text were skipped above it."""
+    notes: Callable[[], list[str]] = list
+    """On the lines that are no rows. Ask once the parts have been read."""
+
+
+class Skipped:
+    """The numbers that `skip` names. A span costs nothing for being long."""
+
+    def __init__(self, reading: Reading) -> None:
+        ends = (span.split("-") for span in reading.skip)
+        spans = sorted((int(end[0]), int(end[-1]) if end[-1] else math.inf) for end in ends)
+        self._firsts = [first for first, _ in spans]
+        self._reaches = [0, *accumulate((last for _, last in spans), max)]
+
+    def __bool__(self) -> bool:
+        return bool(self._firsts)
+
+    def __contains__(self, number: int) -> bool:
+        return number <= self._reaches[bisect_right(self._firsts, number)]
 
 
 @contextmanager
-def open_table(source: Any, reading: Reading, known: Collection[str]) -> Iterator[Table]:
-    """`source` is a frame, a path, or `-` for standard input. `known` helps to find a header."""
+def open_table(
+    source: Any, reading: Reading, known: Collection[str], bounded: bool = False
+) -> Iterator[Table]:
+    """`source` is a frame, a path, or `-` for standard input. `known` helps to find a header.
+
+    A `bounded` table is to be held whole, so text with too many rows is refused before it is read.
+    """
     with ExitStack() as stack:
         if is_frame(source):
             table = _frame(source if hasattr(source, "iloc") else source.to_pandas())
+            table = _without_skipped(table, reading)
         elif isinstance(source, str | PathLike):
             try:
-                table = _file(_seekable(user_path(source), stack), reading, known)
+                table = _file(_seekable(user_path(source), stack), reading, known, bounded)
             except OSError as error:
                 raise InputError(f"Cannot read the table {source}: {error.strerror}.") from None
         else:
@@ -64,8 +88,9 @@ def open_table(source: Any, reading: Reading, known: Collection[str]) -> Iterato
 
 def columns_of(part: pd.DataFrame, names: dict[str, str]) -> Columns:
     """`names` maps our name for each wanted column to the table's."""
-    arrays = {name: as_array(part[label]) for name, label in names.items()}
-    return Columns(arrays, lambda at: f"{part.index.name} {part.index[at]}")
+    return take_columns(part, names)._replace(
+        place=lambda at: f"{part.index.name} {part.index[at]}"
+    )
 
 
 def _seekable(path: Path, stack: ExitStack) -> Path:
@@ -79,18 +104,48 @@ def _seekable(path: Path, stack: ExitStack) -> Path:
     return copy
 
 
-def _file(path: Path, reading: Reading, known: Collection[str]) -> Table:
+def _file(path: Path, reading: Reading, known: Collection[str], bounded: bool) -> Table:
     with path.open("rb") as file:
         start = file.read(64)
     if start.startswith(b"PAR1"):
-        return _parquet(path)
+        return _without_skipped(_parquet(path), reading)
+    skipped = Skipped(reading)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        rows = enumerate(_sheet(path, reading.sheet, known), 1)
-        return _from_grid(find_table(rows, known, "row"), reading, "row")
+        rows = enumerate(workbooks.sheet_rows(path, reading.sheet, known), 1)
+        return _from_grid((row for row in rows if row[0] not in skipped), reading, known, "row")
+    may_be_long = bounded and path.stat().st_size > 2 * MOST_ROWS
+    opening = next(filter(str.strip, _text(path, skipped)), "") if skipped else ""
+    start = opening.encode() or start
     if start.translate(None, b"\xef\xbb\xbf \t\r\n").startswith((b'{"', b"[{")):
-        return _json_lines(path)
-    separator, lines = delimited.split_lines(delimited.text_lines(path))
-    return _from_grid(find_table(lines, known, "line"), reading, "line", separator)
+        if may_be_long:
+            _require_few_rows(_text(path, skipped))
+        return _json_lines(path, skipped)
+    separator, lines = delimited.split_lines(_text(path, skipped), known)
+    table = _from_grid(lines, reading, known, "line", separator)
+    if may_be_long and (first := next(table.parts, None)) is not None:
+        _require_few_rows(islice(_text(path, skipped), first.index[0] - 1, None))
+        return table._replace(parts=chain([first], table.parts))
+    return table
+
+
+def _text(path: Path, skipped: Skipped) -> Iterator[str]:
+    """A skipped line is blank, so the others keep their numbers, and its quotes do no harm."""
+    lines = delimited.text_lines(path)
+    return (
+        ("\n" if at in skipped else line for at, line in enumerate(lines, 1)) if skipped else lines
+    )
+
+
+def _require_few_rows(lines: Iterator[str]) -> None:
+    count = sum(1 for line in lines if line.strip(" \t\r\n,;|"))
+    require_at_most(count, MOST_ROWS, "rows", "Take a random sample.")
+
+
+def _without_skipped(table: Table, reading: Reading) -> Table:
+    if not (skipped := Skipped(reading)):
+        return table
+    parts = (part.loc[[row not in skipped for row in part.index]] for part in table.parts)
+    return table._replace(parts=filter(len, parts))
 
 
 def _frame(frame: pd.DataFrame) -> Table:
@@ -99,12 +154,16 @@ def _frame(frame: pd.DataFrame) -> Table:
     return Table(names, iter([whole] if len(frame) else []))
 
 
-def _from_grid(grid: Grid, reading: Reading, unit: str, separator: str = ",") -> Table:
+def _from_grid(
+    lines: Iterable[Line], reading: Reading, known: Collection[str], unit: str, separator: str = ","
+) -> Table:
+    missing = NO_VALUE | {text.strip().lower() for text in reading.missing}
+    grid = find_table(lines, known, missing, unit)
     numbered = [f"x{at}" for at in range(1, grid.width + 1)]
     names = grid.header or list(reading.columns) or numbered
     if len(names) != grid.width:
         raise InputError(f"--columns has {len(names)} names, but the table {grid.width} columns.")
-    return Table(names, _parts(grid.body, names, unit), separator, bool(grid.header), grid.titles)
+    return Table(names, _parts(grid.body, names, unit), separator, bool(grid.header), grid.notes)
 
 
 def _part_rows(width: int) -> int:
@@ -118,33 +177,15 @@ def _parts(lines: Iterator[Line], names: Sequence[str], unit: str) -> Iterator[p
         yield pd.DataFrame(cells, pd.Index(numbers, name=unit), names, dtype=object)
 
 
-def _sheet(path: Path, name: str | None, known: Collection[str]) -> list[list[Any]]:
-    try:
-        with path.open("rb") as file:
-            book = python_calamine.load_workbook(file)
-        titles = list(match([name], book.sheet_names).values()) if name else book.sheet_names
-        grids = {title: _cells(book.get_sheet_by_name(title)) for title in titles}
-    except python_calamine.CalamineError as error:
-        raise InputError(f"The table is not a readable workbook: {error}.") from None
-    filled = [title for title, grid in grids.items() if grid]
-    telling = [t for t in filled if match(known, set(chain(*grids[t][:MOST_TITLE_LINES])))]
-    if len(telling or filled) != 1:
-        listed = ", ".join(map(repr, book.sheet_names))
-        raise InputError(f"Name a sheet that holds the table with --sheet: {listed}.")
-    return grids[(telling or filled)[0]]
-
-
-def _cells(sheet: Any) -> list[list[Any]]:
-    """Empty rows above stay, so that row numbers are the spreadsheet's. Empty columns go."""
-    return [[""]] * sheet.start[0] + sheet.to_python() if sheet.start else []
-
-
 def _parquet(path: Path) -> Table:
     def parts(file: parquet.ParquetFile) -> Iterator[pd.DataFrame]:
         first = 1
         with _damage_explained():
             for batch in file.iter_batches(_part_rows(len(names)), columns=names):
-                part = batch.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+                fields = [field.with_type(_without_views(field.type)) for field in batch.schema]
+                part = batch.cast(pyarrow.schema(fields)).to_pandas(
+                    types_mapper=pd.ArrowDtype, ignore_metadata=True
+                )
                 yield part.set_axis(pd.RangeIndex(first, first := first + len(part), name="row"))
 
     with _damage_explained():
@@ -153,28 +194,38 @@ def _parquet(path: Path) -> Table:
     return Table(names, parts(file))
 
 
+def _without_views(kind: pyarrow.DataType) -> pyarrow.DataType:
+    """pandas cannot hold Arrow's views of text and bytes."""
+    if pyarrow.types.is_string_view(kind):
+        return pyarrow.large_string()
+    return pyarrow.large_binary() if pyarrow.types.is_binary_view(kind) else kind
+
+
 @contextmanager
 def _damage_explained() -> Iterator[None]:
     try:
         yield
-    except (pyarrow.ArrowException, OSError) as error:
+    except (pyarrow.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"The table is not readable Parquet: {error}") from None
 
 
-def _json_lines(path: Path) -> Table:
+def _json_lines(path: Path, skipped: Skipped) -> Table:
     """Any line may bring a new key, so the file is read twice."""
-    names = list(dict.fromkeys(key for _, record in _records(path) for key in record))
-    lines = ((at, [record.get(name) for name in names]) for at, record in _records(path))
+    names = list(dict.fromkeys(key for _, record in _records(path, skipped) for key in record))
+    lines = ((at, [record.get(name) for name in names]) for at, record in _records(path, skipped))
     return Table(names, _parts(lines, names, "line"))
 
 
-def _records(path: Path) -> Iterable[tuple[int, dict[str, Any]]]:
-    for number, line in enumerate(delimited.text_lines(path), 1):
+def _records(path: Path, skipped: Skipped) -> Iterable[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(_text(path, skipped), 1):
         try:
-            record = orjson.loads(line) if line.strip() else {}
-        except orjson.JSONDecodeError:
+            record = from_json(line, allow_inf_nan=True) if line.strip() else {}
+        except ValueError:
             record = None
         if not isinstance(record, dict):
-            raise InputError(f"JSON Lines has one JSON object a line, but line {number} is none.")
+            raise InputError(
+                f"JSON Lines has one JSON object a line, but line {number} is none. "
+                f"Correct it, or give --skip {number}."
+            )
         if record:
             yield number, record

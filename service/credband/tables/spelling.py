@@ -1,9 +1,10 @@
 """Settle how a table spells its numbers and dates: once for each column, never row by row."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -15,13 +16,15 @@ from credband.tables.notation import (
     NO_VALUE,
     READERS,
     SHORT_DATE,
+    SPANS,
     Kind,
     Reader,
     read_date,
     read_number,
     read_time,
+    split_unit,
 )
-from credband.tables.values import UnreadableCellError
+from credband.tables.values import PAIR, UnreadableCellError
 
 Readings = dict[str, np.ndarray]
 """A column's values under each convention that can read all its cells."""
@@ -37,6 +40,18 @@ PLAINLY = {
     "number": "Give a plain number, with no quotes. For 12%, that is 0.12.",
     "date": "Give an ISO date.",
 }
+DAY_NUMBERS = (10_000, 80_000)  # 1927 to 2119, as a spreadsheet counts them
+IS_UTC = re.compile(r"(?:Etc/)?(?:UTC|GMT|Z|\+00:00)")
+
+
+class Habit(NamedTuple):
+    """How the training file spelled a column."""
+
+    convention: str | None = None
+    """It settles what later cells leave open."""
+    unit: str | None = None
+    zoned: bool = False
+    """Whether its dates were in a time zone other than UTC."""
 
 
 @dataclass
@@ -45,21 +60,49 @@ class Speller:
 
     reading: Reading
     separator: str = ","
-    habits: Mapping[str, str | None] = field(default_factory=dict)
-    """By column, the convention at training. It settles what the cells leave open."""
+    habits: Mapping[str, Habit] = field(default_factory=dict)
     advice: str = "Correct it."
     settled: dict[str, str] = field(default_factory=dict)
     percentages: set[str] = field(default_factory=set)
     """The columns whose cells end in %."""
+    units: dict[str, str] = field(default_factory=dict)
+    """Those that this table's own cells have shown."""
+    zoned: set[str] = field(default_factory=set)
+    """The columns whose dates name a time zone that matters."""
+    _examples: dict[tuple[str, str], str] = field(default_factory=dict)
+    """By column and way of spelling, the first such cell and its place."""
+
+    def guess_kind(self, name: str, cells: np.ndarray) -> Kind | None:
+        """Numbers that all have one unit are numbers, and the unit is noted."""
+        kind = values.guess_kind(cells, self.missing)
+        mostly_zeros = kind == "number" and values.plain_numbers(cells, "point") is None
+        if (kind == "label" or mostly_zeros) and (unit := values.shared_unit(cells, self.missing)):
+            self.units[name] = unit
+            return "number"
+        return kind
+
+    def habit(self, name: str, kind: Kind) -> Habit:
+        """What a model must remember of a column that was read."""
+        convention = (kind == "date" and self.reading.date_order) or self.settled.get(name)
+        return Habit(
+            None if convention == "point" else convention, self.units.get(name), name in self.zoned
+        )
 
     def read(self, columns: Columns, kinds: Mapping[str, Kind]) -> dict[str, np.ndarray]:
         """For each column in `kinds`: labels, or floats (seconds, for dates and times)."""
+        columns = self._without_units(columns)
         # Every column gives its evidence before any doubt is settled.
         options = {name: self._readings(columns, name, kind) for name, kind in kinds.items()}
-        return {
+        read = {
             name: self._finish(columns, name, kind, self._pick(columns, name, kind, options[name]))
             for name, kind in kinds.items()
         }
+        for name, kind in kinds.items():
+            if kind == "date":
+                self._check_zones(columns, name, read[name])
+            elif kind == "time":
+                self._check_minutes(columns, name, read[name])
+        return read
 
     def read_strictly(self, columns: Columns, kinds: Mapping[str, Kind]) -> dict[str, np.ndarray]:
         """For loose rows, whose neighbours prove nothing: no number is text, and habits rule."""
@@ -67,7 +110,9 @@ class Speller:
         for name, kind in kinds.items():
             reader: Reader = read_time if kind == "time" else lambda text: None
             if kind == "date":
-                reader = partial(read_date, order=self.habits.get(name))
+                reader = partial(read_date, order=self._habit(name).convention)
+            elif self._habit(name).unit:
+                reader = partial(_read_with_unit, habit=self._habit(name))
             try:
                 cells = self._convert(columns.arrays[name], kind, reader, strict=True)
             except UnreadableCellError as error:
@@ -75,12 +120,26 @@ class Speller:
             read[name] = self._finish(columns, name, kind, cells)
         return read
 
-    def empty(self, cells: np.ndarray) -> np.ndarray:
+    def empty(self, columns: Columns, name: str) -> np.ndarray:
         """Which cells of a number column have no value, whatever its decimal mark."""
+        cells = self._without_units(columns).arrays[name]
         plain = cells if cells.dtype.kind in "fiu" else values.plain_numbers(cells, "point")
         if plain is None:
             plain = np.array([self._rough_number(cell) for cell in cells.tolist()])
         return np.isnan(plain) | np.isin(plain, self._sentinels)
+
+    def unit(self, name: str) -> str | None:
+        return self.units.get(name) or self._habit(name).unit
+
+    def _habit(self, name: str) -> Habit:
+        return self.habits.get(name, Habit())
+
+    def _without_units(self, columns: Columns) -> Columns:
+        arrays = {
+            name: values.without_unit(cells, unit) if (unit := self.unit(name)) else cells
+            for name, cells in columns.arrays.items()
+        }
+        return columns._replace(arrays=arrays)
 
     def _rough_number(self, cell: object) -> float:
         if values.is_missing(cell, self.missing):
@@ -143,13 +202,52 @@ class Speller:
                 ("rows", without, name),
             )
 
+    def _check_zones(self, columns: Columns, name: str, read: np.ndarray) -> None:
+        """Beside 14:00-05:00, a bare 14:00 may be in that zone or in UTC."""
+        if zone := columns.zones.get(name):
+            offsets = np.full(len(read), 0.0 if IS_UTC.fullmatch(zone) else 1.0)
+        else:
+            offsets = values.zones(columns.arrays[name])
+        matters = offsets >= 0 if self._habit(name).zoned else offsets > 0
+        if matters.any():
+            self.zoned.add(name)
+        ways = {"zoned": matters, "bare": np.isnan(offsets) & ~np.isnan(read)}
+        self._require_one_way(columns, name, ways, "Give all a time zone, or none.")
+
+    def _check_minutes(self, columns: Columns, name: str, read: np.ndarray) -> None:
+        """Beside 1:02:10, 59:30 may be minutes and seconds."""
+        texts = [cell.strip() if isinstance(cell, str) else "" for cell in columns.arrays[name]]
+        short = np.array([bool(PAIR.fullmatch(text)) for text in texts]) & (read >= 25 * 3600)
+        long = np.array([text.count(":") == 2 or "." in text for text in texts]) & (read > 0)
+        ways = {"long": long, "short": short}
+        self._require_one_way(columns, name, ways, "Spell all as hours:minutes:seconds.")
+
+    def _require_one_way(
+        self, columns: Columns, name: str, ways: Mapping[str, np.ndarray], advice: str
+    ) -> None:
+        """Each of the two `ways` marks the cells that are spelled so."""
+        firsts = {way: int(marked.argmax()) for way, marked in ways.items() if marked.any()}
+        for way, at in firsts.items():
+            example = f"{str(columns.arrays[name][at])!r} in {columns.place(at)}"
+            self._examples.setdefault((name, way), example)
+        one, other = (self._examples.get((name, way)) for way in ways)
+        if one and other:
+            raise InputError(
+                f"Column {name!r} has {one}, but {other}. {advice}",
+                ("rows", max(firsts.values(), default=0), name),
+            )
+
     def _readers(self, name: str, kind: Kind, cells: np.ndarray) -> dict[str, Reader]:
         readers = READERS.get(kind, {"label": lambda text: None})
         only = self.settled.get(name) or (self.reading.date_order if kind == "date" else None)
         if only or cells.dtype != object:
             only = only or next(iter(readers))
             return {only: readers[only]}
-        if kind == "date" and self.habits.get(name) != "year_first" and not _years_lead(cells):
+        if (
+            kind == "date"
+            and self._habit(name).convention != "year_first"
+            and not _years_lead(cells)
+        ):
             return {order: read for order, read in readers.items() if order != "year_first"}
         return readers
 
@@ -178,11 +276,11 @@ class Speller:
         if len(elsewhere) == 1:
             return elsewhere.pop()
         if kind == "date":
-            return self.habits.get(name)
+            return self._habit(name).convention
         # 1.234 is a thousand and more only where commas mark decimals, and `;` is the sign of that.
         if "." in cell and self.separator != ";" and not self.reading.decimal:
             return "point"
-        return self.reading.decimal or self.habits.get(name)
+        return self.reading.decimal or self._habit(name).convention
 
     def _finish(self, columns: Columns, name: str, kind: Kind, read: np.ndarray) -> np.ndarray:
         if kind == "number":
@@ -195,6 +293,13 @@ class Speller:
                 )
             for sentinel in self._sentinels:
                 read[read == sentinel] = np.nan
+        elif kind in SPANS and (far := (read < SPANS[kind][0]) | (read > SPANS[kind][1])).any():
+            index = int(far.argmax())
+            raise InputError(
+                f"Column {name!r} needs {NEEDS[kind]}, but {columns.place(index)} has one that is "
+                "thousands of years away.",
+                ("rows", index, name),
+            )
         return read
 
     def _refuse(
@@ -202,12 +307,36 @@ class Speller:
     ) -> NoReturn:
         text = error.cell.strip() if isinstance(error.cell, str) else ""
         readable = any(read(text) is not None for read in READERS.get(kind, {}).values())
-        advice = if_readable if readable else self.advice
+        advice = if_readable if readable else self._likely_cause(name, kind, error.cell)
         raise InputError(
             f"Column {name!r} needs {NEEDS[kind]}, but {columns.place(error.index)} has {error}. "
             f"{advice}",
             ("rows", error.index, name),
         ) from None
+
+    def _likely_cause(self, name: str, kind: Kind, cell: object) -> str:
+        text = cell.strip() if isinstance(cell, str) else ""
+        found = values.guess_kind(np.fromiter([cell], object, 1))
+        number = cell if isinstance(cell, int | float) else read_number(text, ".") or 0
+        if kind == "date" and DAY_NUMBERS[0] < number < DAY_NUMBERS[1]:
+            return (
+                "That seems to be a spreadsheet's day number. Format the cells as dates, and save "
+                "them again."
+            )
+        if kind == "number" and found == "date":
+            return (
+                "That is a date, and the column's other values may be a spreadsheet's day numbers. "
+                "Give dates throughout, in training too, or numbers throughout."
+            )
+        if kind == "number" and (unit := self.unit(name)) and split_unit(text)[1]:
+            return f"The column is in {unit}. Convert it, and keep to that spelling."
+        return self.advice
+
+
+def _read_with_unit(text: str, habit: Habit) -> float | None:
+    """Text in a loose row, spelled as in the training file."""
+    (number,) = values.without_unit(np.array([text], object), habit.unit or "")
+    return None if number == text else read_number(number, "," if habit.convention else ".")
 
 
 def _years_lead(cells: np.ndarray) -> bool:

@@ -16,11 +16,11 @@ from credband.tables.measuring import fewest_for_a_label, learns_from_gaps
 from credband.tables.notation import Kind
 from credband.tables.parsing import parse_measured
 from credband.tables.reading import open_table
-from credband.tables.spelling import Speller
+from credband.tables.spelling import Habit, Speller
 
 ADVICE = (
     "Correct it, or say that it means no value with --missing. For a feature, --categorical reads "
-    "the column as labels, and --drop leaves it out."
+    "the column as labels, and --drop leaves it out. --skip leaves lines out."
 )
 ID_NAME = re.compile(r"\b(p?id|uu?id|key|index|row(names?)?|no|nr|serial|unnamed)\b", re.I)
 TIME_NAME = re.compile(r"\b(t|x|time|step|cycle|age|hour|day|week|month|year)s?\b", re.I)
@@ -38,7 +38,7 @@ class Survey(NamedTuple):
     features: dict[str, Kind]
     aside: dict[str, str]
     """The reason, for each column that is not used."""
-    conventions: dict[str, str]
+    conventions: dict[str, Habit]
     headless_names: tuple[str, ...]
     """All columns, if the file had no header."""
     has_negatives: bool
@@ -48,7 +48,7 @@ class Survey(NamedTuple):
 def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
     """The frame has the rows with a target, as values."""
     known = [recipe.target, *recipe.drop, *recipe.categorical, *recipe.columns]
-    with open_table(source, recipe, known) as table:
+    with open_table(source, recipe, known, bounded=True) as table:
         present = table.names
         target = find(recipe.target, present, "to predict")
         group = recipe.group and find(recipe.group, present, "for group")
@@ -59,14 +59,16 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
         names = {name: name for name in present if name not in dropped - {group, order_by}}
         given: dict[str, Kind] = dict.fromkeys(names.keys() & {*categorical, group}, "label")
         speller = Speller(recipe, table.separator, advice=ADVICE)
-        frame, observed, kinds, left_out = parse_measured(table, target, names, given, speller)
+        doubts: list[str] = []
+        frame, observed, kinds, left_out = parse_measured(
+            table, target, names, given, speller, doubts.append
+        )
 
-    notes = []
-    if table.titles:
-        notes.append(f"Skipped {table.titles} line(s) of text above the table.")
+    notes = [*table.notes(), *doubts]
     if left_out:
         notes.append(f"Left out {left_out:,} row(s) with no {target!r}.")
     notes += [f"In {name!r}, 12% is read as 0.12." for name in kinds if name in speller.percentages]
+    notes += [f"{name!r} is read as numbers in {unit}." for name, unit in speller.units.items()]
     for name, kind in kinds.items():
         if kind == "label":
             frame[name], merged = _one_spelling(frame[name], exact=name in categorical)
@@ -85,13 +87,12 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
             example = frame[name].dropna().iloc[0]
             notes.append(
                 f"Warning: {name!r} is read as labels, such as {example!r}. "
-                "Remove the units to use it as a number."
+                "To use it as a number, give all its cells one unit, or none."
             )
     if not features:
         reasons = "".join(f" {name!r}: {reason}." for name, reason in list(aside.items())[:10])
         raise InputError(f"No column is left to predict {target!r} from.{reasons}")
-    conventions = {n: way for n, way in speller.settled.items() if way != "point"}
-    conventions |= {n: recipe.date_order for n in kinds if kinds[n] == "date" and recipe.date_order}
+    conventions = {name: speller.habit(name, kind) for name, kind in kinds.items()}
     headless = () if table.has_header else tuple(present)
     negatives = bool(frame[target].min() < 0)
     survey = Survey(
@@ -130,7 +131,7 @@ def _useless(column: pd.Series, kind: Kind, trusted: bool) -> str | None:
         return None
     if counts is not None and _is_free_text(counts, len(column)):
         if _has_units(column):
-            return f"text such as {counts.index[0]!r}; remove the units to use it"
+            return f"text such as {counts.index[0]!r}; its units differ"
         return "an identifier" if counts.max() == 1 else f"free text ({len(counts):,} values)"
     if kind == "number" and _is_identifier(str(column.name), seen.to_numpy()):
         return "an identifier (--keep uses it)"

@@ -1,6 +1,7 @@
 """One column's cells become values: floats with NaN, or labels with None, for what is missing."""
 
 import math
+import re
 import reprlib
 from collections import Counter
 from collections.abc import Collection
@@ -12,10 +13,27 @@ from typing import Any
 
 import numpy as np
 
-from credband.tables.notation import DAY, NO_LABEL, NO_VALUE, Kind, Reader, kind_of, seconds
+from credband.tables.notation import (
+    DAY,
+    MONTH_AND_YEAR,
+    NO_LABEL,
+    NO_VALUE,
+    Kind,
+    Reader,
+    kind_of,
+    read_time,
+    read_zone,
+    same_unit,
+    seconds,
+    split_unit,
+)
 
 SAMPLED_CELLS = 2000
 NATIVE = {"number": "fiu", "date": "M", "time": "m"}
+PAIR = re.compile(r"(\d{1,5}):(\d{1,5})", re.A)
+# Joined to a number, these make a name: 5th, 4WD, 12B, 3A1.
+NO_UNIT = re.compile(r"st|nd|rd|th|[A-Z]{1,3}\d+|[A-Z][a-z]{3,}.*")
+FEWEST_FOR_CAPITALS = 5
 
 
 class UnreadableCellError(ValueError):
@@ -23,7 +41,8 @@ class UnreadableCellError(ValueError):
         self.index, self.cell = index, cell
 
     def __str__(self) -> str:
-        shown = reprlib.repr(self.cell)
+        huge = isinstance(self.cell, int) and abs(self.cell) > 10**100  # Python will not spell it
+        shown = "a huge number" if huge else reprlib.repr(self.cell)
         return f"the text {shown}" if isinstance(self.cell, str) else shown
 
 
@@ -40,21 +59,62 @@ def guess_kind(cells: np.ndarray, missing: Collection[str] = NO_VALUE) -> Kind |
         return "number" if (cells >= np.timedelta64(1, "D")).any() else "time"
     if cells.dtype != object:
         return "date" if cells.dtype.kind == "M" else "number"
-    filled = [cell for cell in cells.tolist() if not is_missing(cell, missing)]
-    sample = filled[:: len(filled) // SAMPLED_CELLS + 1]
+    sample = _sample(cells, missing)
     texts = Counter(cell.strip() for cell in sample if isinstance(cell, str))
     typed = Counter(_kind_of_object(cell) for cell in sample if not isinstance(cell, str))
     by_cell, by_value = typed.copy(), typed.copy()
     for text, count in texts.items():
         by_cell[kind := kind_of(text)] += count
         by_value[kind] += 1
-    if by_cell["number"] and _are_codes(texts):
+    if (by_cell["number"] and _are_codes(texts)) or _are_ratios(texts) or _are_days(texts):
         return "label"
     for counts in by_cell, by_value:
         for kind, count in counts.most_common(2):
             if kind != "label" and 2 * count >= counts.total() + (counts is by_value):
                 return kind
-    return "label" if filled else None
+    return "label" if sample else None
+
+
+def shared_unit(cells: np.ndarray, missing: Collection[str]) -> str | None:
+    """The unit that all cells have, as in `9 g/L`. Only a zero may go without."""
+    texts = {str(cell).strip() for cell in _sample(cells, missing)} - {"0", "0.0"}
+    pairs = [split_unit(text) for text in texts]
+    unit = max((unit for _, unit in pairs), default="")
+    if not (unit and all(same_unit(unit, u) and kind_of(n) == "number" for n, u in pairs)):
+        return None
+    joined = not any(" " in text for text in texts)
+    capitals = unit.isalpha() and unit.isupper() and len(texts) < FEWEST_FOR_CAPITALS
+    return None if joined and (capitals or NO_UNIT.fullmatch(unit)) else unit
+
+
+def without_unit(cells: np.ndarray, unit: str) -> np.ndarray:
+    """A cell with another unit stays as it is, and so is no number."""
+
+    def bare(cell: Any) -> Any:
+        number, own = split_unit(cell.strip()) if isinstance(cell, str) else (cell, "")
+        return number if same_unit(own, unit) else cell
+
+    return np.fromiter(map(bare, cells), object, len(cells)) if cells.dtype == object else cells
+
+
+def zones(cells: np.ndarray) -> np.ndarray:
+    """For each date, the seconds between its time zone and UTC. NaN where it names none."""
+
+    def offset(cell: Any) -> float:
+        if isinstance(cell, str):
+            zone = read_zone(cell.strip())
+        else:
+            zone = cell.utcoffset() if isinstance(cell, datetime) and cell == cell else None
+        return math.nan if zone is None else abs(zone.total_seconds())
+
+    if cells.dtype != object:
+        return np.full(len(cells), np.nan)
+    return np.fromiter(map(offset, cells), float, len(cells))
+
+
+def is_value(cell: Any) -> bool:
+    """Whether it is a number, a date or a time."""
+    return (kind_of(cell.strip()) if isinstance(cell, str) else _kind_of_object(cell)) != "label"
 
 
 def floats(cells: np.ndarray, kind: str, read: Reader, missing: Collection[str]) -> np.ndarray:
@@ -98,6 +158,29 @@ def labels(cells: np.ndarray, missing: Collection[str]) -> np.ndarray:
     return np.array(values, object)
 
 
+def _sample(cells: np.ndarray, missing: Collection[str]) -> list[Any]:
+    filled = [cell for cell in cells.tolist() if not is_missing(cell, missing)]
+    return filled[:: len(filled) // SAMPLED_CELLS + 1]
+
+
+def _are_ratios(texts: Collection[str]) -> bool:
+    """Such as 30:70 and 50:50, which are no times: they add up alike, or several fit no clock."""
+    pairs = [found for text in texts if (found := PAIR.fullmatch(text))]
+    if len(pairs) < max(len(texts), 2):
+        return False
+    sums = {int(pair[1]) + int(pair[2]) for pair in pairs}
+    return sums == {100} or 4 * sum(read_time(text) is None for text in texts) > len(texts)
+
+
+def _are_days(texts: Collection[str]) -> bool:
+    """Whether Jan-21 and the like vary as days do. With no year, those are no dates."""
+    dates = [found for text in texts if (found := MONTH_AND_YEAR.fullmatch(text))]
+    months, ends = {date[1].lower() for date in dates}, {int(date[2]) for date in dates}
+    if 2 * len(dates) <= len(texts) or min(ends) < 1 or max(ends) > 31:
+        return False
+    return len(ends) > 2 * len(months) or len(dates) < len(months) * len(ends) / 2
+
+
 def _are_codes(texts: Collection[str]) -> bool:
     """Such as 020 and 160: digits of one length, some with a leading zero."""
     digits = all(text.isdecimal() for text in texts) and len(set(map(len, texts))) == 1
@@ -118,6 +201,8 @@ def _float_of_object(cell: Any, kind: str) -> float | None:
                 return float(cell)
             except OverflowError:
                 return math.inf
+            except (TypeError, ValueError):  # NumPy's timedelta, or a signalling NaN
+                return None
         case "number", timedelta():
             return cell.total_seconds()
         case "date", np.datetime64():

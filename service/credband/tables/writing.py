@@ -1,7 +1,9 @@
 """Write a table part by part. In CSV, text stays text when a spreadsheet opens it."""
 
+import io
 import re
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,18 +20,41 @@ Parts = Iterable[pd.DataFrame]
 FORMULA = re.compile(r"\s*[=+@-]\s*\S")
 
 
+class _Lines(io.StringIO):
+    """Python quotes only the breaks that end its rows. So rows end in both, and lose one here."""
+
+    def write(self, row: str) -> int:
+        return super().write(row.removesuffix("\r\n") + "\n")
+
+
 def write_csv(parts: Parts, file: BinaryIO, separator: str = ",") -> None:
     for count, part in enumerate(parts):
         safe = part.apply(lambda c: c if c.dtype.kind in "fiubMm" else _map(c, _quote_formula))
         header = list(map(_quote_formula, part.columns)) if count == 0 else False
-        safe.to_csv(file, sep=separator, mode="wb", header=header, index=False, lineterminator="\n")
+        safe.to_csv(
+            lines := _Lines(), sep=separator, header=header, index=False, lineterminator="\r\n"
+        )
+        file.write(lines.getvalue().encode())
         file.flush()
 
 
 def write_json_lines(parts: Parts, file: BinaryIO) -> None:
     for part in parts:
-        for record in part.astype(object).where(part.notna(), None).to_dict("records"):
-            file.write(orjson.dumps(record, default=str, option=orjson.OPT_APPEND_NEWLINE))
+        names, columns = list(part), [column.tolist() for _, column in part.items()]
+        for cells in zip(*columns, strict=True):
+            record = dict(zip(names, map(_in_range, cells), strict=True))
+            file.write(orjson.dumps(record, default=_as_json, option=orjson.OPT_APPEND_NEWLINE))
+
+
+def _in_range(cell: Any) -> Any:
+    """orjson stops at 64 bits, and JSON does not."""
+    return Decimal(cell) if isinstance(cell, int) and abs(cell) >= 2**63 else cell
+
+
+def _as_json(cell: Any) -> Any:
+    if isinstance(cell, Decimal) and cell.is_finite():
+        return orjson.Fragment(f"{cell:f}")
+    return None if cell is pd.NA or cell is pd.NaT else str(cell)
 
 
 def write_parquet(parts: Parts, file: BinaryIO) -> None:

@@ -1,0 +1,125 @@
+"""The rows of a workbook's sheet, as the person who made it sees them."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import python_calamine
+
+from credband.errors import InputError
+from credband.tables.cells import match
+from credband.tables.grid import SAMPLED_LINES
+
+# The reader holds every cell between a sheet's corners, filled or not.
+MOST_EMPTY_CELLS = 5_000_000
+LEAST_FILLED = 0.02
+BLOCK_BYTES = 1 << 20
+FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^>]*? r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>(?!</)')
+DAMAGE = (
+    python_calamine.CalamineError,
+    zipfile.BadZipFile,
+    zlib.error,
+    ElementTree.ParseError,
+    EOFError,
+    LookupError,
+    RuntimeError,
+    ValueError,
+)
+
+
+def sheet_rows(path: Path, name: str | None, known: Collection[str]) -> list[list[Any]]:
+    """Of the named sheet, or else the one with a known name. A hidden sheet comes last."""
+    try:
+        with path.open("rb") as file:
+            book = python_calamine.load_workbook(file)
+        titles = list(match([name], book.sheet_names).values()) if name else book.sheet_names
+        strays = dict(_stray_cells(path, titles))
+        grids = {t: _cells(book.get_sheet_by_name(t)) for t in titles if t not in strays}
+    except InputError:
+        raise
+    except DAMAGE as error:
+        raise InputError(f"The table is not a readable workbook: {error}.") from None
+    visible = python_calamine.SheetVisibleEnum.Visible
+    shown = {sheet.name for sheet in book.sheets_metadata if sheet.visible == visible}
+    filled = [title for title, grid in grids.items() if grid]
+    telling = [t for t in filled if match(known, set(chain(*grids[t][:SAMPLED_LINES])))]
+    if strays and not shown.intersection(telling):
+        title, cell = next(iter(strays.items()))
+        raise InputError(
+            f"Sheet {title!r} has something in cell {cell}, far from the rest, which makes it too "
+            "large to read. Delete that cell, or save the table as CSV."
+        )
+    candidates = [title for title in telling or filled if title in shown] or telling or filled
+    if len(candidates) != 1:
+        listed = ", ".join(map(repr, book.sheet_names))
+        raise InputError(f"Name a sheet that holds the table with --sheet: {listed}.")
+    return grids[candidates[0]]
+
+
+def _cells(sheet: Any) -> list[list[Any]]:
+    """Empty rows above stay, so that row numbers are the spreadsheet's. Empty columns go."""
+    if not sheet.start:
+        return []
+    (above, aside), rows = sheet.start, sheet.to_python()
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        top, left = top - above, left - aside
+        if 0 <= top < len(rows) and 0 <= left < len(rows[top]):
+            cell = rows[top][left]
+            # Text across columns is a heading or a remark, and so belongs to the first alone.
+            end = left + 1 if isinstance(cell, str) else min(right - aside + 1, len(rows[top]))
+            for row in rows[top : bottom - above + 1]:
+                row[left:end] = [cell] * (end - left)
+    return [[""]] * above + rows
+
+
+def _stray_cells(path: Path, titles: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Each sheet of an xlsx file that is vast and all but empty, and the cell that makes it so."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        for title, member in _members(archive).items():
+            if title in titles and (cell := _stray_cell(archive, member)):
+                yield title, cell
+
+
+def _members(archive: zipfile.ZipFile) -> dict[str, str]:
+    """Where each sheet is kept."""
+    if "xl/workbook.xml" not in archive.namelist():
+        return {}
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    places = {link.get("Id"): link.attrib["Target"].lstrip("/") for link in links}
+    members = {
+        sheet.attrib["name"]: "xl/" + places[value].removeprefix("xl/")
+        for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+        for key, value in sheet.items()
+        if key.endswith("}id") and value in places
+    }
+    return {title: member for title, member in members.items() if member in archive.namelist()}
+
+
+def _stray_cell(archive: zipfile.ZipFile, member: str) -> str | None:
+    count, lowest = 0, dict[bytes, bytes]()  # by column, the last row that fills it
+    with archive.open(member) as file:
+        while block := file.read(BLOCK_BYTES):
+            cells = FILLED_CELL.findall(block)
+            count += len(cells)
+            lowest.update(cells)
+    corners = {
+        (_column_number(column), int(row)): (column + row).decode()
+        for column, row in lowest.items()
+    }
+    if not corners:
+        return None
+    width, height = map(max, zip(*corners, strict=True))
+    if width * height < max(MOST_EMPTY_CELLS, count / LEAST_FILLED):
+        return None
+    return corners[max(corners, key=lambda corner: corner[0] * corner[1])]
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("@")) * 26**place for place, letter in enumerate(reversed(letters)))
