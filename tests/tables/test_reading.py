@@ -67,6 +67,8 @@ RECORDS = CLEAN.astype({"day": str}).to_dict("records")
 VARIANTS = {
     "units": f"{HEADER}\nµm,,ISO,1/s\n{BODY}",
     "a logger's four rows": f"TOA5,Station,CR1000\n{HEADER}\nm,,TS,V\nAvg,,,Smp\n{BODY}",
+    "a unit of one": f"{HEADER}\nµm,name,UTC,1\n{BODY}",
+    "no units": f"{HEADER}\n-,,,-\n{BODY}",
     "groups above": f"Inputs,,,Result\n{TEXT}",
     "many comments": '# y is "measured, at each site\n' * 300 + TEXT,
     "a commented header": f"# Saved at 12:00\n# {TEXT}",

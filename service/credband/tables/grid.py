@@ -25,6 +25,7 @@ MOST_SUBHEADINGS = 3
 COMMENT = re.compile(r"\s*(?:#|//)")
 BARE_MARK = re.compile(r"\s*(?:#+|//)(?:\s|$)")
 AMOUNT = re.compile(r"[<>≤≥~]?=? ?[-+]?[.,]?\d(?!/)")  # such as <0.05 and 9 g/L, but not 1/s
+PURE_NUMBER = re.compile(r"1(?:e-\d+)?")  # the unit of a count or a ratio
 
 
 class Grid(NamedTuple):
@@ -196,6 +197,11 @@ def _count_subheadings(table: list[Sequence[Any]], missing: Collection[str]) -> 
 
 def _is_subheading(row: Sequence[Any], body: list[Sequence[Any]], missing: Collection[str]) -> bool:
     words = {at: cell for at, cell in enumerate(row) if not is_missing(cell, missing)}
+    if not "".join(map(str, row)).strip("- "):  # no units at all, or a rule
+        words = {at: cell for at, cell in enumerate(row) if not _is_blank(cell)}
+    pure = [at for at, cell in words.items() if PURE_NUMBER.fullmatch(str(cell))]
+    if len(words) - len(pure) > max(len(pure), 2):
+        words = {at: cell for at, cell in words.items() if at not in pure}
     if any(
         not isinstance(c, str) or is_value(c) or AMOUNT.match(c.strip()) for c in words.values()
     ):

@@ -21,7 +21,9 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 SPANS = {"date": (-62_135_596_800.0, 253_402_300_799.0), "time": (-1e11, 1e11)}
 NO_LABEL = frozenset(("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A", "<NA>", "?"))
 # In lower case. `None` and `-` are real labels, but they are no number or date.
-NO_VALUE = frozenset((*map(str.lower, NO_LABEL), "none", "nat", "-", "--", ".", "\N{EM DASH}"))
+NO_VALUE = frozenset(
+    (*map(str.lower, NO_LABEL), "none", "nat", "-", "--", "---", ".", "\N{EM DASH}")
+)
 
 _PLAIN = str.maketrans(
     dict.fromkeys("\xa0\u2009\u202f'\u2019", " ") | dict.fromkeys("\u2212\u2013", "-")

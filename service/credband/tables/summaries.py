@@ -21,7 +21,11 @@ NAMES = {
     "|среднее|平均[值値]?",
     "spread": r"s\.?d|std|st(?:an)?d?(?:ard)?\.? ?(?:dev(?:iation)?|err(?:or)?)|s\.?e\.?m?|variance"
     "|var|%? ?(?:rsd|cv)|standardabweichung|[eé]cart[ -]type",
-    "other": "median|min(?:imum)?|max(?:imum)?|range|count|n",
+    "median": "median[ae]?",
+    "least": "min(?:imum)?",
+    "most": "max(?:imum)?",
+    "range": "range",
+    "count": "count|n",
 }
 NAMED = re.compile(
     "|".join(rf"(?P<{key}>(?<!\w)(?:{words})(?!\w))" for key, words in NAMES.items())
@@ -31,6 +35,7 @@ TITLE_COLUMNS = 3
 LONGEST_TITLE = 40
 MOST_TRIED = 50  # rows with one name
 MOST_COMPARED = 20  # columns
+FEWEST_FOR_ONE = 8  # rows, before a lone mean or the like is evidence
 FEWEST_UNNAMED = 10  # rows, before numbers alone are evidence
 
 
@@ -89,25 +94,21 @@ def refuse_summaries(
 
 def _named(columns: list[np.ndarray], named: Mapping[int, str]) -> Iterator[int]:
     """Those whose numbers are what their name says. A name that recurs must mostly be right."""
-    if not named:
-        return
     ordinary = np.ones(len(columns[0]), bool)
     ordinary[list(named)] = False
-    statistics = {title: statistic_named(title) for title in set(named.values())}
-    by_title: dict[str, list[int]] = {}
-    for at in sorted(named):
-        by_title.setdefault(named[at], []).append(at)
-    if len(by_title) > MOST_TRIED:  # a subtotal for each of many groups
-        by_title = {}
-        for at in sorted(named):
-            by_title.setdefault(str(statistics[named[at]]), []).append(at)
-    for rows in by_title.values():
+    statistics = {title: str(statistic_named(title)) for title in set(named.values())}
+    many = len(statistics) > MOST_TRIED  # such as a subtotal for each of many groups
+    namesakes: dict[str, list[int]] = {}
+    for at, title in sorted(named.items()):
+        namesakes.setdefault(statistics[title] if many else title, []).append(at)
+    for rows in namesakes.values():
         statistic, tried = statistics[named[rows[0]]], rows[:MOST_TRIED]
-        alone = len(rows) == 1
+        # One chance agreement is likely over a few rows, unless it is with their sum.
+        fewest = 2 if len(rows) > 1 or statistic == "sum" else FEWEST_FOR_ONE
         hits = sum(
             any(
-                _sums_up(columns, at, block, statistic)
-                for block in _blocks(ordinary, at, alone, statistic)
+                len(block) >= fewest and _sums_up(columns, at, block, statistic)
+                for block in _blocks(ordinary, at, statistic)
             )
             for at in tried
         )
@@ -115,18 +116,14 @@ def _named(columns: list[np.ndarray], named: Mapping[int, str]) -> Iterator[int]
             yield from rows
 
 
-def _blocks(
-    ordinary: np.ndarray, at: int, alone: bool, statistic: str | None
-) -> Iterator[np.ndarray]:
-    """The rows that one may sum up: the run above it, the run below, or from either end, all."""
+def _blocks(ordinary: np.ndarray, at: int, statistic: str) -> Iterator[np.ndarray]:
+    """The rows that one may sum up: from either end, all. Also the run above it, and that below."""
     above, below = np.flatnonzero(ordinary[:at]), at + np.flatnonzero(ordinary[at:])
-    at_an_end = not (len(above) and len(below))
-    if statistic == "other" and not (alone and at_an_end):  # any row may equal a maximum
-        return
-    yield above[np.flatnonzero(np.diff(above, prepend=-2) > 1).max(initial=0) :]
-    yield below[: np.flatnonzero(np.diff(below, append=-2) != 1).min(initial=len(below)) + 1]
-    if at_an_end:
+    if not (len(above) and len(below)):
         yield np.flatnonzero(ordinary)
+    if statistic in ("sum", "mean", "spread"):  # any row may equal its neighbours' maximum
+        yield above[np.flatnonzero(np.diff(above, prepend=-2) > 1).max(initial=0) :]
+        yield below[: np.flatnonzero(np.diff(below, append=-2) != 1).min(initial=len(below)) + 1]
 
 
 def _bare(columns: list[np.ndarray], rows: list[int]) -> Iterator[int]:
@@ -156,7 +153,7 @@ def _unnamed(frame: pd.DataFrame, columns: list[np.ndarray]) -> Iterator[int]:
         yield last
 
 
-def _sums_up(columns: list[np.ndarray], at: int, block: np.ndarray, statistic: str | None) -> bool:
+def _sums_up(columns: list[np.ndarray], at: int, block: np.ndarray, statistic: str) -> bool:
     """In most columns that vary there. The rest may hold other statistics."""
     votes = []
     for column in columns:
@@ -167,7 +164,7 @@ def _sums_up(columns: list[np.ndarray], at: int, block: np.ndarray, statistic: s
     return 2 * sum(votes) > len(votes) or (statistic == "sum" and votes[:1] == [True])
 
 
-def _agrees(value: float, seen: np.ndarray, statistic: str | None) -> bool:
+def _agrees(value: float, seen: np.ndarray, statistic: str) -> bool:
     """To the digits that the value shows."""
     with np.errstate(all="ignore"):
         std = seen.std(ddof=1)
@@ -176,10 +173,14 @@ def _agrees(value: float, seen: np.ndarray, statistic: str | None) -> bool:
             "sum": [seen.sum()],
             "mean": [seen.mean()],
             "spread": [std, seen.std(), std**2, std / len(seen) ** 0.5, variation, 100 * variation],
-            "other": [np.median(seen), seen.min(), seen.max(), np.ptp(seen), len(seen)],
-        }[str(statistic)]
+            "median": [np.median(seen)],
+            "least": [seen.min()],
+            "most": [seen.max()],
+            "range": [np.ptp(seen)],
+            "count": [len(seen)],
+        }[statistic]
         decimals = len(np.format_float_positional(value, 12).partition(".")[2])
-        slack = min(0.51 * 10.0**-decimals, 0.25 * std) + 0.01 * std
+        slack = min(0.51 * 10.0**-decimals, 0.1 * std) + 0.01 * std
         return bool((np.abs(np.array(expected) - value) <= slack).any())
 
 

@@ -78,7 +78,7 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
     aside |= {group: "the group"} if group else {}
     candidates = [name for name in present if name not in {*aside, target}]
     for name in candidates:
-        trusted = name in kept or name == order_by or len(candidates) == 1
+        trusted = name in kept or name in speller.units or name == order_by or len(candidates) == 1
         if reason := _useless(frame[name], kinds[name], trusted) if name in kinds else "empty":
             aside[name] = reason
     features = {name: kinds[name] for name in candidates if name not in aside}
