@@ -38,6 +38,7 @@ def test_every_plain_recipe_field_has_a_flag():
     [
         ("gone.csv --target y", "gone.csv: No such file"),
         ("table.csv", "--target"),
+        ("table.csv --target y --target a", "one target, not both 'y' and 'a'"),
         ("table.csv --target yy", "Did you mean 'y'"),
         ("tiny.csv --target y", "rows"),
         ("table.csv --target y --method best", "method cannot be 'best'"),

@@ -50,7 +50,7 @@ def test_a_pasted_table_gives_the_model_and_the_scores_of_the_original():
     assert (twice.scores, twice.rows) == (once.scores, 100)
 
 
-@pytest.mark.parametrize("slips", [[1e9], [-999], [205.0], [999999, -999, 3e4]])
+@pytest.mark.parametrize("slips", [[1e9], [-999], [405.0], [999999, -999, 3e4]])
 def test_slips_are_left_out_and_named_by_line(tmp_path, slips):
     table = replicated(120, 1)
     table.loc[5 : 4 + len(slips), "y"] = slips

@@ -122,7 +122,8 @@ def _recipe_flag(name: str) -> Parameter:
         + ("" if default in (None, []) else f" ({default})"),
         rich_help_panel="Reading the table" if reads else "Recipe (defaults in brackets)",
     )
-    return keyword(name, list[str] | None if _is_list(name) else str | None, option)
+    repeats = _is_list(name) or name == "target"
+    return keyword(name, list[str] | None if repeats else str | None, option)
 
 
 def with_recipe_flags(without: Collection[str] = ()) -> Callable[[Command], Command]:
@@ -134,9 +135,15 @@ with_reading_flags = with_recipe_flags(without=FIELDS.keys() - Reading.model_fie
 
 def choices_from(flags: Mapping[str, Any]) -> dict[str, Any]:
     """The flags that were given, as recipe choices."""
+    target, *others = dict.fromkeys(flags.get("target") or [None])
+    if others:
+        raise InputError(
+            f"A model has one target, not both {target!r} and {others[0]!r}. Run the command once "
+            "for each, and --drop the other."
+        )
     return {
         name: _split(value) if _is_list(name) and name not in NAME_LISTS else value
-        for name, value in flags.items()
+        for name, value in {**flags, "target": target}.items()
         if value not in (None, [])
     }
 

@@ -77,7 +77,8 @@ def guess_kind(cells: np.ndarray, missing: Collection[str] = NO_VALUE) -> Kind |
 
 def shared_unit(cells: np.ndarray, missing: Collection[str]) -> str | None:
     """The unit that all cells have, as in `9 g/L`. Only a zero may go without."""
-    texts = {str(cell).strip() for cell in _sample(cells, missing)} - {"0", "0.0"}
+    spelled = (c if isinstance(c, str) else _label_of_object(c) for c in _sample(cells, missing))
+    texts = {str(text).strip() for text in spelled} - {"0", "0.0"}
     pairs = [split_unit(text) for text in texts]
     unit = max((unit for _, unit in pairs), default="")
     if not (unit and all(same_unit(unit, u) and kind_of(n) == "number" for n, u in pairs)):
@@ -222,10 +223,10 @@ def _label_of_object(cell: Any) -> str | None:
             return ""
         case bool() | np.bool_():
             return str(cell).lower()
+        case date() | time() | timedelta() | np.timedelta64():  # NumPy's counts as an integer
+            return str(cell)
         case Integral() if abs(int(cell)) < 10**100:
             return str(cell)
         case float() | np.floating() | Decimal() if math.isfinite(cell):
             return f"{float(cell):.15g}"
-        case date() | time() | timedelta():
-            return str(cell)
     return None

@@ -14,7 +14,7 @@ MATERIAL_COPIES = 0.05  # of the rows; fewer earn a note, and no warning
 SPIKE_SHARE = 0.25
 FAR = 5.0  # times as far from the median as any ordinary target
 TAIL_ROWS = 10
-TAIL_CHANCE = 3e-3
+TAIL_CHANCE = 5e-3
 
 
 class Screening(NamedTuple):
@@ -81,10 +81,10 @@ def find_outliers(y: np.ndarray) -> np.ndarray:
     for count in range(most, 0, -1):
         tail = logs[count : count + TAIL_ROWS + 1]
         if len(tail) > TAIL_ROWS / 2:
-            gap, excess = logs[count - 1] - tail[0], np.sum(tail[:-1] - tail[-1])
-            chance = (
-                (excess / (excess + count * gap)) ** (len(tail) - 1) if gap > np.log(FAR) else 1
-            )
+            # In a Pareto tail, each gap between logs, times its rank, has one distribution.
+            gap, others = logs[count - 1] - tail[0], -np.diff(tail)
+            usual = others @ np.arange(count + 1, count + len(tail))
+            chance = (usual / (usual + count * gap)) ** len(others) if gap > np.log(FAR) else 1
             if chance < TAIL_CHANCE / count**2:  # each count is another look
                 return distance > np.exp(tail[0] + gap / 2)
     return np.zeros(len(y), bool)
