@@ -1,4 +1,4 @@
-"""How good are the predictions, with no tuning, beside the peers on the same splits?
+"""How good are the default's predictions, beside the peers on the same splits?
 
     python benchmarks/accuracy.py [--only credband] [--table yacht] [--redo]
 
@@ -52,13 +52,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", action="append", choices=[*OURS, *PEERS], help="a tool to run")
     parser.add_argument("--table", action="append", choices=SPLITS)
+    parser.add_argument("--splits", type=int, default=20, help="stop after this many of each table")
     parser.add_argument("--redo", action="store_true", help="repeat fits that are finished")
     options = parser.parse_args()
     done = finished().index
     for tool in options.only or [*OURS, *PEERS]:
         measure(tool, *next(splits("yacht", 1)))  # imports and compiling are not part of a fit
         for table in options.table or (SMALL if OURS.get(tool) else SPLITS):
-            for split, (train, test) in enumerate(splits(table, SPLITS[table])):
+            for split, (train, test) in enumerate(
+                splits(table, min(SPLITS[table], options.splits))
+            ):
                 if options.redo or (tool, table, split) not in done:
                     scores = measure(tool, train, test)
                     line = ",".join(

@@ -3,10 +3,11 @@
     python benchmarks/fits.py
 
 credband and NGBoost take turns on five splits of each table, since NGBoost's rounds vary by split.
-The JAX tools fit the first split alone, and their times include compiling.
+The JAX tools fit the first split alone. What JAX spends on tracing and compiling is left out.
 """
 
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from unittest.mock import patch
@@ -21,7 +22,7 @@ from scipy import special, stats
 import credband
 import jax_twin
 from accuracy import measure
-from credband.model.fitted import Model
+from credband.model.families import Families
 from credband.recipe import Recipe
 from credband.training.chains import run_chains
 from credband.training.dataset import open_dataset
@@ -39,7 +40,7 @@ def nuts(train: pd.DataFrame, test: pd.DataFrame) -> float:
     chain = MCMC(sampler, num_warmup=300, num_samples=300, progress_bar=False)
     start = 0.1 * jax.random.normal(jax.random.key(0), [setup.problem.layout.weights])
     chain.run(jax.random.key(1), init_params=start)
-    model: Model = setup.model(np.asarray(chain.get_samples())[None])
+    model = setup.model(Families(setup.posterior(np.asarray(chain.get_samples())[None])))
     return model.evaluate(test)["nll"]
 
 
@@ -59,6 +60,28 @@ def timed(work: Callable[..., object], *arguments: object, clock=time.process_ti
     return work(*arguments), clock() - started
 
 
+def without_compiling(work: Callable[..., float], *arguments: object) -> tuple[float, float]:
+    """The CPU time, less that during which JAX traced, lowered or compiled, by its own reports."""
+    readings, spans, done = [(time.time(), time.process_time())], [], threading.Event()
+
+    def read_clocks() -> None:
+        while not done.wait(0.005):
+            readings.append((time.time(), time.process_time()))
+
+    def note(event: str, start: float, end: float, **_: object) -> None:
+        spans.extend([(start, end)] * event.startswith("/jax/core/compile"))
+
+    jax.monitoring.register_event_time_span_listener(note)
+    threading.Thread(target=read_clocks).start()
+    try:
+        nll = work(*arguments)
+    finally:
+        done.set()
+    clock, used = np.transpose(readings)
+    compiling = np.any([(start < clock) & (clock <= end) for start, end in spans], 0)
+    return nll, np.diff(used)[~compiling[1:]].sum()
+
+
 def line(table: str, ours: pd.Series, peer: str, nll: float, seconds: float) -> dict[str, str]:
     what, against = f"{table} (NLL {ours.nll:.2f})", f"{peer} (NLL {nll:.2f})"
     return ratio_line(what, against, ours.cpu_seconds, seconds, "s")
@@ -71,7 +94,8 @@ def peer_lines() -> Iterator[dict[str, str]]:
         ours, boosted = (pd.DataFrame(f)[["nll", "cpu_seconds"]] for f in zip(*turns, strict=True))
         yield line(f"{name}, five splits", ours.mean(), "NGBoost", *boosted.mean())
         for peer, work in {"sklearn-contrib-bde": bde, "NumPyro NUTS": nuts}.items():
-            yield line(f"{name}, first split", ours.iloc[0], peer, *timed(work, *parts[0]))
+            theirs = without_compiling(work, *parts[0])
+            yield line(f"{name}, first split", ours.iloc[0], peer, *theirs)
 
 
 def core_lines() -> Iterator[dict[str, str]]:

@@ -1,10 +1,12 @@
 """Do the intervals still hold on awkward tables, and far from the training rows?
 
-python benchmarks/hard_cases.py
+python benchmarks/hard_cases.py [SECTION]...
 """
 
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import product
 from typing import get_args
 
 import numpy as np
@@ -14,9 +16,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import credband
+from credband.model.families import Families
 from credband.recipe import MethodName
 from pages import markdown, replace_section
-from protocol import read
+from protocol import data_folder, read
 
 Parts = tuple[pd.DataFrame, pd.DataFrame]
 REPEATS = 4
@@ -103,6 +106,38 @@ def deceptive_lines() -> Iterator[dict[str, str]]:
         yield {"Concrete": name, **dict(zip(titles, cells, strict=True))}
 
 
+def central_composite(seed: int) -> Parts:
+    """Twenty runs in three factors, on a quadratic surface with a noise of 1."""
+    rng, axial = np.random.default_rng(seed), 1.682 * np.vstack([np.eye(3), -np.eye(3)])
+    design = [*product([-1, 1], repeat=3), *axial, *np.zeros((6, 3))]
+    table = pd.DataFrame([*design, *rng.uniform(-1, 1, (200, 3))], columns=list("abc"))
+    surface = table.eval("70 + 4*a + 2*b - 3*c - 5*a**2 - 4*b**2 - 2*c**2 + 3*a*b")
+    table["y"] = surface + rng.normal(size=len(table))
+    return table[:20], table[20:]
+
+
+def last_quarter(file: str, target: str) -> Parts:
+    table = pd.read_csv(data_folder() / "tables" / file).rename(columns={target: "y"})
+    return table[: -len(table) // 4], table[-len(table) // 4 :]
+
+
+def family_lines() -> Iterator[dict[str, str]]:
+    cases = {
+        "A central composite design, 12 repeats": list(map(central_composite, range(12))),
+        "municipalities.csv, 265 labels": [last_quarter("municipalities.csv", "expenditures")],
+        "airfare.csv, 700 labels": [last_quarter("airfare.csv", "fare")],
+    }
+    for name, parts in cases.items():
+        line = {"Table": name}
+        for title, family in {"The default": "auto", "Its network alone": "network"}.items():
+            choices = {"target": "y", "family": family, "effort": "quick", "holdout": 0}
+            scores = [credband.train(train, **choices).evaluate(test) for train, test in parts]
+            figures = [(s["rmse"] ** 2, s["width"]["0.95"], s["coverage"]["0.95"]) for s in scores]
+            square, width, held = np.mean(figures, 0)
+            line[title] = f"{square**0.5:.3g} / {width:.3g} / {held:.2f}"
+        yield line
+
+
 def awkward_lines() -> Iterator[dict[str, str]]:
     for name, make in CASES.items():
         seeds = range(REPEATS_OF_FEW_ROWS if make is thirty_rows else REPEATS)
@@ -110,7 +145,9 @@ def awkward_lines() -> Iterator[dict[str, str]]:
         line, errors = {"Concrete": name}, []
         for method in reversed(get_args(MethodName)):
             scores = [
-                credband.train(train, target="strength", method=method, holdout=0).evaluate(test)
+                credband.train(
+                    train, target="strength", method=method, family="network", holdout=0
+                ).evaluate(test)
                 for train, test in draws
             ]
             rmse, held = np.mean([(s["rmse"], s["coverage"]["0.95"]) for s in scores], 0)
@@ -142,12 +179,18 @@ def far_lines() -> Iterator[dict[str, str]]:
 
 def coverages(train: pd.DataFrame, test: pd.DataFrame) -> list[float]:
     """Of 95% intervals, without and with the added doubt."""
-    model = credband.train(train, target=train.columns[-1], holdout=0)
-    bare = replace(model, _posterior=replace(model._posterior, gaps=model._posterior.gaps[:0]))
+    model = credband.train(train, target=train.columns[-1], family="network", holdout=0)
+    network = model._families.network
+    bare = replace(model, _families=Families(replace(network, gaps=network.gaps[:0])))
     return [each.evaluate(test)["coverage"]["0.95"] for each in (bare, model)]
 
 
 if __name__ == "__main__":
-    replace_section("benchmarks.md", "deceptive", markdown(deceptive_lines()))
-    replace_section("benchmarks.md", "awkward", markdown(awkward_lines()))
-    replace_section("benchmarks.md", "far", markdown(far_lines()))
+    sections = {
+        "families": family_lines,
+        "deceptive": deceptive_lines,
+        "awkward": awkward_lines,
+        "far": far_lines,
+    }
+    for name in sys.argv[1:] or sections:
+        replace_section("benchmarks.md", name, markdown(sections[name]()))

@@ -130,7 +130,7 @@ def prediction(table: pd.DataFrame) -> np.ndarray:
     inputs = model._encoder.encode(rows).inputs.astype(float)
 
     def monte_carlo() -> tuple[np.ndarray, ...]:
-        plain = reference.predictive(model._posterior, inputs)
+        plain = reference.predictive(model._families.network, inputs)
         noise = rng.standard_normal((*plain.location.shape[:2], SAMPLES_PER_DRAW))
         samples = (plain.location + plain.scale * noise).reshape(len(rows), -1)
         bounds = (np.quantile(each, [0.025, 0.975], 1) for each in (samples, plain.draw_means))

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.stats import norm
 from sklearn.model_selection import train_test_split
+
+import strong_peers
 
 Scorer = Callable[[np.ndarray, np.ndarray], dict[str, float]]
 MANY_ROWS = 5000
@@ -34,21 +37,12 @@ def ngboost(x: np.ndarray, y: np.ndarray) -> Scorer:
 
 
 def catboost(x: np.ndarray, y: np.ndarray) -> Scorer:
-    from catboost import CatBoostRegressor
-
-    kept_x, held_x, kept_y, held_y = train_test_split(x, y, test_size=0.2, random_state=0)
-    model = CatBoostRegressor(
-        iterations=2000,
-        loss_function="RMSEWithUncertainty",
-        thread_count=1,
-        verbose=False,
-        allow_writing_files=False,
-    )
-    model.fit(kept_x, kept_y, eval_set=(held_x, held_y), early_stopping_rounds=100)
+    """The wide suite's. It has quantiles, and no density."""
+    forecast = strong_peers.catboost(pd.DataFrame(x).add_prefix("x"), y)
 
     def score(x: np.ndarray, y: np.ndarray) -> dict[str, float]:
-        mean, variance = model.predict(x).T
-        return _score_normal(y, mean, np.sqrt(variance))
+        means = forecast(pd.DataFrame(x).add_prefix("x")).by_row(y).mean()
+        return {**means, "nll": np.nan, "rmse": np.sqrt(means.square)}
 
     return score
 

@@ -61,7 +61,8 @@ def catboost_rmse(kept: Dataset, held: Dataset) -> float:
         )
 
     model = CatBoostRegressor(verbose=False, allow_writing_files=False, cat_features=labels)
-    misses = model.fit(features(kept.frame), kept.y).predict(features(held.frame)) - held.y
+    model.fit(features(kept.frame), kept.observed.values)
+    misses = model.predict(features(held.frame)) - held.observed.values
     return float(np.sqrt(np.mean(misses**2)))
 
 

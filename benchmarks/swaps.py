@@ -16,6 +16,7 @@ import psutil
 import uvloop
 
 import credband
+from credband.model.families import Families
 from credband.model.fitted import Model
 from credband.server.catalogue import packaged_models
 from pages import markdown, replace_section
@@ -32,9 +33,9 @@ FLAT_MEGABYTES = 10
 
 def shifted(model: Model, by: float) -> Model:
     """A new version, all of whose answers differ."""
-    posterior = model._posterior
+    posterior = model._families.network
     transform = posterior.transform._replace(centre=posterior.transform.centre + by)
-    return replace(model, _posterior=replace(posterior, transform=transform))
+    return replace(model, _families=Families(replace(posterior, transform=transform)))
 
 
 class Trial:

@@ -21,6 +21,7 @@ table.to_csv(sys.argv[1], index=False)
 for method in get_args(MethodName):
     model = credband.train(table, target="progression", method=method, chains=2, iterations=100)
     model.predict(table).to_frame()
+credband.train(table, target="progression", family="gp").predict(table).sample(1)
 
 # A long table's warm start has a kernel of its own.
 x, y = make_regression(2 * MOST_ROWS_UNPOLISHED, n_features=1, noise=10, random_state=0)

@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -57,3 +58,10 @@ def shop():
 @pytest.fixture(scope="session")
 def shop_model(shop):
     return credband.train(shop, target="y", missing=-200, hidden=6, effort="quick", holdout=0)
+
+
+@pytest.fixture(scope="session")
+def blend(shop):
+    """Half network and half process, behind a log."""
+    with patch("credband.training.blending.best_weight", return_value=0.7):
+        return credband.train(shop, target="y", missing=-200, effort="quick", holdout=0)

@@ -1,9 +1,10 @@
 """Small models with random weights, for the tests of the mathematics."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from credband.model.families import Families
 from credband.model.prediction import Prediction
 from credband.network.density import make_density, tile_rows
 from credband.network.layout import Layout
@@ -97,3 +98,8 @@ def humps(locations, scales, likelihood=LEARNED):
     """A posterior whose draws predict these components, on the networks' scale, for any row."""
     draws = [(0, at, -2 * np.log(scale)) for at, scale in zip(locations, scales, strict=True)]
     return Network((1, 1), (0, 1), likelihood=likelihood).posterior(draws)
+
+
+def with_network(model, **changes):
+    """The model's network alone, with these fields changed."""
+    return replace(model, _families=Families(replace(model._families.network, **changes)))

@@ -19,7 +19,7 @@ from credband.inference import METHODS
 from credband.server import running
 from credband.server.catalogue import Catalogue, packaged_models
 from credband.server.settings import ServerSettings
-from credband.training import defaults
+from credband.training import defaults, selection
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -63,6 +63,9 @@ def address():
 def test_examples_run(page, files, address, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "here"))
     monkeypatch.setattr(defaults, "GRADIENTS", {0: 60})
+    monkeypatch.setitem(selection.TRIAL, "iterations", 100)
+    monkeypatch.setattr("credband.gp.fitting.STEPS", 10)
+    monkeypatch.setattr("credband.gp.fitting.ITERATIONS", 40)
     for name, method in METHODS.items():
         monkeypatch.setitem(METHODS, name, method._replace(chains=2, iterations=lambda _: 60))
     monkeypatch.setattr(running, "serve", lambda asked: Catalogue.open(asked.paths, asked.default))

@@ -39,6 +39,11 @@ class Splitter:
     block: np.ndarray
     ordered: bool = False
 
+    @property
+    def most_folds(self) -> int:
+        """Each block can be held out once, except the earliest, which nothing comes before."""
+        return len(np.unique(self.block)) - self.ordered
+
     def subset(self, rows: np.ndarray | slice) -> "Splitter":
         return Splitter(self.block[rows], self.ordered)
 

@@ -125,6 +125,11 @@ class Recipe(Reading):
     drop: Texts = Field(default=(), description="Columns to ignore.")
     keep: Texts = Field(default=(), description="Columns to use though they look like identifiers.")
     categorical: Texts = Field(default=(), description="Columns to read as labels, such as codes.")
+    family: Literal["auto", "network", "gp", "blend"] = Field(
+        default="auto",
+        description="A neural network, a Gaussian process or both. With a process, the model file "
+        "holds the training rows. auto blends, unless agess, vi, hidden or a fixed noise is given.",
+    )
     method: MethodName = Field(default="mclmc", description="How to sample the posterior.")
     effort: Literal["quick", "normal", "thorough"] = Field(
         default="normal", description="How long to sample. Each step is four times the work."
@@ -185,6 +190,7 @@ class Recipe(Reading):
 class ResolvedRecipe(Recipe):
     """What was fitted: a recipe with no choice left open."""
 
+    family: Literal["network", "gp", "blend"]
     likelihood: LikelihoodName
     transform: Literal["none", "log", "log1p"]
     nonnegative: bool

@@ -16,7 +16,8 @@ class RowWarning(TypedDict):
     """Why one row's answer deserves less trust."""
 
     code: str
-    column: str
+    column: str | None
+    """None if it concerns the whole row."""
     message: str
 
 
@@ -88,7 +89,8 @@ class PredictionWarning(_Reply):
     """A reason to trust this row's answer less, such as `out_of_range`."""
 
     code: str
-    column: str
+    column: str | None
+    """Null if it concerns the whole row."""
     message: str
 
 
@@ -154,6 +156,8 @@ class ModelDetails(ModelEntry):
     rows: int
     """How many rows it was fitted on."""
     posterior: dict[str, int]
+    family: dict[str, Any] = {}
+    """The `weights` of the network and the process, and how many `stored_rows` its file holds."""
     recipe: dict[str, Any]
     scores: dict[str, Any] | None
     """Scores on held-out rows, if any were held out."""

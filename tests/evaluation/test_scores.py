@@ -11,10 +11,8 @@ from tests.networks import NETWORKS, humps, predict
 
 def integrated_crps(exact, y):
     """The definition, ∫ (F(t) - [t ≥ y])² dt, for one row."""
-    below, above = (
-        y - np.linspace(300, 0, 3001) ** 2 / 300,
-        y + np.linspace(0, 300, 3001) ** 2 / 300,
-    )
+    below = y - np.linspace(300, 0, 3001) ** 2 / 300
+    above = y + np.linspace(0, 300, 3001) ** 2 / 300
     left = integrate.simpson(exact.cdf(below[:, None])[:, 0] ** 2, x=below)
     return left + integrate.simpson(exact.exceedance(above[:, None])[:, 0] ** 2, x=above)
 
@@ -25,7 +23,7 @@ def test_scores_of_a_normal_forecast_match_their_closed_forms():
     z = (y - 20) / 2
     exact = 2 * (z * (2 * stats.norm.cdf(z) - 1) + 2 * stats.norm.pdf(z) - np.pi**-0.5)
     assert_allclose(crps(forecast, Observations(y)), exact, rtol=1e-4)
-    scores = score(forecast, Observations(y))
+    scores = score((forecast, Observations(y)))
     assert scores["rows"] == 202
     assert scores["rmse"] == pytest.approx(np.sqrt(np.mean((y - 20) ** 2)))
     assert scores["nll"] == pytest.approx(-normal.logpdf(y).mean(), rel=1e-5)
@@ -55,7 +53,7 @@ def test_crps_stays_close_where_quantiles_jump_between_humps(y):
 
 def test_scoring_one_row():
     scores = score(
-        predict(humps([0, 0], [0.5, 0.5]), np.zeros((1, 1))), Observations(np.array([22.0]))
+        (predict(humps([0, 0], [0.5, 0.5]), np.zeros((1, 1))), Observations(np.array([22.0])))
     )
     assert scores["rmse"] == pytest.approx(2)
     assert (scores["coverage"]["0.6"], scores["coverage"]["0.7"]) == (0, 1)
@@ -71,10 +69,8 @@ def test_scores_of_a_mixture_match_a_calculation_in_scipy():
     rng, humped = np.random.default_rng(0), humps([-1, 1, 1], [0.1, 0.1, 0.2])
     parts = stats.norm([[16], [24], [24]], [[0.4], [0.4], [0.8]])
     y = parts.rvs((3, 100), rng).ravel()
-    scores, place = (
-        score(predict(humped, np.zeros((300, 1))), Observations(y)),
-        parts.cdf(y).mean(0),
-    )
+    scores = score((predict(humped, np.zeros((300, 1))), Observations(y)))
+    place = parts.cdf(y).mean(0)
     assert scores["rmse"] == pytest.approx(np.sqrt(np.mean((y - 64 / 3) ** 2)))
     assert scores["nll"] == pytest.approx(-np.log(parts.pdf(y).mean(0)).mean(), rel=1e-5)
     for level in LEVELS:

@@ -1,6 +1,8 @@
 import re
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import credband
@@ -37,3 +39,20 @@ def test_the_documented_code_reads_every_kind_of_column(shop_model, changes, tmp
 def test_the_documented_code_reads_every_likelihood(table, choices, tmp_path):
     model = credband.train(table, target="y", iterations=100, draws=40, holdout=0, **choices)
     assert_same(model, {"a": 9.0 if "transform" in choices else 3.0}, tmp_path / "model.joblib")
+
+
+@pytest.mark.parametrize("changes", [{}, {"colour": "jet", "age": None}, {"colour": "new"}])
+def test_the_documented_code_reads_a_blend(blend, changes, tmp_path):
+    assert_same(blend, changes, tmp_path / "model.joblib")
+
+
+@pytest.mark.parametrize(("rows", "most_solved"), [(30, 4000), (600, 4000), (600, 0)])
+def test_the_documented_code_reads_a_process_of_any_length(
+    rows, most_solved, monkeypatch, tmp_path
+):
+    monkeypatch.setattr("credband.gp.fitting.MOST_SOLVED", most_solved)
+    a, b, noise = np.random.default_rng(0).normal(size=(3, rows))
+    table = pd.DataFrame({"a": a, "b": b, "y": np.sin(a) + b + 0.1 * np.exp(b) * noise})
+    model = credband.train(table, target="y", family="gp", holdout=0)
+    for changes in {"a": 0.3}, {"a": None}:
+        assert_same(model, changes, tmp_path / "model.joblib")

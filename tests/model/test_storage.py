@@ -37,7 +37,7 @@ def path(tmp_path):
 
 def test_we_and_plain_joblib_read_what_was_written(path):
     np.testing.assert_equal(storage.read(path)[0], CONTENT)
-    stamps = {"format": 1, "checksum": storage.digest(CONTENT)}
+    stamps = {"format": storage.FORMAT, "checksum": storage.digest(CONTENT)}
     np.testing.assert_equal(joblib.load(path), {**CONTENT, **stamps})
 
 
@@ -105,7 +105,7 @@ def test_nothing_in_a_file_is_run(path, wrap):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 2}, "Upgrade credband"),
+        ({"format": storage.FORMAT + 1}, "Upgrade credband"),
         ({"format": "1"}, "no format number"),
         ({"draws": CONTENT["draws"] + 1}, "checksum does not match"),
     ],
@@ -169,8 +169,9 @@ def test_a_foreign_file_is_refused_by_name(path, data, cause):
 
 
 @pytest.mark.parametrize("damage", [mutations.damage_bytes, mutations.damage_content])
-def test_a_damaged_model_is_refused_or_works(damage, tmp_path):
-    outcomes = mutations.run(FORMATS / "1.joblib", damage, 150, tmp_path)
+@pytest.mark.parametrize("number", range(1, storage.FORMAT + 1))
+def test_a_damaged_model_is_refused_or_works(damage, number, tmp_path):
+    outcomes = mutations.run(FORMATS / f"{number}.joblib", damage, 150, tmp_path)
     assert outcomes.keys() <= {"refused", "works"}
     assert outcomes["refused"] > 75
 

@@ -11,6 +11,7 @@ from credband.observations import Observations
 from credband.recipe import Recipe
 from credband.training.dataset import open_dataset
 from credband.training.setup import set_up
+from tests.networks import with_network
 
 
 @pytest.fixture(scope="module")
@@ -23,12 +24,12 @@ def line():
 
 @pytest.fixture(scope="module")
 def model(line):
-    return credband.train(line, target="y", effort="quick", holdout=0)
+    return credband.train(line, target="y", family="network", effort="quick", holdout=0)
 
 
 @pytest.fixture(scope="module")
 def bare(model):
-    return replace(model, _posterior=replace(model._posterior, gaps=model._posterior.gaps[:0]))
+    return with_network(model, gaps=model._families.network.gaps[:0])
 
 
 def test_training_rows_get_no_added_doubt(model, bare, line):
@@ -50,7 +51,9 @@ def test_intervals_hold_the_line_where_the_network_goes_flat(model):
 
 def test_behind_a_log_the_doubt_does_not_run_away_with_the_mean(line):
     prices = line.assign(y=np.exp(0.1 * line.y))
-    model = credband.train(prices, target="y", transform="log", effort="quick", holdout=0)
+    model = credband.train(
+        prices, target="y", transform="log", family="network", effort="quick", holdout=0
+    )
     far = model.predict([[-30.0]])
     assert far.model_std > 0.3 * far.mean
     assert far.mean < 1.5 * far.quantile(0.5)
@@ -73,5 +76,5 @@ def test_a_fit_to_a_noiseless_table_is_sharpened_and_still_covers():
     exact = pd.DataFrame({"a": a, "b": b, "y": np.sin(3 * a) * np.cos(2 * b)})
     settings = {"hidden": 12, "likelihood": "normal", "iterations": 1500, "holdout": 0}
     model = credband.train(exact[:2000], target="y", **settings)
-    assert model._posterior.noise.learned < 0.8
+    assert model._families.network.noise.learned < 0.8
     assert model.evaluate(exact[2000:])["coverage"]["0.95"] > 0.92

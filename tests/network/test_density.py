@@ -93,11 +93,9 @@ def test_mini_batches_are_unbiased_even_with_a_short_last_tile():
 @each_network
 def test_curvature_is_the_priors_plus_the_outer_products_of_the_rows_gradients(network):
     (inputs, y), x = network.table(140), network.point()
-    density, by_row, diagonal = (
-        network.density(inputs, y),
-        np.zeros((140, len(x))),
-        np.empty_like(x),
-    )
+    density = network.density(inputs, y)
+    by_row = np.zeros((140, len(x)))
+    diagonal = np.empty_like(x)
     for row, out in enumerate(by_row):
         reference.log_likelihood(
             network.layout, network.likelihood, x, inputs[[row]], y[[row]], out

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 
 from credband.inference.interface import unwatched
+from credband.model.families import Families
 from credband.network import warm_start
 from credband.recipe import Recipe
 from credband.training.dataset import open_dataset
@@ -17,7 +18,9 @@ def test_only_a_long_tables_start_is_polished_and_so_learns_how_the_noise_varies
     def noise_ratio():
         start = warm_start.warm_start(setup.problem, rng, unwatched())
         low, high = (
-            setup.model(setup.posterior([[start, start]])).predict([[-0.5], [0.5]]).noise_std
+            setup.model(Families(setup.posterior([[start, start]])))
+            .predict([[-0.5], [0.5]])
+            .noise_std
         )
         return high / low
 

@@ -13,6 +13,7 @@ from credband import report
 from credband.errors import InputError
 from credband.recipe import StartSettings
 from credband.report import features
+from tests.networks import with_network
 
 FIGURES = [name for name in report.__all__ if name.startswith("plot_")]
 
@@ -91,8 +92,8 @@ def test_one_row_has_its_density_its_truth_and_the_baselines(model, table, basel
 
 
 def test_importance_is_finite_where_rows_are_certain_to_be_zero(model, table):
-    transform = model._posterior.transform._replace(centre=-1e6, least=0.0)
-    zero = replace(model, _posterior=replace(model._posterior, transform=transform))
+    transform = model._families.network.transform._replace(centre=-1e6, least=0.0)
+    zero = with_network(model, transform=transform)
     assert (zero.predict(table).noise_std == 0).all()
     assert (features.shuffle_effects(zero, table)["noise"] == 0).all()
 

@@ -1,6 +1,5 @@
 import shutil
 from contextlib import ExitStack
-from dataclasses import replace
 from threading import Event, Semaphore
 
 import httpx
@@ -9,6 +8,7 @@ import pytest
 from credband.server.jobs import Job
 from credband.server.running import serve_in_background
 from credband.server.settings import ServerSettings
+from tests.networks import with_network
 from tests.server.processes import PATIENCE
 
 
@@ -42,9 +42,9 @@ def shops(serve, shop_model, model_path, tmp_path_factory):
 @pytest.fixture(scope="session")
 def shifted(model):
     """Another version of `model`, whose answers are 100 higher."""
-    posterior = model._posterior
+    posterior = model._families.network
     transform = posterior.transform._replace(centre=posterior.transform.centre + 100)
-    return replace(model, _posterior=replace(posterior, transform=transform))
+    return with_network(model, transform=transform)
 
 
 @pytest.fixture

@@ -136,7 +136,7 @@ def test_a_long_tail_does_not_swamp_the_rest(law):
 
 
 def test_many_labels_get_a_bounded_width():
-    assert inputs_of([f"town {i % 150}" for i in range(3000)], "label").shape == (3000, 65)
+    assert inputs_of([f"town {i % 150}" for i in range(3000)], "label").shape == (3000, 65 + 1)
 
 
 def test_a_date_gives_its_trend_and_cycles():
@@ -243,5 +243,5 @@ def test_every_absent_column_is_named(lab_model, form):
 def test_trainings_extremes_as_float32_are_within_range(model, table):
     ends = table[model.features].agg(["min", "max"]).to_numpy(np.float32)
     for rows in ends, ends.astype(str).astype(float):
-        assert model.predict(rows).warnings == [[], []]
+        assert not any(w["column"] for row in model.predict(rows).warnings for w in row)
     assert len(model.predict(ends[1:] * 1.0001).warnings[0]) == 3

@@ -150,10 +150,8 @@ def test_no_public_table_is_refused_or_loses_a_row_or_a_number(data, folder):
 
 
 def test_percentages_and_mixed_units_are_pointed_out(kept):
-    doses, shares = (
-        [f"{at % 5} {'g' if at % 2 else 'mg'}/L" for at in range(ROWS)],
-        [f"{at % 7}%" for at in range(ROWS)],
-    )
+    doses = [f"{at % 5} {'g' if at % 2 else 'mg'}/L" for at in range(ROWS)]
+    shares = [f"{at % 7}%" for at in range(ROWS)]
     table = kept[["a", "y"]].assign(dose=doses, share=shares)
     *_, percent, units = survey_table(table, Recipe(target="y"))[1].notes
     assert percent == "In 'share', 12% is read as 0.12."

@@ -58,7 +58,10 @@ def test_the_line_up_is_every_method_and_noise_unless_one_is_named():
     def names(**choices):
         return [candidate.name for candidate in line_up(Recipe(target="y", **choices))]
 
-    everything = line_up(Recipe(target="y"))[2:]
+    everything = line_up(Recipe(target="y"))[2:-2]
+    assert (
+        names()[-2:] == ["Gaussian process", "blend"] and names(family="gp")[2:] == names()[-2:-1]
+    )
     assert len({(c.recipe.method, c.recipe.noise) for c in everything}) == 6
     assert all(c.name == f"{c.recipe.method}, {c.recipe.noise} noise" for c in everything)
     assert names(method="agess")[2:] == ["agess, constant noise", "agess, varying noise"]
@@ -109,7 +112,7 @@ with event.install_recorder("numba:compiler_lock") as compiling:
     comparison.time = SimpleNamespace(perf_counter=lambda: len(compiling.buffer))
     result = comparison.compare(sys.argv[1], recipe, 2, Progress()).to_plain()
 assert compiling.buffer
-assert [model["seconds"] for model in result["models"]] == [0] * 8, result
+assert [model["seconds"] for model in result["models"]] == [0] * 10, result
 """
 
 

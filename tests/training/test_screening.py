@@ -7,7 +7,7 @@ from credband.recipe import Recipe
 from credband.training.dataset import open_dataset
 from credband.training.screening import find_outliers
 
-QUICK = {"target": "y", "effort": "quick", "holdout": 0}
+QUICK = {"target": "y", "effort": "quick", "iterations": 100, "holdout": 0}
 
 
 def screened(table, **choices):

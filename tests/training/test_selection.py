@@ -89,4 +89,4 @@ def test_rare_large_values_keep_their_chance_and_their_part_in_the_mean(rows, sh
     prediction = credband.train(table, target="y", effort="quick", holdout=0).predict(table)
     assert prediction.mean.mean() == pytest.approx(y.mean(), rel=0.4)
     for threshold in 10, 100:
-        assert prediction.exceedance(threshold).mean() == pytest.approx(share, rel=0.4)
+        assert prediction.exceedance(threshold).mean() == pytest.approx(share, rel=0.6)

@@ -52,14 +52,14 @@ def inspect(model: ModelPath, as_json: AsJson = False) -> None:
     if as_json:
         terminal.show_json(about)
         return
-    posterior = about["posterior"]
+    posterior, recipe = about["posterior"], about["recipe"]
+    by = "" if recipe["family"] == "gp" else f" by {recipe['method']}"
     terminal.show(
         f"{model.stem} (version {about['version']}) predicts {about['target']!r}.",
-        f"It was fitted by {about['recipe']['method']} on {about['rows']:,} rows, "
-        f"with {about['recipe']['noise']} noise.",
+        f"It was fitted{by} on {about['rows']:,} rows, with {about['recipe']['noise']} noise.",
         f"Parameters: {posterior['parameters']:,}. Stored draws: {posterior['draws']:,}. "
         f"Chains: {posterior['chains']}.",
-        *choice_lines(about["recipe"]),
+        *choice_lines(about),
         "",
     )
     terminal.show_table(

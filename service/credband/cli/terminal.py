@@ -36,11 +36,20 @@ def tell(line: str) -> None:
     messages.print(printable(line), soft_wrap=True)
 
 
-def choice_lines(recipe: Mapping[str, Any]) -> list[str]:
+def choice_lines(about: Mapping[str, Any]) -> list[str]:
+    """`about` is what `Model.describe` returns."""
     from credband.predictive.likelihoods import LIKELIHOODS
 
-    name = recipe["likelihood"]
-    lines = [f"The noise {LIKELIHOODS[name].description} (likelihood {name})."]
+    recipe, family = about["recipe"], about["family"]
+    name, lines = recipe["likelihood"], [family["summary"]]
+    if family["stored_rows"]:
+        lines.append(
+            f"The file holds {family['stored_rows']:,} encoded training rows. "
+            "For one that holds none, give --family network."
+        )
+    if family["weights"]["network"]:
+        whose = "The network's" if family["stored_rows"] else "The"
+        lines.append(f"{whose} noise {LIKELIHOODS[name].description} (likelihood {name}).")
     if recipe["transform"] != "none":
         lines.append(f"The target is fitted on a log scale (transform {recipe['transform']}).")
     elif recipe["nonnegative"]:
@@ -53,7 +62,8 @@ def choice_lines(recipe: Mapping[str, Any]) -> list[str]:
 def held_out_lines(scores: Mapping[str, Any] | None) -> list[str]:
     if scores is None:
         return ["No rows were held out, so there are no scores."]
-    return [f"On {scores['rows']:,} held-out rows:", *_summary_lines(scores)]
+    turns = f", in {scores['folds']} folds" if "folds" in scores else ""
+    return [f"On {scores['rows']:,} held-out rows{turns}:", *_summary_lines(scores)]
 
 
 def score_lines(scores: Mapping[str, Any]) -> list[str]:

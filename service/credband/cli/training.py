@@ -46,18 +46,18 @@ def train(
         check_output(report, "report", table, recipe)
         _check_report(report, out, asked.holdout)
     with connect(scheduler), ShownProgress() as progress:
-        model, data, check = run_training(table, asked, progress)
+        model, data, checks = run_training(table, asked, progress)
     model.save(out)
     terminal.show(
         f"Saved {out}: it predicts {model.target!r} from {len(model.features)} features, "
         f"fitted on {model.rows:,} rows.",
-        *choice_lines(model.describe()["recipe"]),
+        *choice_lines(model.describe()),
         *held_out_lines(model.scores),
     )
-    if report and check:
+    if report:
         from credband.report.pages import write_training
 
-        write_training(model, check, data.frame, report)
+        write_training(model, checks, data.frame, report)
         terminal.tell(f"Wrote the report {report}.")
 
 
@@ -91,7 +91,7 @@ def compare(
     scheduler: Scheduler = None,
     **flags: Any,
 ) -> None:
-    """Score ridge regression, a plain network and each method on the same folds."""
+    """Score two baselines, each method, the process and the blend on the same folds."""
     from credband.support.cluster import connect
     from credband.training import comparison
     from credband.training.fitting import gather_recipe

@@ -44,10 +44,8 @@ def suggest(
     if not isinstance(model, Model):
         raise InputError("Give a model first. `credband.load` opens a model file.")
     _check(count, goal, seed)
-    predictor, sign = (
-        TablePredictor(model, Reading.checked(reading), Questions(), prefix),
-        SIGNS[goal],
-    )
+    predictor = TablePredictor(model, Reading.checked(reading), Questions(), prefix)
+    sign = SIGNS[goal]
     given, values = _shortlist(predictor, candidates, sign)
     if count > len(given):
         raise InputError(f"There are only {len(given):,} candidates. Ask for a smaller count.")

@@ -25,22 +25,22 @@ CHANCE = 0.01
 MATERIALLY_LOW = {0.95: 0.9, 0.5: 0.4}  # the coverage, at each level, below which harm begins
 
 
-def score(prediction: Prediction, observed: Observations) -> Scores:
+def score(*tests: tuple[Prediction, Observations]) -> Scores:
     """RMSE, NLL, CRPS, and at each level the intervals' coverage, its band, and their width."""
-    parts = (slice(start, start + SCORED_ROWS) for start in range(0, len(observed), SCORED_ROWS))
-    sums = np.sum([_by_row(select(prediction, rows), observed[rows]).sum(1) for rows in parts], 0)
-    (square, log_density, distance), held, width = np.split(
-        sums / len(observed), [3, 3 + len(LEVELS)]
-    )
+    sums, count = np.zeros(3 + 2 * len(LEVELS)), sum(len(observed) for _, observed in tests)
+    for prediction, observed in tests:
+        for rows in (
+            slice(start, start + SCORED_ROWS) for start in range(0, len(observed), SCORED_ROWS)
+        ):
+            sums += _by_row(select(prediction, rows), observed[rows]).sum(1)
+    (square, log_density, distance), held, width = np.split(sums / count, [3, 3 + len(LEVELS)])
     return {
-        "rows": len(observed),
+        "rows": count,
         "rmse": float(np.sqrt(square)),
         "nll": float(-log_density),
         "crps": float(distance),
         "coverage": _by_level(held),
-        "coverage_band": _by_level(
-            np.array([coverage_band(level, len(observed)) for level in LEVELS])
-        ),
+        "coverage_band": _by_level(np.array([coverage_band(level, count) for level in LEVELS])),
         "width": _by_level(width),
     }
 
@@ -88,10 +88,8 @@ def judge_coverage(scores: Mapping[str, Any], level: str) -> str:
 def evaluate(model: Model, table: Any, reading: Reading) -> tuple[dict[str, Any], pd.DataFrame]:
     """What `Model.evaluate` returns, and the rows that were scored."""
     frame, observed, _, left_out = read_measured(model, table, reading)
-    scores, trained = (
-        score(model.predict(frame), observed),
-        count_trained_rows(model, frame, observed),
-    )
+    scores = score((model.predict(frame), observed))
+    trained = count_trained_rows(model, frame, observed)
     warnings = list(evaluation_warnings(scores, trained, left_out))
     return {**scores, "trained_rows": trained, "left_out": left_out, "warnings": warnings}, frame
 

@@ -139,7 +139,7 @@ METHOD = Method(
     iterations=lambda gradients: 12_000,
     cost=lambda recipe, rows, weights: recipe.iterations * min(1, recipe.vi["batch_rows"] / rows),
     # Narrow on short tables, since each weight's jitter is learned as noise.
-    hidden={0: (16,), 100: (8, 8), 4000: (24, 24, 24), 20_000: (32, 32, 32)},
+    hidden={0: (16,), 500: (16, 16), 4000: (24, 24, 24), 20_000: (32, 32, 32)},
     most_weights=200_000,
     faster="fewer --iterations",
     variational=True,

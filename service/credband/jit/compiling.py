@@ -25,7 +25,16 @@ OPTIONS: dict[str, Any] = {
 
 PACKAGE = Path(__file__).parents[1]
 # Every file with compiled code, and every file that those import: a test checks the list.
-KERNEL_SOURCES = ("jit", "predictive", "inference", "network", "tables/inputs.py", "*.py")
+KERNEL_SOURCES = (
+    "jit",
+    "predictive",
+    "inference",
+    "network",
+    "gp",
+    "tables/inputs.py",
+    "tables/clusters.py",
+    "*.py",
+)
 
 
 def kernel_sources(package: Path = PACKAGE) -> list[Path]:
@@ -117,3 +126,8 @@ def dot(a: np.ndarray, b: np.ndarray) -> float:
     for i in range(len(a)):
         summed += a[i] * b[i]
     return summed
+
+
+def typed(record: Any, fields: dict[str, Any]) -> Any:
+    """A named tuple whose fields have exactly their declared types, so no kernel compiles anew."""
+    return record(*(kind(fields[name]) for name, kind in record.__annotations__.items()))

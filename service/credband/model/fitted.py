@@ -1,4 +1,4 @@
-"""A fitted model: the encoder that turns rows into numbers, and the posterior over networks."""
+"""A fitted model: the encoder that turns rows into numbers, and its posterior."""
 
 import textwrap
 from dataclasses import dataclass, field
@@ -10,9 +10,9 @@ import numpy as np
 
 from credband.errors import CredbandError, ModelFileError
 from credband.model import records, storage
+from credband.model.families import Families
 from credband.model.prediction import Prediction, moments_of_draws
 from credband.model.row_digests import count_remembered
-from credband.network.posterior import NetworkPosterior
 from credband.observations import Observations
 from credband.recipe import Reading, Recipe, ResolvedRecipe
 from credband.support.files import user_path
@@ -26,7 +26,7 @@ class Model:
     """What `credband.train` returns and `credband.load` opens."""
 
     _encoder: Encoder
-    _posterior: NetworkPosterior
+    _families: Families
     _recipe: ResolvedRecipe
     _asked: Recipe  # before defaults filled it in: new rows may call for other defaults
     rows: int
@@ -50,8 +50,11 @@ class Model:
 
     @property
     def draws(self) -> np.ndarray:
-        """The posterior sample: chains x draws per chain x parameters."""
-        return self._posterior.draws
+        """The posterior sample: chains x draws per chain x parameters.
+
+        It is the network's, or with `family="gp"` that of the covariance's log parameters.
+        """
+        return self._families.draws
 
     @cached_property
     def version(self) -> str:
@@ -64,7 +67,7 @@ class Model:
         `rows` is a DataFrame, a list of dicts, or a 2-D array in the order of `features`.
         """
         index = rows.index if hasattr(rows, "iloc") else None
-        return Prediction(self._posterior, self._encoder.encode(rows), index)
+        return Prediction(self._families.posterior, self._encoder.encode(rows), index)
 
     def evaluate(self, table: Any, **reading: Any) -> dict[str, Any]:
         """Score the model on a table (a path or a DataFrame) that has the target column.
@@ -87,7 +90,7 @@ class Model:
             raise CredbandError("to_arviz needs ArviZ: pip install 'credband[arviz]'.") from None
         variables = {"parameters": self.draws.copy()}
         if rows is not None:
-            means, variances = moments_of_draws(self.predict(rows))
+            means, variances = moments_of_draws(self.predict(rows))[..., self._families.by_chain()]
             shape = (*self.draws.shape[:2], -1)
             variables |= {
                 "mean": means.T.reshape(shape),
@@ -108,6 +111,7 @@ class Model:
             "example": self._encoder.example(),
             "rows": self.rows,
             "posterior": {"chains": chains, "draws": chains * draws, "parameters": parameters},
+            "family": self._families.describe(),
             "recipe": self._recipe.model_dump(mode="json"),
             "scores": self.scores,
             "diagnostics": self.diagnostics,
@@ -119,11 +123,12 @@ class Model:
 
     def __repr__(self) -> str:
         recipe, scores = self._recipe, self.scores
+        by = f" by {recipe.method}, with likelihood {recipe.likelihood}" * (recipe.family != "gp")
         lines = [
             f"credband.Model {self.version}: predicts {self.target!r} from "
             f"{textwrap.shorten(', '.join(self.features), 200, placeholder=' ...')}",
-            f"  fitted on {self.rows:,} rows by {recipe.method}, with likelihood "
-            f"{recipe.likelihood} and transform {recipe.transform}",
+            f"  fitted on {self.rows:,} rows{by}, with transform {recipe.transform}",
+            f"  {self._families.describe()['summary']}",
         ]
         if scores:
             lines.append(
@@ -135,7 +140,7 @@ class Model:
 
     def _content(self) -> dict[str, Any]:
         return {
-            **self._posterior.to_plain(),
+            **self._families.to_plain(),
             "encoder": self._encoder.to_plain(),
             "recipe": self._recipe.model_dump(mode="json"),
             "asked": self._asked.model_dump(mode="json", exclude_defaults=True),
@@ -151,11 +156,12 @@ def load(path: str | PathLike[str]) -> Model:
     """Open a model file that `Model.save` or `credband train` wrote."""
     content, checksum = storage.read(user_path(path))
     try:
+        content = storage.migrated(content)
         records.check_content(content)
         encoder = Encoder.from_plain(content["encoder"])
         model = Model(
             encoder,
-            NetworkPosterior.from_plain(content, encoder.width),
+            Families.from_plain(content, encoder.width, len(encoder.inputs)),
             ResolvedRecipe.model_validate(content["recipe"]),
             Recipe.model_validate(content["asked"]),
             content["rows"],
@@ -184,8 +190,8 @@ def resolved_recipe(model: Model) -> ResolvedRecipe:
     return model._recipe
 
 
-def network_of(model: Model) -> NetworkPosterior:
-    return model._posterior
+def families_of(model: Model) -> Families:
+    return model._families
 
 
 def traces_of(model: Model) -> np.ndarray:
@@ -194,8 +200,6 @@ def traces_of(model: Model) -> np.ndarray:
 
 
 def count_trained_rows(model: Model, rows: Any, observed: Observations) -> int:
-    inputs, targets = (
-        model._encoder.encode(rows).inputs,
-        observed.mapped(model._posterior.transform.forward),
-    )
+    inputs = model._encoder.encode(rows).inputs
+    targets = observed.mapped(model._families.posterior.transform.forward)
     return count_remembered(model._row_digests, inputs, targets.values)

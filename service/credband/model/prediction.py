@@ -98,7 +98,7 @@ class Prediction:
             [np.random.default_rng(seed).integers(2**63), self._posterior.key]
         )
         draws = rng.integers(self._posterior.size, size=count)
-        return np.hstack([part.sample(draws, rng) for _, part in self._parts()])
+        return np.hstack([part.sample(draws, rng) for _, part in self._parts(joint=True)])
 
     def to_frame(
         self,
@@ -132,10 +132,10 @@ class Prediction:
     def _moments(self) -> Summary:
         return summarise(self, Questions(()))
 
-    def _parts(self) -> Iterator[tuple[slice, Predictive]]:
+    def _parts(self, joint: bool = False) -> Iterator[tuple[slice, Predictive]]:
         for start in range(0, len(self), PART_ROWS):
             rows = slice(start, start + PART_ROWS)
-            yield rows, self._posterior.predictive(self._rows.inputs[rows])
+            yield rows, self._posterior.predictive(self._rows.inputs[rows], joint)
 
     def _at(
         self, function: Callable[[Predictive, np.ndarray], np.ndarray], values: ArrayLike
@@ -183,7 +183,7 @@ def select(prediction: Prediction, rows: slice | np.ndarray) -> Prediction:
 
 def moments_of_draws(prediction: Prediction) -> np.ndarray:
     """Each draw's means, and then its variances: 2 x rows x draws."""
-    return np.concatenate([part.by_draw for _, part in prediction._parts()], axis=1)
+    return np.concatenate([part.by_draw for _, part in prediction._parts(joint=True)], axis=1)
 
 
 def repeats(prediction: Prediction) -> np.ndarray:

@@ -42,6 +42,8 @@ class Scores(TypedDict):
 class HeldOutScores(Scores):
     ridge_rmse: float
     ridge_crps: float
+    folds: NotRequired[int]
+    """If they are pooled over cross-validation."""
 
 
 class Mixing(TypedDict):
@@ -102,7 +104,7 @@ class _Transform(_Part):
 
 class _Content(_Part):
     encoder: _Encoder
-    likelihood: _Likelihood
+    likelihood: _Likelihood | None = None
     transform: _Transform
     rows: Count
     scores: HeldOutScores | None
@@ -125,7 +127,8 @@ def check_content(content: dict[str, Any]) -> None:
     if not target.log and target.least - target.centre > LARGEST * target.spread:
         raise ValueError("its target's least value is too large")
     for key, (dtype, axes) in ARRAYS.items():
-        array = content[key]
+        if (array := content.get(key)) is None and key in ("fills", "gaps"):  # the network's
+            continue
         if not (isinstance(array, np.ndarray) and (array.dtype, array.ndim) == (dtype, axes)):
             raise ValueError(f"{key} is not a {axes}-D array of {dtype}")
         if not np.isfinite(array).all():

@@ -13,7 +13,7 @@ from credband.errors import ModelFileError
 from credband.model.unpickling import load_plain
 from credband.support.files import replacing
 
-FORMAT = 1
+FORMAT = 2
 
 
 def write(path: Path, content: Mapping[str, Any]) -> None:
@@ -44,12 +44,19 @@ def read(path: Path) -> tuple[dict[str, Any], str]:
     version, checksum = stored.pop("format"), stored.pop("checksum", None)
     if version > FORMAT:
         raise ModelFileError(f"{path} has the newer format {version}. Upgrade credband to open it.")
-    if version != FORMAT or not _matches(stored, checksum):
+    if version < 1 or not _matches(stored, checksum):
         raise ModelFileError(
             f"{path} is damaged or was altered: its checksum does not match. "
             "Copy or train the model again."
         )
     return stored, checksum
+
+
+def migrated(content: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 held a network alone, and no clusters."""
+    recipe = {"family": "network", **content["recipe"]}
+    encoder = {"clusters": None, **content["encoder"]}
+    return {"process": None, **content, "recipe": recipe, "encoder": encoder}
 
 
 def digest(content: Mapping[str, Any]) -> str:

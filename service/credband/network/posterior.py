@@ -1,7 +1,7 @@
 """The draws, and all that is needed to turn encoded rows into predictive distributions."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from zlib import crc32
 
 import numpy as np
 
-from credband.jit.compiling import inline, kernel
+from credband.jit.compiling import inline, kernel, typed
 from credband.jit.simd import (
     LANES,
     aligned_zeros,
@@ -27,13 +27,11 @@ from credband.network.layout import ACTIVATIONS, Layout
 from credband.network.noise import Noise, learned_square, mean_outputs, softmax
 from credband.predictive.distribution import Predictive
 from credband.predictive.likelihoods import SHAPES
-from credband.predictive.mixtures import Mixtures
-from credband.predictive.transforms import Transform
+from credband.predictive.mixtures import Draws, Mixtures, lay_out
+from credband.predictive.transforms import LOG_HEADROOM, Transform
 
 # Far outside the data a ReLU network's outputs could overflow float32 when squared.
 LARGEST_OUTPUT = 1e12
-# Behind a log, a component's root mean square stays within 10^weight times the largest target.
-LOG_HEADROOM = math.log(10)
 # There, a ramp also raises the mean, so it stops at the spread of the targets' logs.
 MOST_LOG_RAMP = 1.0
 GAP_COLUMNS = 4
@@ -48,6 +46,7 @@ class Ensemble(NamedTuple):
     noise: Noise
     transform: Transform
     weights: np.ndarray  # groups x weights x LANES
+    share: np.ndarray
     ramp: np.ndarray  # groups x LANES: each draw's normal score, which is its ramps' slope
     gaps: np.ndarray
     fills: np.ndarray
@@ -72,34 +71,39 @@ class NetworkPosterior:
     def key(self) -> int:
         return crc32(self.draws.tobytes() + repr(self.transform).encode())
 
-    def predictive(self, inputs: np.ndarray) -> Predictive:
+    def predictive(self, inputs: np.ndarray, joint: bool = False) -> Predictive:
+        """It reads the first inputs alone. Its draws are always joint."""
         rows, width = inputs.shape
-        if width != self.layout.inputs:
+        if width < self.layout.inputs:
             raise ValueError(f"Expected {self.layout.inputs} inputs a row, not {width}")
-        arrays = np.empty((3, rows, self.noise.components * self._share.size), np.float32)
-        mixtures = Mixtures(
-            self.noise.shape, self.size, self._share, arrays[0], arrays[1], arrays[2]
-        )
+        arrays = np.empty((3, rows, len(self._shapes) * LANES), np.float32)
+        mixtures = Mixtures(self._shapes, arrays[0], arrays[1], arrays[2])
         tile = aligned_zeros(self.layout.units, TILE)
         fill_mixtures(mixtures, self._ensemble, inputs, tile, np.empty(rows))
-        return Predictive(mixtures, self.transform)
+        return Predictive(mixtures, mixtures, self._laid_out, self.transform)
+
+    def thinned(self, size: int) -> "NetworkPosterior":
+        """With this many draws, evenly spaced over the chains. Too few are repeated."""
+        chosen = np.arange(size) * self.size // size
+        return replace(self, draws=self.draws.reshape(self.size, -1)[chosen][None])
 
     def to_plain(self) -> dict[str, Any]:
         return {
             "draws": self.draws,
             "layout": asdict(self.layout),
             "likelihood": self.noise._asdict(),
-            "transform": self.transform._asdict(),
             "fills": self.fills,
             "gaps": self.gaps,
         }
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any], inputs: int) -> "NetworkPosterior":
+    def from_plain(
+        cls, plain: dict[str, Any], transform: Transform, inputs: int
+    ) -> "NetworkPosterior":
         """Kernels check no bounds, so every size is checked here."""
         widths = plain["layout"]
         layout = Layout(tuple(widths["mean"]), tuple(widths["noise"]), widths["activation"])
-        noise, transform = _typed(Noise, plain["likelihood"]), _typed(Transform, plain["transform"])
+        noise = typed(Noise, plain["likelihood"])
         fills = np.ascontiguousarray(plain["fills"], np.float32)
         draws = np.ascontiguousarray(plain["draws"], np.float32)
         gaps = np.ascontiguousarray(plain["gaps"], np.float32)
@@ -121,19 +125,21 @@ class NetworkPosterior:
             and gaps.shape[1:] == (GAP_COLUMNS,)
             and np.isin(gaps[:, 0], range(inputs)).all()
             and fills.shape == (inputs, FILLS)
-            and transform.spread > 0
-            and min(transform.offset, noise.learned) >= 0
+            and noise.learned >= 0
         )
         if not fits:
             raise ValueError("its draws and its layout do not fit together")
-        if not all(np.isfinite(a).all() for a in (draws, gaps, fills, noise, transform)):
+        if not all(np.isfinite(a).all() for a in (draws, gaps, fills, noise)):
             raise ValueError("it holds numbers that are not finite")
         return cls(draws, layout, noise, transform, fills, gaps)
 
     @cached_property
-    def _share(self) -> np.ndarray:
-        lanes = np.arange(whole_vectors(self.size) * LANES).reshape(-1, LANES)
-        return ((lanes < self.size) / self.size).astype(np.float32)
+    def _laid_out(self) -> Draws:
+        return lay_out(self.size, self.noise.components)
+
+    @cached_property
+    def _shapes(self) -> np.ndarray:
+        return np.full(self.noise.components * whole_vectors(self.size), self.noise.shape)
 
     @cached_property
     def _ensemble(self) -> Ensemble:
@@ -146,12 +152,7 @@ class NetworkPosterior:
         ranks = np.where(lanes % 2, self.size - 1 - lanes // 2, lanes // 2) % self.size
         ramp = np.vectorize(NormalDist().inv_cdf)((ranks + 0.5) / self.size).astype(np.float32)
         network = layout.layers, layout.first_output, self.noise, self.transform
-        return Ensemble(*network, weights, ramp, self.gaps, self.fills)
-
-
-def _typed(record: Any, fields: dict[str, Any]) -> Any:
-    """A named tuple whose fields have exactly their declared types, so no kernel compiles anew."""
-    return record(*(kind(fields[name]) for name, kind in record.__annotations__.items()))
+        return Ensemble(*network, weights, self._laid_out.share, ramp, self.gaps, self.fills)
 
 
 @kernel
@@ -163,7 +164,7 @@ def fill_mixtures(
     ramp_stds: np.ndarray,
 ) -> None:
     """Lanes are draws, so a row's answer has the same bits alone as in any batch."""
-    rows, features = inputs.shape
+    rows, features = len(inputs), len(ensemble.fills)
     most_std = MOST_LOG_RAMP if ensemble.transform.log else math.inf
     for row in range(rows):
         ramp_stds[row] = min(_ramp_std(ensemble.gaps, inputs[row]), most_std)
@@ -211,7 +212,7 @@ def _store_components(
         softmax(outputs, count * TILE + column, count)
     for component in range(count):
         at = component * TILE + column
-        to = (row * count + component) * mixtures.share.size + group * LANES
+        to = (row * count + component) * ensemble.share.size + group * LANES
         weight = load(outputs, count * TILE + at) if count > 1 else splat(1.0)
         learned = minimum(learned_square(noise, outputs, at), noise.ceiling**2)
         scale = sqrt(noise.floor + learned)
@@ -220,7 +221,7 @@ def _store_components(
             spread = ensemble.transform.spread
             room = weight * (LOG_HEADROOM / spread) - spread * scale * scale
             location = minimum(location, noise.highest + room)
-        store(mixtures.weight, to, weight * broadcast(mixtures.share, group))
+        store(mixtures.weight, to, weight * broadcast(ensemble.share, group))
         store(mixtures.location, to, location)
         store(mixtures.sharpness, to, 1.0 / scale)
 

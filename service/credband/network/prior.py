@@ -153,11 +153,9 @@ def redraw_precisions(prior: Prior, x: np.ndarray, rng: np.random.Generator) -> 
         for c in range(g + 1, len(prior.gammas)):
             child = prior.gammas[c]
             if child.parent == gamma.index:
-                shape, rate, least = (
-                    shape + child.shape,
-                    rate + math.exp(x[child.index]),
-                    LEAST_RATE,
-                )
+                shape = shape + child.shape
+                rate = rate + math.exp(x[child.index])
+                least = LEAST_RATE
         # A rate's conditional is cut off below LEAST_RATE: staying put there is a Metropolis step.
         drawn = rng.standard_gamma(shape) / rate
         if drawn > least:

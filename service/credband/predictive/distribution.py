@@ -6,8 +6,16 @@ from typing import Protocol
 
 import numpy as np
 
+from credband.jit.simd import LANES
 from credband.predictive.likelihoods import SHAPES
-from credband.predictive.mixtures import Mixtures, log_densities, normal_scores, quantiles, tails
+from credband.predictive.mixtures import (
+    Draws,
+    Mixtures,
+    log_densities,
+    normal_scores,
+    quantiles,
+    tails,
+)
 from credband.predictive.questions import Questions
 from credband.predictive.summarising import moments_by_draw, summarise_rows, tabulate
 from credband.predictive.transforms import Transform
@@ -17,16 +25,21 @@ from credband.predictive.transforms import Transform
 class Predictive:
     """Questions are one line of values, or a line for each row. Answers are rows x values."""
 
-    mixtures: Mixtures
+    marginal: Mixtures
+    """Of a new measurement."""
+    conditional: Mixtures
+    """The same, draw by draw. A family that can integrate its draws out has a smoother marginal."""
+    draws: Draws
     transform: Transform
 
     def summarise(self, questions: Questions, table: np.ndarray) -> None:
         """Write the answers to `table`, which has a line of `questions.width` for each row."""
-        summarise_rows(self.mixtures, self.transform, tabulate(questions), self._lines(), table)
+        mixtures = self.marginal, self.conditional, self.draws
+        summarise_rows(*mixtures, self.transform, tabulate(questions), self._lines(), table)
 
     def quantile(self, p: np.ndarray) -> np.ndarray:
         z = self._per_row(p)
-        quantiles(self.mixtures, z, self._per_row(normal_scores(p)), z)
+        quantiles(self.marginal, z, self._per_row(normal_scores(p)), z)
         return self.transform.inverse(z)
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
@@ -37,7 +50,7 @@ class Predictive:
 
     def logpdf(self, y: np.ndarray) -> np.ndarray:
         z = self._per_row(self.transform.forward(y))
-        log_densities(self.mixtures, z, z)
+        log_densities(self.marginal, z, z)
         density, least = z + self.transform.log_slope(y), self.transform.least
         if (y <= least).any():  # the mass at the bound is a probability, not a density
             with np.errstate(divide="ignore"):
@@ -46,38 +59,39 @@ class Predictive:
 
     def sample(self, draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """One measurement of each row under each of the given draws: draws x rows."""
-        weight, location, sharpness = (
-            self._by_component(a)[..., draws] for a in self.mixtures[-3:]
+        mixtures, (start, stop, step) = self.conditional, self.draws.groups[draws // LANES].T
+        first, counts = start + draws % LANES, -((start - stop) // step)
+        rows = np.arange(len(mixtures.weight))[:, None]
+        at, left = first + 0 * rows, rng.random((len(rows), len(draws))) / self.draws.size
+        for component in range(1, counts.max()):
+            left -= mixtures.weight[rows, at]
+            at = np.where((left > 0) & (component < counts), at + step, at)
+        noise = np.choose(
+            mixtures.shapes[at // LANES], [shape.sample(rng, at.shape) for shape in SHAPES]
         )
-        size = (len(weight), 1, len(draws))
-        passed = weight.cumsum(1) * self.mixtures.draws < rng.random(size)
-        chosen = np.minimum(passed.sum(1, keepdims=True), weight.shape[1] - 1)
-        noise = SHAPES[self.mixtures.shape].sample(rng, size)
-        z = np.take_along_axis(location + noise / sharpness, chosen, 1)
-        return self.transform.inverse(z[:, 0].T)
+        return self.transform.inverse(
+            (mixtures.location[rows, at] + noise / mixtures.sharpness[rows, at]).T
+        )
 
     @cached_property
     def by_draw(self) -> np.ndarray:
         """E(y | draw) and Var(y | draw), as 2 x rows x draws."""
-        both = np.empty((2, len(self.mixtures.weight), self.mixtures.draws))
-        moments_by_draw(self.mixtures, self.transform, self._lines(), both)
+        both = np.empty((2, len(self.marginal.weight), self.draws.size))
+        moments_by_draw(self.conditional, self.draws, self.transform, self._lines(), both)
         return both
 
     def _lines(self) -> np.ndarray:
-        return np.empty((2, self.mixtures.share.size), np.float32)
-
-    def _by_component(self, values: np.ndarray) -> np.ndarray:
-        return values.reshape(len(values), -1, self.mixtures.share.size)[..., : self.mixtures.draws]
+        return np.empty((2, self.draws.share.size), np.float32)
 
     def _per_row(self, values: np.ndarray) -> np.ndarray:
-        spread = np.empty((len(self.mixtures.weight), values.shape[-1]))
+        spread = np.empty((len(self.marginal.weight), values.shape[-1]))
         spread[:] = values
         return spread
 
     def _tail(self, side: float, y: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
             z = self._per_row(self.transform.forward(y))
-        tails(self.mixtures, side, z, z)
+        tails(self.marginal, side, z, z)
         return np.where(y < self.transform.least, float(side < 0), z)
 
 
@@ -92,5 +106,45 @@ class Posterior(Protocol):
     def key(self) -> int:
         """A number that no other posterior is likely to have."""
 
-    def predictive(self, inputs: np.ndarray) -> Predictive:
-        """A row's components have the same bits alone as in any batch."""
+    @property
+    def transform(self) -> Transform: ...
+
+    def predictive(self, inputs: np.ndarray, joint: bool = False) -> Predictive:
+        """A row's components have the same bits alone as in any batch.
+
+        Unless `joint`, a draw is right for each row but need not be one function across the rows.
+        """
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """The union of two posteriors' draws, so each weighs by its size. Sizes are whole vectors."""
+
+    first: Posterior
+    second: Posterior
+
+    @property
+    def size(self) -> int:
+        return self.first.size + self.second.size
+
+    @property
+    def key(self) -> int:
+        return self.first.key ^ self.second.key
+
+    @property
+    def transform(self) -> Transform:
+        return self.first.transform
+
+    def predictive(self, inputs: np.ndarray, joint: bool = False) -> Predictive:
+        a, b = self.first.predictive(inputs, joint), self.second.predictive(inputs, joint)
+        shift = a.conditional.weight.shape[1] * np.array([1, 1, 0])
+        groups = np.concatenate([a.draws.groups, b.draws.groups + shift])
+        draws = Draws(self.size, np.full((len(groups), LANES), 1 / self.size, np.float32), groups)
+        joined = self._join(a.marginal, b.marginal), self._join(a.conditional, b.conditional)
+        return Predictive(*joined, draws, self.transform)
+
+    def _join(self, a: Mixtures, b: Mixtures) -> Mixtures:
+        both = Mixtures(*(np.concatenate(pair, axis=-1) for pair in zip(a, b, strict=True)))
+        both.weight[:, : a.weight.shape[1]] *= self.first.size / self.size
+        both.weight[:, a.weight.shape[1] :] *= self.second.size / self.size
+        return both

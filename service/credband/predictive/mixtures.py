@@ -8,7 +8,18 @@ import numpy as np
 
 from credband.jit.compiling import inline, inner, kernel
 from credband.jit.elementary import exp, log
-from credband.jit.simd import LANES, Vector, fma, largest, load, maximum, minimum, splat, total
+from credband.jit.simd import (
+    LANES,
+    Vector,
+    fma,
+    largest,
+    load,
+    maximum,
+    minimum,
+    splat,
+    total,
+    whole_vectors,
+)
 from credband.predictive.likelihoods import PEAK_DENSITY, VARIANCE, cdf_and_kernel, log_kernel
 
 SMALLEST_TAIL = 1e-25
@@ -18,18 +29,32 @@ FARTHEST = 1e30
 
 
 class Mixtures(NamedTuple):
-    """Each row's location-scale components, as float32 matrices whose lines' weights sum to 1.
+    """Each row's location-scale components, as float32 matrices whose lines' weights sum to 1."""
 
-    A line has each draw's first component, then each one's second, and so on. The draws are padded
-    to whole vectors, and padding weighs nothing.
-    """
-
-    shape: int
-    draws: int
-    share: np.ndarray  # each draw's weight, in lines of `LANES`
+    shapes: np.ndarray  # of each vector of `LANES` components in a line
     weight: np.ndarray
     location: np.ndarray
     sharpness: np.ndarray  # 1 / scale
+
+
+class Draws(NamedTuple):
+    """Which components belong to which draw. Draws weigh the same, in groups of `LANES`."""
+
+    size: int
+    share: np.ndarray  # groups x LANES: 1 / size, or 0 for the padding at the end
+    groups: np.ndarray  # the start, stop and step of a group's components in a line
+
+
+def lay_out(size: int, components: int) -> Draws:
+    """For a line that has each draw's first component, then each one's second, and so on."""
+    lanes = np.arange(whole_vectors(size) * LANES).reshape(-1, LANES)
+    groups = [(start, components * lanes.size, lanes.size) for start in lanes[:, 0]]
+    return Draws(size, ((lanes < size) / size).astype(np.float32), np.array(groups))
+
+
+@inline
+def shape_at(mixtures: Mixtures, row: int, at: int) -> int:
+    return mixtures.shapes[(at - row * mixtures.weight.shape[1]) // LANES]
 
 
 class Outline(NamedTuple):
@@ -85,20 +110,20 @@ def log_densities(mixtures: Mixtures, values: np.ndarray, out: np.ndarray) -> No
             value = min(max(values[row, k], -FARTHEST), FARTHEST)
             top = splat(-np.inf)
             for at in range(row * size, (row + 1) * size, LANES):
-                top = maximum(top, _log_term(mixtures, at, value))
+                top = maximum(top, _log_term(mixtures, row, at, value))
             highest = largest(top)
             summed = splat(0.0)
             for at in range(row * size, (row + 1) * size, LANES):
-                summed += exp(_log_term(mixtures, at, value) - highest)
-            out[row, k] = highest + math.log(total(summed) * PEAK_DENSITY[mixtures.shape])
+                summed += exp(_log_term(mixtures, row, at, value) - highest)
+            out[row, k] = highest + math.log(total(summed))
 
 
 @inline
-def _log_term(mixtures: Mixtures, at: int, value: float) -> Vector:
-    sharpness = load(mixtures.sharpness, at)
+def _log_term(mixtures: Mixtures, row: int, at: int, value: float) -> Vector:
+    shape, sharpness = shape_at(mixtures, row, at), load(mixtures.sharpness, at)
     z = (value - load(mixtures.location, at)) * sharpness
-    height = maximum(load(mixtures.weight, at) * sharpness, 1e-37)
-    return log(height) + log_kernel(mixtures.shape, minimum(z * z, FARTHEST))[0]
+    height = maximum(load(mixtures.weight, at) * sharpness * PEAK_DENSITY[shape], 1e-37)
+    return log(height) + log_kernel(shape, minimum(z * z, FARTHEST))[0]
 
 
 @inline
@@ -136,18 +161,19 @@ def _solve(
 @inner
 def _tail(mixtures: Mixtures, row: int, side: float, x: float) -> tuple[float, float, float]:
     """The CDF of `side * Y` at x, and its first two derivatives."""
-    size, shape = mixtures.weight.shape[1], mixtures.shape
+    size = mixtures.weight.shape[1]
     x = min(max(x, -FARTHEST), FARTHEST)
     tail = density = bend = splat(0.0)
     for at in range(row * size, (row + 1) * size, LANES):
         weight, sharpness = load(mixtures.weight, at), load(mixtures.sharpness, at)
         z = fma(load(mixtures.location, at), -side, x) * sharpness
+        shape = shape_at(mixtures, row, at)
         below, height, fall = cdf_and_kernel(shape, z)
-        height *= weight * sharpness
+        height *= weight * sharpness * PEAK_DENSITY[shape]
         tail = fma(weight, below, tail)
         density += height
         bend = fma(height * sharpness, fall, bend)
-    return total(tail), PEAK_DENSITY[shape] * total(density), -PEAK_DENSITY[shape] * total(bend)
+    return total(tail), total(density), -total(bend)
 
 
 @inner
@@ -159,7 +185,9 @@ def outline_of(mixtures: Mixtures, row: int) -> Outline:
     mean = total(first)
     for at in range(row * size, (row + 1) * size, LANES):
         offset, sharpness = load(mixtures.location, at) - mean, load(mixtures.sharpness, at)
-        square = fma(offset, offset, VARIANCE[mixtures.shape] / (sharpness * sharpness))
+        square = fma(
+            offset, offset, VARIANCE[shape_at(mixtures, row, at)] / (sharpness * sharpness)
+        )
         second = fma(load(mixtures.weight, at), square, second)
         sharpest = maximum(sharpest, sharpness)
     return Outline(mean, math.sqrt(total(second)), 0.5 / largest(sharpest))

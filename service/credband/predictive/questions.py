@@ -105,7 +105,9 @@ class Summary:
         columns |= {f"exceed_{e['threshold']:.15g}": e["probability"] for e in nested["exceedance"]}
         columns["warnings"] = texts = [""] * len(self.table)
         for row, warnings in self.warnings.items():
-            texts[row] = "; ".join(f"{each['code']}: {each['column']}" for each in warnings)
+            texts[row] = "; ".join(
+                ": ".join(filter(None, (w["code"], w["column"]))) for w in warnings
+            )
         return columns
 
 

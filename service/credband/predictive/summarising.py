@@ -29,7 +29,15 @@ from credband.predictive.likelihoods import (
     cdf_and_kernel,
     tail_moments,
 )
-from credband.predictive.mixtures import Mixtures, normal_scores, outline_of, quantile_at, tail_at
+from credband.predictive.mixtures import (
+    Draws,
+    Mixtures,
+    normal_scores,
+    outline_of,
+    quantile_at,
+    shape_at,
+    tail_at,
+)
 from credband.predictive.questions import (
     BOUNDS,
     MEAN,
@@ -69,16 +77,23 @@ def tabulate(questions: Questions) -> Tabulated:
 
 @kernel
 def summarise_rows(
-    mixtures: Mixtures, transform: Transform, asked: Tabulated, lines: np.ndarray, table: np.ndarray
+    marginal: Mixtures,
+    mixtures: Mixtures,
+    draws: Draws,
+    transform: Transform,
+    asked: Tabulated,
+    lines: np.ndarray,
+    table: np.ndarray,
 ) -> None:
     for row in range(len(table)):
-        _about_draws(mixtures, transform, row, asked.tails, lines, table[row])
-        _about_measurements(mixtures, transform, row, asked, table[row])
+        _about_draws(mixtures, draws, transform, row, asked.tails, lines, table[row])
+        _about_measurements(marginal, transform, row, asked, table[row])
 
 
 @inline
 def _about_draws(
     mixtures: Mixtures,
+    draws: Draws,
     transform: Transform,
     row: int,
     tails: np.ndarray,
@@ -86,28 +101,28 @@ def _about_draws(
     out: np.ndarray,
 ) -> None:
     """The moments, and each level's bounds for the mean."""
-    origin, unit = row_moments(mixtures, transform, row, lines)
+    origin, unit = row_moments(mixtures, draws, transform, row, lines)
     size, least = lines.shape[1], transform.least
     means = variances = squares = splat(0.0)
     lowest = highest = splat(-np.inf)
     for at in range(0, size, LANES):
-        means = fma(load(mixtures.share, at), load(lines, at), means)
-        variances = fma(load(mixtures.share, at), load(lines, size + at), variances)
+        means = fma(load(draws.share, at), load(lines, at), means)
+        variances = fma(load(draws.share, at), load(lines, size + at), variances)
     mean, noise = total(means), total(variances)
     for at in range(0, size, LANES):
         value = load(lines, at)
-        squares = fma(load(mixtures.share, at) * (value - mean), value - mean, squares)
+        squares = fma(load(draws.share, at) * (value - mean), value - mean, squares)
         lowest, highest = maximum(lowest, 0.0 - value), maximum(highest, value)
     out[MEAN] = max(origin + unit * mean, least)
     out[NOISE_STD], out[MODEL_STD] = unit * math.sqrt(noise), unit * math.sqrt(total(squares))
     out[STD] = math.hypot(out[NOISE_STD], out[MODEL_STD])
 
-    for padding in range(mixtures.draws, size):
+    for padding in range(draws.size, size):
         lines[0, padding] = np.inf
     low, high = -largest(lowest), largest(highest)
     for tail in tails:
         for side in range(2):
-            bound = _among(lines[0], mixtures.draws, abs(side - tail[0]), low, high)
+            bound = _among(lines[0], draws.size, abs(side - tail[0]), low, high)
             out[int(tail[4 + side])] = max(origin + unit * bound, least)
 
 
@@ -158,11 +173,11 @@ def _among(values: np.ndarray, count: int, p: float, low: float, high: float) ->
 
 @kernel
 def moments_by_draw(
-    mixtures: Mixtures, transform: Transform, lines: np.ndarray, out: np.ndarray
+    mixtures: Mixtures, draws: Draws, transform: Transform, lines: np.ndarray, out: np.ndarray
 ) -> None:
     """`out` is 2 x rows x draws, for the means and the variances."""
     for row in range(out.shape[1]):
-        origin, unit = row_moments(mixtures, transform, row, lines)
+        origin, unit = row_moments(mixtures, draws, transform, row, lines)
         for draw in range(out.shape[2]):
             out[0, row, draw] = max(origin + unit * lines[0, draw], transform.least)
             out[1, row, draw] = unit * unit * lines[1, draw]
@@ -170,13 +185,13 @@ def moments_by_draw(
 
 @inner
 def row_moments(
-    mixtures: Mixtures, transform: Transform, row: int, lines: np.ndarray
+    mixtures: Mixtures, draws: Draws, transform: Transform, row: int, lines: np.ndarray
 ) -> tuple[float, float]:
     """Write the draws' means and variances to the two float32 `lines`.
 
     They are measured from the `origin` and in the `unit` that it returns, to keep their precision.
     """
-    size, draws = mixtures.weight.shape[1], lines.shape[1]
+    size = mixtures.weight.shape[1]
     start, stop = row * size, (row + 1) * size
     weighted = splat(0.0)
     for at in range(start, stop, LANES):
@@ -188,21 +203,22 @@ def row_moments(
         origin = unit - transform.offset
     edge = max(forward(transform, transform.least) - middle, -1e15)
 
-    for draw in range(0, draws, LANES):
+    for group in range(len(draws.groups)):
+        begin, end, step = draws.groups[group, 0], draws.groups[group, 1], draws.groups[group, 2]
         share = mean = squares = splat(0.0)
-        for at in range(start + draw, stop, draws):  # Welford's update, over the components
+        for at in range(start + begin, start + end, step):  # Welford's update
             location, scale = load(mixtures.location, at) - middle, 1 / load(mixtures.sharpness, at)
             if transform.log:
                 first, second = _behind_log(transform, location, scale, edge)
             else:
-                first, second = _cut_off(mixtures.shape, location, scale, edge)
+                first, second = _cut_off(shape_at(mixtures, row, at), location, scale, edge)
             weight = maximum(load(mixtures.weight, at), 1e-30)
             gap, before = first - mean, share
             share = share + weight
             mean = fma(gap, weight / share, mean)
             squares = fma(weight, fma(gap * gap, before / share, second), squares)
-        store(lines, draw, mean)
-        store(lines, draws + draw, squares / share)
+        store(lines, group * LANES, mean)
+        store(lines, lines.shape[1] + group * LANES, squares / share)
     return origin, unit
 
 

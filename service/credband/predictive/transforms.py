@@ -1,11 +1,16 @@
 """The monotone map from the target's own units to the scale that the networks see."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from credband.jit.compiling import inline
+from credband.jit.compiling import inline, typed
 
+# Behind a log, a mean is exp(location + scale² / 2). So a component's scale is at most this,
+WIDEST_LOG = 3.0
+# and its root mean square stays within 10^weight times the largest target.
+LOG_HEADROOM = math.log(10)
 UNBOUNDED = -1.7e308  # JSON has no infinity
 
 
@@ -20,6 +25,13 @@ class Transform(NamedTuple):
     log: bool = False
     offset: float = 0.0
     least: float = UNBOUNDED
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Transform":
+        transform = typed(cls, plain)
+        if not (np.isfinite(transform).all() and transform.spread > 0 and transform.offset >= 0):
+            raise ValueError("its transform is not valid")
+        return transform
 
     def forward(self, y: np.ndarray) -> np.ndarray:
         return forward(self, y)

@@ -19,9 +19,9 @@ from credband.recipe import Reading
 from credband.report.rows import (
     MOST_POINTS,
     Baselines,
+    Outcomes,
+    outcomes,
     positions,
-    sample_rows,
-    standardised_residuals,
 )
 from credband.report.style import (
     AMBER,
@@ -47,11 +47,13 @@ def plot_intervals(
     model: Model, table: Any, feature: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Each row's 95% interval, covered or missed: along a feature, or in order of prediction."""
-    frame, y = sample_rows(model, table, MOST_INTERVALS)
-    prediction, ax = model.predict(frame), axes(ax)
-    lower, upper = prediction.interval(0.95)
+    return draw_intervals(outcomes([(model, table)], MOST_INTERVALS), feature, ax)
+
+
+def draw_intervals(tested: Outcomes, feature: str | None = None, ax: Axes | None = None) -> Axes:
+    (model, frame, y, mean, lower, upper, _), ax = tested, axes(ax)
     if feature is None:
-        x, along = prediction.mean.argsort().argsort() + 1, "Rows, in order of prediction"
+        x, along = mean.argsort().argsort() + 1, "Rows, in order of prediction"
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     else:
         x, along = positions(model, frame, feature), literal(feature)
@@ -66,12 +68,15 @@ def plot_intervals(
 
 def plot_predicted(model: Model, table: Any, *, ax: Axes | None = None) -> Axes:
     """The predicted mean against the observed value."""
-    frame, y = sample_rows(model, table, MOST_POINTS)
-    mean, ax = model.predict(frame).mean, axes(ax)
+    return draw_predicted(outcomes([(model, table)], MOST_POINTS), ax)
+
+
+def draw_predicted(tested: Outcomes, ax: Axes | None = None) -> Axes:
+    y, mean, ax = tested.y, tested.mean, axes(ax)
     ends = [min(y.min(), mean.min()), max(y.max(), mean.max())]
     ax.plot(ends, ends, "--", color=GREY, lw=1, label="Perfect prediction")
     ax.plot(y, mean, "o", color=BLUE, ms=4, mew=0, alpha=0.6, label="Rows")
-    target = literal(model.target, 30)
+    target = literal(tested.model.target, 30)
     ax.set(xlabel=f"Observed {target}", ylabel=f"Predicted {target}")
     legend(ax)
     return ax
@@ -79,10 +84,13 @@ def plot_predicted(model: Model, table: Any, *, ax: Axes | None = None) -> Axes:
 
 def plot_calibration(model: Model, table: Any, *, ax: Axes | None = None) -> Axes:
     """The share of rows that each central interval held, against the share that it promised."""
-    frame, y = sample_rows(model, table, MOST_COUNTED)
-    level_needed = np.abs(2 * model.predict(frame).cdf(y) - 1)
+    return draw_calibration(outcomes([(model, table)], MOST_COUNTED), ax)
+
+
+def draw_calibration(tested: Outcomes, ax: Axes | None = None) -> Axes:
+    level_needed = np.abs(2 * tested.cdf - 1)
     held = (level_needed <= CURVE_LEVELS[:, None]).mean(1)
-    ax = calibration_axes(CURVE_LEVELS, len(y), ax)
+    ax = calibration_axes(CURVE_LEVELS, len(tested.y), ax)
     ax.plot(CURVE_LEVELS, held, "o-", color=BLUE, ms=3.5, label="This model")
     legend(ax)
     return ax
@@ -106,10 +114,13 @@ def plot_residuals(
     model: Model, table: Any, feature: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Standardised residuals along a feature, or along the predicted mean."""
-    frame, y = sample_rows(model, table, MOST_POINTS)
-    z, edge, ax = standardised_residuals(model, frame, y), ndtri(0.975), axes(ax)
+    return draw_residuals(outcomes([(model, table)], MOST_POINTS), feature, ax)
+
+
+def draw_residuals(tested: Outcomes, feature: str | None = None, ax: Axes | None = None) -> Axes:
+    model, frame, z, edge, ax = tested.model, tested.frame, tested.residuals, ndtri(0.975), axes(ax)
     if feature is None:
-        x, along = model.predict(frame).mean, f"Predicted {literal(model.target, 30)}"
+        x, along = tested.mean, f"Predicted {literal(model.target, 30)}"
     else:
         x, along = positions(model, frame, feature), literal(feature)
     inside, reach = np.abs(z) <= edge, max(3, np.abs(z).max() + 0.4)

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from credband.errors import InputError
-from credband.model.fitted import Model, network_of
+from credband.model.fitted import Model, families_of
 from credband.model.prediction import Prediction
 from credband.report.rows import MOST_POINTS, axis_features, positions, sample_rows
 from credband.report.style import AMBER, BLUE, GREY, INK, axes, legend, literal
@@ -71,7 +71,8 @@ def draw_effects(effects: pd.DataFrame, on: Effect, target: str, ax: Axes | None
 
 def _answers(model: Model, frame: pd.DataFrame) -> np.ndarray:
     prediction = model.predict(frame)
-    least = LEAST_NOISE * network_of(model).transform.spread  # a row may be certain to be zero
+    # A row may be certain to be zero.
+    least = LEAST_NOISE * families_of(model).posterior.transform.spread
     return np.array([prediction.mean, np.log(np.maximum(prediction.noise_std, least))])
 
 

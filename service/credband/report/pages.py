@@ -2,7 +2,7 @@
 
 import warnings
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,14 +15,13 @@ from matplotlib.axes import Axes
 
 from credband.errors import InputError
 from credband.evaluation.scores import judge_coverage
-from credband.model.fitted import Model
+from credband.model.fitted import Model, families_of
 from credband.report import checks, features, sampling, verdict
 from credband.report.rows import (
     MOST_POINTS,
     Baselines,
     fit_baselines,
-    sample_rows,
-    standardised_residuals,
+    outcomes,
 )
 from credband.support.files import replacing
 
@@ -62,22 +61,32 @@ def _image(ax: Axes) -> str:
 
 
 class Evidence(NamedTuple):
-    """A fit, the rows that test it, and the rows that its slices show."""
+    """Fits with the rows that test each, and the rows that slices show."""
 
-    model: Model
-    tested: pd.DataFrame
+    tests: list[tuple[Model, pd.DataFrame]]
     shown: pd.DataFrame
     baselines: Baselines | None
 
+    @property
+    def model(self) -> Model:
+        """The fit that figures of a single model show."""
+        return self.tests[0][0]
 
-def write_training(saved: Model, check: "Check", table: pd.DataFrame, path: Path) -> None:
-    """The check's fit never saw the held-out rows, so it stands in for the saved model."""
-    baselines = fit_baselines(check.model, check.kept)
-    evidence = Evidence(check.model, check.held.frame, table, baselines)
+
+def write_training(
+    saved: Model, checks: Sequence["Check"], table: pd.DataFrame, path: Path
+) -> None:
+    """The checks' fits never saw their held-out rows, so they stand in for the saved model."""
+    first, tests = checks[0], [(check.model, check.held.frame) for check in checks]
+    evidence = Evidence(tests, table, fit_baselines(first.model, first.kept))
+    fits = (
+        f"{len(checks)} fits on about {first.model.rows:,} rows, each"
+        if checks[1:]
+        else f"a fit on {first.model.rows:,} rows,"
+    )
     origin = (
-        f"The scores and figures come from a fit on {check.model.rows:,} rows, tested on the "
-        f"{len(check.held):,} that it never saw. The saved model was then fitted on all "
-        f"{saved.rows:,} in the same way."
+        f"The scores and figures come from {fits} tested on the {len(first.held):,} that it never "
+        f"saw. The saved model was then fitted on all {saved.rows:,} in the same way."
     )
     _write_model_page(saved, saved.scores or {}, evidence, origin, path)
 
@@ -87,10 +96,10 @@ def write_evaluation(
 ) -> None:
     origin = (
         f"The model was fitted on {model.rows:,} rows and is scored here on {scores['rows']:,}. "
-        "A model file keeps no training rows, so ridge regression and the plain network are "
+        "Ridge regression and the plain network need the training table, so they are "
         "left out; the report of credband train has them."
     )
-    _write_model_page(model, scores, Evidence(model, table, table, None), origin, path)
+    _write_model_page(model, scores, Evidence([(model, table)], table, None), origin, path)
 
 
 def write_comparison(result: Mapping[str, Any], lead: str, path: Path) -> None:
@@ -138,32 +147,32 @@ def _write_model_page(
 
 
 def _check_panels(evidence: Evidence, feature: str | None) -> list[Panel]:
-    model, rows = evidence.model, evidence.tested
+    tests, rows = evidence.tests, sum(len(frame) for _, frame in evidence.tests)
 
     def sampled(most: int) -> str:
-        return f" A random {most:,} of the {len(rows):,} rows." if len(rows) > most else ""
+        return f" A random {most:,} of the {rows:,} rows." if rows > most else ""
 
     return [
         Panel(
             "Calibration",
-            checks.plot_calibration(model, rows),
+            checks.draw_calibration(outcomes(tests, checks.MOST_COUNTED)),
             "An 80% interval should hold 80% of the true values, and so on. The curve of a sound "
             f"model stays mostly in the grey band.{sampled(checks.MOST_COUNTED)}",
         ),
         Panel(
             "95% intervals, covered or missed",
-            checks.plot_intervals(model, rows),
+            checks.draw_intervals(outcomes(tests, checks.MOST_INTERVALS)),
             "Each bar is one row's interval, and the mark is its true value. About one in twenty "
             f"should miss.{sampled(checks.MOST_INTERVALS)}",
         ),
         Panel(
             "Predicted against observed",
-            checks.plot_predicted(model, rows),
+            checks.draw_predicted(outcomes(tests, MOST_POINTS)),
             f"The closer to the dashed line, the better.{sampled(MOST_POINTS)}",
         ),
         Panel(
             "Standardised residuals",
-            checks.plot_residuals(model, rows, feature),
+            checks.draw_residuals(outcomes(tests, MOST_POINTS), feature),
             "Each error, measured by the model's own uncertainty. Expect an even cloud: a curve "
             f"means a missed trend, and a funnel means misjudged noise.{sampled(MOST_POINTS)}",
         ),
@@ -204,9 +213,8 @@ def _slice_panel(evidence: Evidence, feature: str) -> Panel:
 
 
 def _row_panels(evidence: Evidence) -> list[Panel]:
-    model = evidence.model
-    frame, y = sample_rows(model, evidence.tested, MOST_POINTS)
-    row = int(np.abs(standardised_residuals(model, frame, y)).argsort()[len(y) // 2])
+    model, frame, *_ = tested = outcomes(evidence.tests[:1], MOST_POINTS)
+    row = int(np.abs(tested.residuals).argsort()[len(frame) // 2])
     return [
         Panel(
             "Its predictive distribution",
@@ -223,6 +231,9 @@ def _row_panels(evidence: Evidence) -> list[Panel]:
 
 
 def _sampling_panels(saved: Model, evidence: Evidence) -> list[Panel]:
+    if not families_of(saved).network:
+        trace = "The log posterior of the process's parameters. It should be level by the end."
+        return [Panel("The saved model's trace", sampling.plot_trace(saved), trace)]
     weights = "A plain network has one value for each weight, and this model a distribution."
     if evidence.baselines and not sampling.starts_from_plain_network(evidence.model):
         weights += " This model's network differs from the plain one, so theirs cannot be compared."

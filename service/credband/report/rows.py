@@ -1,5 +1,6 @@
 """The rows that a figure is drawn from, and the baselines that it sets beside a model."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,9 +26,32 @@ def sample_rows(model: Model, table: Any, most: int) -> tuple[pd.DataFrame, np.n
     return frame.iloc[chosen], y[chosen]
 
 
-def standardised_residuals(model: Model, frame: pd.DataFrame, y: np.ndarray) -> np.ndarray:
-    """Standard normal under a sound model, whatever the shape of its predictive distributions."""
-    return ndtri(model.predict(frame).cdf(y).clip(FARTHEST_TAIL, 1 - FARTHEST_TAIL))
+class Outcomes(NamedTuple):
+    """Rows, and how the models that had not seen them did."""
+
+    model: Model
+    frame: pd.DataFrame
+    y: np.ndarray
+    mean: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    cdf: np.ndarray
+
+    @property
+    def residuals(self) -> np.ndarray:
+        """Standard normal under a sound model, whatever the shape of its predictions."""
+        return ndtri(self.cdf.clip(FARTHEST_TAIL, 1 - FARTHEST_TAIL))
+
+
+def outcomes(tests: Sequence[tuple[Model, Any]], most: int) -> Outcomes:
+    """Of at most `most` rows from each model's table."""
+    frames, lines = [], []
+    for model, table in tests:
+        frame, y = sample_rows(model, table, most)
+        prediction = model.predict(frame)
+        frames.append(frame)
+        lines.append([y, prediction.mean, *prediction.interval(0.95), prediction.cdf(y)])
+    return Outcomes(model, pd.concat(frames), *np.hstack(lines))
 
 
 def axis_features(model: Model) -> dict[str, dict[str, Any]]:

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
 from credband.errors import InputError
-from credband.model.fitted import Model, network_of, resolved_recipe, traces_of
+from credband.model.fitted import Model, families_of, resolved_recipe, traces_of
 from credband.network.layout import Layout
 from credband.recipe import StartSettings, trace_name
 from credband.report.rows import Baselines
@@ -44,7 +44,9 @@ def plot_weights(
 
     Units are numbered arbitrarily, so only a chain that starts from that network can be compared.
     """
-    names, ax = _weight_names(network_of(model).layout), axes(ax)
+    if not (network := families_of(model).network):
+        raise InputError("This model has no network, and so no weights to draw.")
+    names, ax = _weight_names(network.layout), axes(ax)
     chosen = np.unique(np.linspace(0, len(names) - 1, MOST_WEIGHTS).round().astype(int))
     lines = range(0, -len(chosen), -1)
     for line, draws in zip(lines, model.draws[0][:, chosen].T, strict=True):

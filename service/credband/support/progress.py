@@ -3,7 +3,11 @@
 import re
 import sys
 import time
+from collections.abc import Callable
 from typing import Self
+
+Report = Callable[[float], None]
+"""It hears the share of some work that is done."""
 
 BAR_WIDTH = 24
 SETTLED = 0.02  # of the job; before that, the time left would be a wild guess
@@ -87,3 +91,8 @@ def printable(text: str) -> str:
 def rough(value: float) -> str:
     """Two significant digits, with 120 not spelled 1.2e+02."""
     return f"{float(f'{value:.2g}'):g}"
+
+
+def within(report: Report, start: float, end: float) -> Report:
+    """For a stage that takes the work from one share to another."""
+    return lambda done: report(start + (end - start) * done)

@@ -17,7 +17,8 @@ from credband.recipe import Reading
 from credband.schemas import RowWarning
 from credband.tables import cells
 from credband.tables.cells import Columns, fold
-from credband.tables.inputs import ZERO, Input, compute_inputs
+from credband.tables.clusters import UNUSUAL, Clusters
+from credband.tables.inputs import CODE, Input, compute_inputs
 from credband.tables.notation import DAY, EPOCH, READERS, Kind
 from credband.tables.spelling import Habit, Speller
 from credband.tables.values import zones
@@ -57,7 +58,7 @@ class Column:
     labels: tuple[str, ...] = ()
     """Each has its position as its code."""
     pooled: tuple[str, ...] = ()
-    """Rare labels, which share the next code."""
+    """Rare labels, whose codes come next. To the network they are all one."""
     convention: str | None = None
     """How the training file spelled what could be read in two ways."""
     zoned: bool = False
@@ -102,8 +103,8 @@ class Column:
 
     @cached_property
     def familiar(self) -> tuple[float, float]:
-        """`min` and `max`, widened to what becomes of them when they are sent as float32."""
-        ends = [self.min, self.max]
+        """The lowest and highest value or code, also as they become when sent as float32."""
+        ends = [self.min, self.max + len(self.pooled[1:])]
         if self.kind == "number":
             rounded = [np.float32(end) for end in ends if abs(end) < 3e38]
             ends += [*map(float, rounded), *(float(str(end)) for end in rounded)]
@@ -153,8 +154,7 @@ class Column:
 
     @cached_property
     def _by_spelling(self) -> dict[str, int]:
-        rare = dict.fromkeys(self.pooled, len(self.labels))
-        return rare | {label: code for code, label in enumerate(self.labels)}
+        return {label: code for code, label in enumerate(self.labels + self.pooled)}
 
     @cached_property
     def _by_key(self) -> dict[str, float]:
@@ -190,6 +190,7 @@ class Encoder:
     """Further spellings of "no value"."""
     units: Mapping[str, str] = field(default_factory=dict)
     """Of the features and the target, where every training cell had one."""
+    clusters: Clusters | None = None
 
     @cached_property
     def names(self) -> list[str]:
@@ -201,17 +202,21 @@ class Encoder:
 
     @property
     def width(self) -> int:
-        return len(self.inputs)
+        """How many inputs the network takes. After them come the labels' codes, for the process."""
+        return int(np.sum(self.inputs[:, 1] != CODE))
 
     def encode(self, rows: Any) -> Encoded:
         """Encode a DataFrame, a list of dicts, or lists or a 2-D array in the order of `names`."""
         read = self._read(rows)
         inputs, familiar = self.inputs_of(read.values)
-        return Encoded(inputs, {} if familiar and not read.zoneless else self._warnings(read))
+        warnings = {} if familiar and not read.zoneless else self._warnings(read)
+        for row in self.clusters.far_rows(inputs) if self.clusters else ():
+            warnings.setdefault(row, [UNUSUAL])
+        return Encoded(inputs, warnings)
 
     def inputs_of(self, values: np.ndarray) -> tuple[np.ndarray, bool]:
         """The inputs, and whether no value calls for a warning."""
-        inputs = np.empty((len(values), self.width), np.float32)
+        inputs = np.empty((len(values), len(self.inputs)), np.float32)
         return inputs, compute_inputs(self.inputs, self._ranges, values, inputs)
 
     def values(self, rows: Any) -> np.ndarray:
@@ -240,6 +245,7 @@ class Encoder:
             "inputs": self.inputs,
             "missing": self.missing,
             "units": dict(self.units),
+            "clusters": self.clusters and self.clusters._asdict(),
         }
 
     @classmethod
@@ -253,7 +259,7 @@ class Encoder:
         if not (
             inputs.shape[1:] == (len(Input._fields),)
             and np.isin(inputs[:, 0], range(len(columns))).all()
-            and np.isin(inputs[:, 1], range(ZERO + 1)).all()
+            and np.isin(inputs[:, 1], range(CODE + 1)).all()
             and np.isfinite(inputs[:, :-1]).all()
             and not np.isinf(inputs).any()
             and (inputs[:, [3, 5]] > 0).all()
@@ -262,7 +268,9 @@ class Encoder:
         units = dict(plain.get("units", {}))
         if not all(isinstance(unit, str) for unit in units.values()):
             raise ValueError("its units are not text")
-        return cls(columns, inputs, Reading(missing=plain["missing"]).missing, units)
+        clusters = plain["clusters"] and Clusters.from_plain(plain["clusters"], len(inputs))
+        missing = Reading(missing=plain["missing"]).missing
+        return cls(columns, inputs, missing, units, clusters or None)
 
     def _read(self, rows: Any) -> _Read:
         if isinstance(rows, Columns):
@@ -320,8 +328,8 @@ class Encoder:
 
     @cached_property
     def _ranges(self) -> np.ndarray:
-        """Each column's lowest and highest value, and whether they are codes."""
-        return np.array([(*c.familiar, c.kind not in READERS) for c in self.columns], float)
+        """Each column's lowest and highest value, and how many common labels it has."""
+        return np.array([(*c.familiar, len(c.labels)) for c in self.columns], float)
 
     @cached_property
     def _all_numbers(self) -> bool:

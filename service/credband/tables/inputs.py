@@ -7,7 +7,8 @@ import numpy as np
 
 from credband.jit.compiling import inline, kernel
 
-LINEAR, ASINH, EQUALS, SINE, WEEKEND, ZERO = range(6)
+LINEAR, ASINH, EQUALS, SINE, WEEKEND, ZERO, CODE = range(7)
+NO_LABEL_CODE = -2.0
 # In standard deviations. Beyond any training row, yet far from overflow in float32.
 INPUT_LIMIT = 1e4
 
@@ -45,8 +46,12 @@ def _input(line: np.ndarray, values: np.ndarray, ranges: np.ndarray) -> float:
     value = values[column]
     if math.isnan(value):
         return line[6]
-    if ranges[column, 2] and value < 0:  # an unseen label
-        return math.nan
+    if function == CODE:
+        return value
+    if ranges[column, 2]:
+        if value < 0:  # an unseen label
+            return math.nan
+        value = min(value, ranges[column, 2])  # rare labels share the next code after the others
     x = (value - line[2]) / line[3]
     if function == ASINH:
         x = math.asinh(x)

@@ -2,11 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
+from credband.tables.clusters import fit_clusters
 from credband.tables.encoding import Column, Encoder
-from credband.tables.inputs import ASINH, EQUALS, LINEAR, SINE, WEEKEND, ZERO, Input
+from credband.tables.inputs import (
+    ASINH,
+    CODE,
+    EQUALS,
+    LINEAR,
+    NO_LABEL_CODE,
+    SINE,
+    WEEKEND,
+    ZERO,
+    Input,
+)
 from credband.tables.notation import DAY, READERS, Kind
 from credband.tables.spelling import Habit
 from credband.tables.values import floats
@@ -29,7 +41,7 @@ def fit_encoder(
 ) -> Encoder:
     label_columns = sum(kind not in READERS for kind in kinds.values())
     most_labels = int(np.clip(LABEL_INPUTS // max(label_columns, 1), *LABELS))
-    columns, inputs = [], []
+    columns, inputs, codes = [], [], []
     for at, ((name, kind), cells) in enumerate(zip(kinds.items(), arrays, strict=True)):
         if kind in READERS:
             values = floats(cells, kind, lambda text: None, ())
@@ -44,8 +56,11 @@ def fit_encoder(
             values = column.codes(cells)
         columns.append(column)
         inputs += _inputs(at, column, values, tame_tails)
+        if kind not in READERS:
+            learned = learns_from_gaps(int(np.isnan(values).sum()), len(values))
+            codes.append(Input(at, CODE, absent=NO_LABEL_CODE if learned else np.nan))
     units = {name: habit.unit for name, habit in habits.items() if habit.unit}
-    return Encoder(tuple(columns), np.array(inputs, float), missing, units)
+    return Encoder(tuple(columns), np.array(inputs + codes, float), missing, units)
 
 
 def learns_from_gaps(gaps: int, rows: int) -> bool:
@@ -97,8 +112,9 @@ def _inputs(at: int, column: Column, values: np.ndarray, tame_tails: bool) -> li
         if _on_a_clock(seen) and np.ptp(seen) > DAY / 2:
             inputs += [*_cycle(at, DAY), *_cycle(at, DAY / 2)]
     else:
+        pooled = np.minimum(seen, column.max)
         codes = range(1 if column.max == 1 else int(column.max) + 1)
-        inputs = [Input(at, EQUALS, code, 1.0, np.mean(seen == code), 0.5) for code in codes]
+        inputs = [Input(at, EQUALS, code, 1.0, np.mean(pooled == code), 0.5) for code in codes]
     if not learned:
         return inputs
     flag = Input(at, ZERO, mean=gaps.mean(), std=0.5, absent=2 * (1 - gaps.mean()))
@@ -150,3 +166,19 @@ def _mean_and_std(values: np.ndarray) -> tuple[float, float]:
 def _kurtosis(values: np.ndarray) -> float:
     squares = np.square(values - values.mean())
     return float(np.square(squares).mean() / (squares.mean() ** 2 or 1.0))
+
+
+def with_clusters(encoder: Encoder, values: np.ndarray) -> Encoder:
+    """One that knows where these training rows lie, and whose example row is among them."""
+    inputs, _ = encoder.inputs_of(values)
+    clusters = fit_clusters(inputs, np.flatnonzero(np.isin(encoder.inputs[:, 1], (LINEAR, ASINH))))
+    example = encoder.inputs_of(np.array([[column.typical for column in encoder.columns]]))[0]
+    if clusters is None or not clusters.far_rows(example):
+        return replace(encoder, clusters=clusters)
+    columns = (
+        replace(c, typical=float(np.quantile(seen, 0.5, method="lower")))
+        if c.kind in READERS and len(seen := cells[~np.isnan(cells)])
+        else c
+        for c, cells in zip(encoder.columns, values[clusters.largest(inputs)].T, strict=True)
+    )
+    return replace(encoder, columns=tuple(columns), clusters=clusters)

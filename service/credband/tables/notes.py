@@ -57,7 +57,7 @@ def _remarks(column: Column, inputs: np.ndarray, gaps: int) -> Iterator[str]:
     if ASINH in functions:
         yield "long tail drawn in"
     if column.pooled:
-        yield f"{len(column.pooled):,} rare pooled"
+        yield f"{len(column.pooled):,} of them rare"
     if gaps:
         yield f"{gaps:,} missing, {'marked as such' if ZERO in functions else 'filled in'}"
 

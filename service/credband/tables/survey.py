@@ -12,7 +12,7 @@ from credband.observations import Observations
 from credband.recipe import Recipe
 from credband.tables.cells import find, find_all
 from credband.tables.encoding import label_key
-from credband.tables.measuring import fewest_for_a_label, learns_from_gaps
+from credband.tables.measuring import learns_from_gaps
 from credband.tables.notation import Kind
 from credband.tables.parsing import parse_measured
 from credband.tables.reading import open_table
@@ -129,7 +129,7 @@ def _useless(column: pd.Series, kind: Kind, trusted: bool) -> str | None:
         return "constant"
     if trusted:
         return None
-    if counts is not None and _is_free_text(counts, len(column)):
+    if counts is not None and _is_free_text(counts):
         if _has_units(column):
             return f"text such as {counts.index[0]!r}; its units differ"
         return "an identifier" if counts.max() == 1 else f"free text ({len(counts):,} values)"
@@ -143,9 +143,10 @@ def _has_units(column: pd.Series) -> bool:
     return len(labels) > 3 and all(WITH_UNIT.fullmatch(text) for text in labels)
 
 
-def _is_free_text(counts: pd.Series, rows: int) -> bool:
-    common = counts[counts >= min(fewest_for_a_label(rows), 5)].sum()
-    return common < 0.5 * counts.sum() and len(counts) > min(0.5 * counts.sum(), FEWEST_DISTINCT)
+def _is_free_text(counts: pd.Series) -> bool:
+    """Whether most rows have a value of their own. The process learns from any that recurs."""
+    recurring = counts[counts > 1].sum()
+    return recurring < 0.5 * counts.sum() and len(counts) > min(0.5 * counts.sum(), FEWEST_DISTINCT)
 
 
 def _is_identifier(name: str, values: np.ndarray) -> bool:

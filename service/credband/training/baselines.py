@@ -6,6 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from credband.inference.interface import unwatched
+from credband.model.families import Families
 from credband.model.fitted import Model
 from credband.network.warm_start import warm_start
 from credband.observations import Splitter
@@ -36,12 +37,19 @@ def plain_network(data: Dataset, asked: Recipe) -> Model:
 
 
 def _with_constant_noise(data: Dataset, asked: Recipe) -> Setup:
-    plain = {"noise": "constant", "scale_target": True, "start": StartSettings(), "draws": None}
+    plain = {
+        "family": "network",
+        "noise": "constant",
+        "scale_target": True,
+        "start": StartSettings(),
+        "draws": None,
+    }
     return set_up(data, asked, likelihood="normal", transform="none", nonnegative=False, **plain)
 
 
 def _point_model(setup: Setup, weights: np.ndarray) -> Model:
-    return setup.model(setup.posterior(np.tile(weights, (1, 2, 1))))  # a posterior needs two draws
+    draws = np.tile(weights, (1, 2, 1))  # a posterior needs two
+    return setup.model(Families(setup.posterior(draws)))
 
 
 def _best_line(
@@ -52,18 +60,13 @@ def _best_line(
         basis, coordinates = np.linalg.qr(x.T.astype(float))
         line, error = _best_line(coordinates.T, y, splitter, rng)
         return np.append(basis @ line[:-1], line[-1]), error
-    count = np.clip(most_folds(splitter), *(ORDERED_FOLDS if splitter.ordered else FOLDS))
+    count = np.clip(splitter.most_folds, *(ORDERED_FOLDS if splitter.ordered else FOLDS))
     squares, checked = np.zeros(len(PENALTIES)), 0
     for kept, held in splitter.folds(count, rng):
         squares += _squared_errors(_lines(_products(x, y, kept)), _products(x, y, held))
         checked += len(held)
     lines = _lines(_products(x, y, np.arange(len(y))))
     return lines[:, squares.argmin()], squares.min() / checked
-
-
-def most_folds(splitter: Splitter) -> int:
-    """Each block can be held out once, except the earliest, which nothing comes before."""
-    return len(np.unique(splitter.block)) - splitter.ordered
 
 
 def _products(x: np.ndarray, y: np.ndarray, rows: np.ndarray) -> np.ndarray:

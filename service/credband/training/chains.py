@@ -14,6 +14,7 @@ from credband.inference.interface import Chain, Meter, unwatched
 from credband.network.density import NetworkProblem
 from credband.network.warm_start import random_start, warm_start
 from credband.support.cluster import on_cluster, run_tasks
+from credband.support.progress import Report
 
 Task = Callable[[Meter], Chain]
 
@@ -37,9 +38,7 @@ def run_chain(problem: NetworkProblem, seed: np.random.SeedSequence, meter: Mete
     return method.run(problem.density(keep_units=method.sweeps), start, problem.recipe, rng, meter)
 
 
-def run_chains(
-    problems: Sequence[NetworkProblem], report: Callable[[float], None]
-) -> list[list[Chain]]:
+def run_chains(problems: Sequence[NetworkProblem], report: Report) -> list[list[Chain]]:
     """Each problem's chains. Each has its own generator, so draws do not depend on the cores."""
     counts = [problem.recipe.chains for problem in problems]
     tasks = [
@@ -56,7 +55,7 @@ def run_chains(
     return [list(islice(chains, count)) for count in counts]
 
 
-def _on_threads(tasks: Sequence[Task], report: Callable[[float], None]) -> list[Chain]:
+def _on_threads(tasks: Sequence[Task], report: Report) -> list[Chain]:
     """This thread only reports the share done, so Ctrl-C reaches it at once and stops the rest."""
     done, stop = np.zeros((len(tasks), 16)), np.zeros(1)  # a cache line or two for each chain
     calls = [delayed(task)(Meter(line, stop)) for task, line in zip(tasks, done, strict=True)]
@@ -71,7 +70,7 @@ def _on_threads(tasks: Sequence[Task], report: Callable[[float], None]) -> list[
             stop[0] = 1
 
 
-def _on_workers(tasks: Sequence[Task], report: Callable[[float], None]) -> list[Chain]:
+def _on_workers(tasks: Sequence[Task], report: Report) -> list[Chain]:
     """A meter is shared memory, so on a cluster only finished chains count as progress."""
     report(0.0)
     unmetered = [partial(task, unwatched()) for task in tasks]

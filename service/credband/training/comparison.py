@@ -18,8 +18,9 @@ from credband.observations import Split, Splitter
 from credband.recipe import MethodName, Recipe, make_recipe
 from credband.support.cluster import run_tasks
 from credband.support.progress import Progress, rough
-from credband.training.baselines import most_folds, plain_network, ridge
+from credband.training.baselines import plain_network, ridge
 from credband.training.dataset import Dataset, open_dataset
+from credband.training.defaults import family_of
 from credband.training.fitting import fit, introduce
 
 Fold = dict[str, Any]
@@ -104,14 +105,23 @@ def compare(table: Any, recipe: Recipe, folds: int, progress: Progress) -> Compa
 
 
 def line_up(recipe: Recipe) -> list[Candidate]:
-    """The baselines, then every method with every kind of noise, unless the recipe names one."""
-    methods = [recipe.method] if "method" in recipe.model_fields_set else get_args(MethodName)
-    noises = [recipe.noise] if "noise" in recipe.model_fields_set else NOISES
+    """The baselines, each method's network with each kind of noise, the process and the blend.
+
+    A recipe that names a family, a method or a noise narrows the field.
+    """
+    given = recipe.model_fields_set
+    methods = [recipe.method] if "method" in given else get_args(MethodName)
+    noises = [recipe.noise] if "noise" in given else NOISES
+    networks = {
+        _name(m, n): {"family": "network", "method": m, "noise": n}
+        for m, n in product(methods, noises)
+    }
+    changes = networks | {"Gaussian process": {"family": "gp"}, "blend": {"family": "blend"}}
     recipe = _changed(recipe, {"start": {"median_of": None}})
-    ours = [
-        Candidate(_name(method, noise), fit, _changed(recipe, {"method": method, "noise": noise}))
-        for method, noise in product(methods, noises)
-    ]
+    narrowed = given & {"method", "noise"} and family_of(recipe) == "network"
+    family = "network" if narrowed else recipe.family
+    wanted = (name for name in changes if family in ("auto", changes[name]["family"]))
+    ours = [Candidate(name, fit, _changed(recipe, changes[name])) for name in wanted]
     baselines = {"ridge": ridge, "plain network": plain_network}
     return [Candidate(name, fitter, recipe) for name, fitter in baselines.items()] + ours
 
@@ -126,7 +136,7 @@ def run_trial(candidate: Candidate, data: Dataset, split: Split) -> Fold:
         seconds = time.perf_counter() - started
     except InputError as error:
         raise InputError(f"Cannot fit {candidate.name} on one of the folds. {error}") from None
-    return {**score(model.predict(held.frame), held.observed), "seconds": seconds}
+    return {**score((model.predict(held.frame), held.observed)), "seconds": seconds}
 
 
 def _compile(candidate: Candidate) -> None:
@@ -140,7 +150,7 @@ def _splits(splitter: Splitter, folds: int, seed: int) -> list[Split]:
     if folds < 2:
         raise InputError(f"A standard error needs at least 2 folds, not {folds}.")
     finer = "or choose a finer column for any `group` or `order_by`"
-    if folds > (most := most_folds(splitter)):
+    if folds > (most := splitter.most_folds):
         raise InputError(f"These rows allow {most} folds, not {folds}. Ask for fewer, {finer}.")
     splits = list(splitter.folds(folds, np.random.default_rng(seed)))
     if any(np.ptp(splitter.block[kept]) == 0 for kept, _ in splits):

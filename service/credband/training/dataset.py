@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from credband.errors import InputError
-from credband.observations import Observations, Splitter
+from credband.observations import Observations, Split, Splitter
 from credband.recipe import Recipe
 from credband.tables.cells import as_array, match
 from credband.tables.encoding import Encoder
@@ -41,6 +41,22 @@ class Dataset:
 
     def subset(self, rows: np.ndarray | slice) -> "Dataset":
         return Dataset(self.whole, self.rows[rows], self.splitter.subset(rows), self.survey)
+
+    def sample(self, most: int) -> "Dataset":
+        return self.subset(np.random.default_rng(0).permutation(len(self))[:most])
+
+    def usable_folds(self, count: int, rng: np.random.Generator) -> list[Split]:
+        """Of at most `count` folds, those that leave enough to fit on."""
+        count = min(count, self.splitter.most_folds)
+        y = self.observed.values
+        block = self.splitter.block
+        folds = self.splitter.folds(count, rng) if count > 1 else ()
+        enough = (
+            (kept, held)
+            for kept, held in folds
+            if len(kept) >= max(0.4 * len(self), FEWEST_ROWS / 2)
+        )
+        return [(kept, held) for kept, held in enough if np.ptp(y[kept]) and np.ptp(block[kept])]
 
     def encoder(self, recipe: Recipe) -> Encoder:
         """Measured on these rows alone."""

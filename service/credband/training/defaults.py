@@ -14,6 +14,7 @@ MANY_ROWS = 4000
 # Each of these holds from its number of rows on.
 NOISE_HIDDEN = {0: (4,), MANY_ROWS: (8,), 20_000: (16,)}
 GRADIENTS = {0: 10_000, MANY_ROWS: 20_000}  # a chain's: a narrow posterior takes longer to cross
+WEIGHT_FOR_SHORT_RUN = {0: 1.0, 1500: 0.01, MANY_ROWS: 0.25}  # of the process
 FEWEST_GRADIENTS = 1000  # whatever they cost
 # Work is counted in gradients x rows x weights. One recent core does about 10¹⁰ a second.
 WORK_A_SECOND = 1e10
@@ -21,9 +22,12 @@ WORK_A_CHAIN = 2e11
 EFFORT = {"quick": 0.5, "normal": 1, "thorough": 2}  # times the chains, and times their length
 
 
-def resolve(asked: Recipe, rows: int, inputs: int) -> ResolvedRecipe:
+def resolve(asked: Recipe, rows: int, inputs: int, process_weight: float = 0.0) -> ResolvedRecipe:
     """Fill in sizes and lengths. Any other choice that is still open takes its plainest form."""
     method, effort = METHODS[asked.method], EFFORT[asked.effort]
+    # Beside a process, a longer run of the network adds too little for its cost.
+    if asked.draws is None and process_weight >= _for(rows, WEIGHT_FOR_SHORT_RUN):
+        effort = max(effort / 2, EFFORT["quick"])
     widths = {"hidden": _for(rows, method.hidden), "noise_hidden": _for(rows, NOISE_HIDDEN)}
     recipe = asked.model_copy(update={k: v for k, v in widths.items() if getattr(asked, k) is None})
     size = weights(recipe, inputs)
@@ -39,12 +43,22 @@ def resolve(asked: Recipe, rows: int, inputs: int) -> ResolvedRecipe:
     require_at_most(chains * iterations, MOST_STEPS, "steps in all", "Give fewer --iterations.")
     require_at_most(draws * size, MOST_STORED, "numbers to store", "Give fewer --draws.")
 
-    choices = dict(recipe, chains=chains, iterations=iterations, draws=draws)
+    choices = dict(
+        recipe, family=family_of(asked), chains=chains, iterations=iterations, draws=draws
+    )
     for name in METHODS.keys() & choices.keys():
         choices[name] = settings_of(asked, name).resolved(effort * gradients).model_dump()
     plainest = {"likelihood": "normal", "transform": "none", "nonnegative": False}
     choices |= {key: plain for key, plain in plainest.items() if choices[key] in ("auto", None)}
     return ResolvedRecipe.checked(choices)
+
+
+def family_of(asked: Recipe) -> str:
+    """A recipe that describes a particular network gets that network alone."""
+    particular = (
+        asked.method != "mclmc" or asked.hidden is not None or not isinstance(asked.noise, str)
+    )
+    return asked.family if asked.family != "auto" else "network" if particular else "blend"
 
 
 def weights(recipe: Recipe, inputs: int) -> int:

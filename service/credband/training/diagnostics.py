@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from credband.gp.fitting import BURN_IN
 from credband.inference import METHODS
 from credband.inference.interface import Chain
-from credband.model.records import Diagnostics, PredictionMixing
+from credband.model.records import DensityMixing, Diagnostics, PredictionMixing
 from credband.network.density import NetworkProblem
 from credband.network.posterior import NetworkPosterior
 from credband.observations import Observations
@@ -47,18 +48,12 @@ def diagnose(
     first = int((0.5 if METHODS[recipe.method].variational else discarded) * recipe.iterations)
     settled = np.array([chain.log_density[first:] for chain in chains])
     sample = np.random.default_rng(recipe.seed).permutation(rows)[:SAMPLED_ROWS]
-    inputs, observed = (
-        problem.inputs[sample],
-        problem.observed[sample].mapped(posterior.transform.inverse),
-    )
+    inputs = problem.inputs[sample]
+    observed = problem.observed[sample].mapped(posterior.transform.inverse)
     divergences = sum(chain.stalls for chain in chains)
     return {
         "burn_in": discarded,
-        "log_density": {
-            "mean": _plain(settled.mean()),
-            "r_hat": _plain(r_hat(settled)),
-            "ess": _plain(ess(settled)),
-        },
+        "log_density": _density_mixing(settled),
         "predictions": _agreement(posterior, inputs),
         "divergences": divergences,
         "warnings": [
@@ -224,3 +219,31 @@ def _integrated_time(correlation: np.ndarray) -> float:
     even = correlation[2 * last]  # half of the last pair steadies the estimate
     tail = even if pairs[last] >= 0 else max(even, 0)
     return float(2 * np.minimum.accumulate(pairs[:last]).sum() - 1 + tail)
+
+
+def diagnose_process(chain: Chain) -> Diagnostics:
+    """For a model with no network. One that was optimised has a single draw, and nothing to mix."""
+    discarded = BURN_IN if len(chain.draws) > 1 else 0.0
+    settled = chain.log_density[
+        None, int(discarded * len(chain.log_density)) if discarded else -1 :
+    ]
+    return {
+        "burn_in": discarded,
+        "log_density": _density_mixing(settled),
+        "predictions": {
+            "rows": 0,
+            "r_hat": None,
+            "ess": None,
+            "worst_r_hat": None,
+            "worst_ess": None,
+        },
+        "warnings": [],
+    }
+
+
+def _density_mixing(settled: np.ndarray) -> DensityMixing:
+    return {
+        "mean": _plain(settled.mean()),
+        "r_hat": _plain(r_hat(settled)),
+        "ess": _plain(ess(settled)),
+    }

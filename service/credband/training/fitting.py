@@ -1,34 +1,42 @@
 """From a table and a recipe to a model: first a check on held-out rows, then the fit on all."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import cpu_count
+from threadpoolctl import threadpool_limits
 
 from credband.errors import InputError
 from credband.evaluation.scores import holdout_warnings, score
+from credband.gp.fitting import fit_process
 from credband.inference import METHODS, settings_of
-from credband.model.fitted import Model, asked_recipe, load
+from credband.model.families import Families
+from credband.model.fitted import Model, asked_recipe, families_of, load
 from credband.model.records import HeldOutScores
 from credband.network.adjustments import ADJUSTMENTS
+from credband.observations import Split
 from credband.recipe import Recipe, make_recipe, read_recipe
 from credband.schemas import ModelWarning
 from credband.support.files import user_path
-from credband.support.progress import Progress, choose_progress
+from credband.support.progress import Progress, Report, choose_progress, within
 from credband.tables.encoding import Encoder
+from credband.tables.measuring import with_clusters
 from credband.tables.notes import explain, table_warnings
 from credband.training import defaults
 from credband.training.baselines import ridge
+from credband.training.blending import weigh
 from credband.training.chains import run_chains
 from credband.training.dataset import Dataset, open_dataset
-from credband.training.diagnostics import diagnose, shorten
+from credband.training.diagnostics import diagnose, diagnose_process, shorten
 from credband.training.screening import FEWEST_ROWS
 from credband.training.selection import choose
 from credband.training.setup import set_up
 
-TRIALS_SHARE = 0.15
+FEWEST_FOR_ONE_HOLDOUT = 100
+MOST_FOLDS = 10
+CLUSTERED_ROWS = 4000
 LONG_RUN_SECONDS = 3600
 
 RecipeSource = str | PathLike[str] | Mapping[str, Any] | Model | None
@@ -45,7 +53,8 @@ class Check(NamedTuple):
 class Training(NamedTuple):
     model: Model
     data: Dataset
-    check: Check | None
+    checks: list[Check]
+    """One, or on a small table one for each fold. None without a holdout."""
 
 
 def train(
@@ -93,50 +102,94 @@ def run_training(table: Any, recipe: Recipe, progress: Progress) -> Training:
     for note in notes:
         progress.note(note)
 
-    def stage(name: str, start: float, end: float) -> Callable[[float], None]:
-        return lambda done: progress.update(name, (start + (end - start) * done) or None)
+    splits = [
+        (data.subset(np.sort(kept)), data.subset(held)) for kept, held in _holdouts(data, recipe)
+    ]
+    ends = np.cumsum([0, *(len(kept) for kept, _ in splits), len(data)])
 
-    check, checked = None, 0.0
-    if recipe.holdout:
-        split = data.splitter.hold_out(recipe.holdout, np.random.default_rng(recipe.seed))
-        kept, held = (data.subset(np.sort(rows)) for rows in split)
-        if len(kept) < FEWEST_ROWS / 2:
-            raise InputError(
-                f"--holdout {recipe.holdout:g} leaves {len(kept)} of the {len(data)} rows to fit "
-                "on. Give a smaller share, such as 0.2."
-            )
-        checked = len(kept) / (len(kept) + len(data))
-        check = Check(fit(kept, recipe, stage("Checking", 0, checked)), kept, held)
-    model = fit(data, recipe, stage("Fitting", checked, 1), check and _scores(check), warnings)
+    def stage(name: str, number: int) -> Report:
+        start, end = ends[number : number + 2] / ends[-1]
+        return lambda done: progress.update(name, float(start + (end - start) * done) or None)
+
+    checks = [
+        Check(fit(kept, recipe, stage("Checking", at)), kept, held)
+        for at, (kept, held) in enumerate(splits)
+    ]
+    model = fit(
+        data, recipe, stage("Fitting", len(splits)), _scores(checks) if checks else None, warnings
+    )
+    if not families_of(model).process:
+        for column in (column for column in encoder.columns if column.pooled):
+            rare = f"{len(column.pooled):,} rare labels of {column.name!r}"
+            progress.note(f"With no Gaussian process in the model, the {rare} count as one.")
     for warning in model.diagnostics["warnings"][len(warnings) :]:
         progress.note(f"Warning: {warning['message']}")
-    return Training(model, data, check)
+    return Training(model, data, checks)
+
+
+def _holdouts(data: Dataset, recipe: Recipe) -> list[Split]:
+    """A handful of held-out rows would say little, so a small table is cross-validated."""
+    if not recipe.holdout:
+        return []
+    rng, count = np.random.default_rng(recipe.seed), min(round(1 / recipe.holdout), MOST_FOLDS)
+    if (
+        len(data) < FEWEST_FOR_ONE_HOLDOUT
+        and count > 1
+        and (folds := data.usable_folds(count, rng))
+    ):
+        return folds
+    kept, held = data.splitter.hold_out(recipe.holdout, rng)
+    if len(kept) < FEWEST_ROWS / 2:
+        raise InputError(
+            f"--holdout {recipe.holdout:g} leaves {len(kept)} of the {len(data)} rows to fit on. "
+            "Give a smaller share, such as 0.2."
+        )
+    return [(kept, held)]
 
 
 def fit(
     data: Dataset,
     asked: Recipe,
-    report: Callable[[float], None] = lambda done: None,
+    report: Report = lambda done: None,
     scores: HeldOutScores | None = None,
     warnings: Sequence[ModelWarning] = (),
 ) -> Model:
-    """Trials settle what the recipe leaves open, the chains run, and their draws are adjusted.
+    """Trials settle what the recipe leaves open and weigh the families, and then each is fitted.
 
-    `report` hears the share of the work that is done. The model records the `scores` of an earlier
-    check, and the `warnings` about its table.
+    The model records the `scores` of an earlier check, and the `warnings` about its table.
     """
-    chosen = choose(data, asked, lambda done: report(TRIALS_SHARE * done))
-    setup = set_up(data, asked, **chosen)
-    problem = setup.problem
-    chains = run_chains([problem], lambda done: report(TRIALS_SHARE + (1 - TRIALS_SHARE) * done))[0]
-    posterior = setup.posterior([chain.draws for chain in chains])
-    diagnostics = diagnose(chains, posterior, problem)
-    held_out = holdout_warnings(scores) if scores else ()
-    diagnostics["warnings"] = [*warnings, *diagnostics["warnings"], *held_out]
+    family, chosen = defaults.family_of(asked), choose(data, asked, within(report, 0, 0.15))
+    weight, start, done = float(family == "gp"), None, 0.15
+    if family == "blend":
+        weight, start = weigh(data, asked, chosen, within(report, done, done := 0.4))
+    setup = set_up(data, asked, weight, **chosen)
+    network = process = None
+    with threadpool_limits(1):
+        if weight:
+            process, chain = fit_process(
+                setup.process,
+                np.random.default_rng(asked.seed),
+                start,
+                within(report, done, done := 1.0 if family == "gp" else 0.55),
+            )
+        encoder = with_clusters(
+            setup.encoder, setup.encoder.values(data.sample(CLUSTERED_ROWS).frame)
+        )
+    if family == "gp":
+        chains, diagnostics = [chain], diagnose_process(chain)
+        lengths = {"chains": 1, "iterations": len(chain.log_density)}
+        setup = setup._replace(recipe=setup.recipe.model_copy(update=lengths))
+    else:
+        (chains,) = run_chains([setup.problem], within(report, done, 1))
+        network = setup.posterior([chain.draws for chain in chains])
+        diagnostics = diagnose(chains, network, setup.problem)
+        for adjust in ADJUSTMENTS:
+            network = adjust(network, setup.problem)
+    sampling = diagnostics["warnings"] if weight < 1 else ()  # of a network that has no say
+    diagnostics["warnings"] = [*warnings, *sampling, *(holdout_warnings(scores) if scores else ())]
     diagnostics["set_aside"] = data.survey.aside
-    for adjust in ADJUSTMENTS:
-        posterior = adjust(posterior, problem)
-    return setup.model(posterior, scores, diagnostics, shorten(chains))
+    families = Families(network, process, weight)
+    return setup._replace(encoder=encoder).model(families, scores, diagnostics, shorten(chains))
 
 
 def introduce(data: Dataset, encoder: Encoder, progress: Progress) -> list[ModelWarning]:
@@ -161,8 +214,16 @@ def cost_notes(asked: Recipe, rows: int, inputs: int) -> Iterator[str]:
         )
 
 
-def _scores(check: Check) -> HeldOutScores:
-    model, kept, held = check
-    ours = score(model.predict(held.frame), held.observed)
-    linear = score(ridge(kept, asked_recipe(model)).predict(held.frame), held.observed)
-    return {**ours, "ridge_rmse": linear["rmse"], "ridge_crps": linear["crps"]}
+def _scores(checks: Sequence[Check]) -> HeldOutScores:
+    ours = score(*((model.predict(held.frame), held.observed) for model, _, held in checks))
+    lines = (ridge(kept, asked_recipe(model)) for model, kept, _ in checks)
+    linear = score(
+        *(
+            (line.predict(c.held.frame), c.held.observed)
+            for line, c in zip(lines, checks, strict=True)
+        )
+    )
+    scores: HeldOutScores = {**ours, "ridge_rmse": linear["rmse"], "ridge_crps": linear["crps"]}
+    if checks[1:]:
+        scores["folds"] = len(checks)
+    return scores

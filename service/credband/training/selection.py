@@ -1,18 +1,19 @@
 """Choose what a recipe leaves to the data, by short trial fits on part of the training rows."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
 
 from credband.evaluation.scores import crps, log_score
+from credband.model.families import Families
 from credband.model.fitted import Model
 from credband.predictive.likelihoods import LIKELIHOODS, NORMAL, SHAPES
 from credband.predictive.likelihoods.student_t import FREEDOM
 from credband.predictive.transforms import fit_transform
 from credband.recipe import Recipe, StartSettings
+from credband.support.progress import Report
 from credband.training.chains import run_chains
 from credband.training.dataset import Dataset
 from credband.training.defaults import MANY_ROWS
@@ -71,7 +72,7 @@ class Trial:
         return clear and self.crps < other.crps
 
 
-def choose(data: Dataset, asked: Recipe, report: Callable[[float], None]) -> dict[str, Any]:
+def choose(data: Dataset, asked: Recipe, report: Report) -> dict[str, Any]:
     """The `likelihood`, the `transform` and the `resolution`."""
     y = data.observed.values
     step = recording_step(y) if asked.resolution is None else asked.resolution
@@ -91,14 +92,14 @@ def choose(data: Dataset, asked: Recipe, report: Callable[[float], None]) -> dic
     if not (open_step or open_shape or forms[1:]):
         return {**forms[0]._asdict(), "resolution": step}
 
-    def attempt(
-        forms: list[Form], report: Callable[[float], None], **longer: int
-    ) -> dict[Form, Trial]:
+    def attempt(forms: list[Form], report: Report, **longer: int) -> dict[Form, Trial]:
         settings = {**TRIAL, **longer, "resolution": step}
         setups = [set_up(fitted, asked, **form._asdict(), **settings) for form in forms]
         runs = run_chains([setup.problem for setup in setups], report)
         return {
-            form: Trial(setup.model(setup.posterior([chain.draws for chain in run])), tested)
+            form: Trial(
+                setup.model(Families(setup.posterior([chain.draws for chain in run]))), tested
+            )
             for form, setup, run in zip(forms, setups, runs, strict=True)
         }
 

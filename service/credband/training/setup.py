@@ -7,31 +7,33 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from credband.errors import InputError
-from credband.model.fitted import Model, load, network_of
+from credband.gp.fitting import ProcessProblem
+from credband.model.families import Families
+from credband.model.fitted import Model, families_of, load
 from credband.model.row_digests import remember
 from credband.network.density import NetworkProblem
 from credband.network.layout import Layout
 from credband.network.noise import Noise, mean_outputs
 from credband.network.posterior import NetworkPosterior, find_fills
 from credband.predictive.likelihoods import LIKELIHOODS, NORMAL, SHAPES, VARIANCE
-from credband.predictive.transforms import Transform, fit_transform
+from credband.predictive.transforms import WIDEST_LOG, Transform, fit_transform
 from credband.recipe import Recipe, ResolvedRecipe
 from credband.tables.encoding import Encoder
+from credband.tables.inputs import CODE, EQUALS, NO_LABEL_CODE
 from credband.training import defaults
 from credband.training.dataset import Dataset
 
 LEAST_VARIANCE = 1e-12  # float32 resolves nothing finer in a standardised target
 LEAST_SPAN, MOST_SPAN = 1e-100, 1e100  # of the target, whose variance must stay a float64
 PART_ROWS = 8192
-WIDEST_LOG = 3.0  # behind a log, a mean is exp(location + scale² / 2)
 
 
 class Setup(NamedTuple):
     problem: NetworkProblem
+    process: ProcessProblem
     encoder: Encoder
-    transform: Transform
+    recipe: ResolvedRecipe
     asked: Recipe
-    fills: np.ndarray
     digests: np.ndarray
     rows: int
     """With any copies, which are part of the table though they count once."""
@@ -40,36 +42,51 @@ class Setup(NamedTuple):
         draws, problem = np.asarray(draws, np.float32), self.problem
         if not np.isfinite(draws).all():
             raise InputError("The fit diverged. Try the defaults, or a lower learning rate.")
-        return NetworkPosterior(draws, problem.layout, problem.noise, self.transform, self.fills)
+        transform, fills = self.process.transform, self.process.fills[: self.encoder.width]
+        return NetworkPosterior(draws, problem.layout, problem.noise, transform, fills)
 
-    def model(self, posterior: NetworkPosterior, *record: Any) -> Model:
+    def model(self, families: Families, *record: Any) -> Model:
         """`record` is the scores, the diagnostics and the traces, if there are any."""
-        recipe = self.problem.recipe
-        return Model(self.encoder, posterior, recipe, self.asked, self.rows, self.digests, *record)
+        return Model(
+            self.encoder, families, self.recipe, self.asked, self.rows, self.digests, *record
+        )
 
 
-def set_up(data: Dataset, asked: Recipe, **chosen: object) -> Setup:
-    """`chosen` settles what `asked` leaves to the data. The rest takes its plainest form."""
+def set_up(data: Dataset, asked: Recipe, weight: float = 0.0, /, **chosen: object) -> Setup:
+    """`chosen` settles what `asked` leaves to the data. `weight` is that of the process."""
     y = data.observed.values
     if np.ptp(y) == 0:
         raise InputError(f"The target {asked.target!r} is constant: there is nothing to predict.")
     encoder = data.encoder(asked)
     facts = {
+        "family": defaults.family_of(asked),
         "target": data.survey.target,
         "columns": data.survey.headless_names,
         "nonnegative": is_nonnegative(data, asked),
     }
-    recipe = defaults.resolve(asked.model_copy(update=facts | chosen), len(data), encoder.width)
+    recipe = defaults.resolve(
+        asked.model_copy(update=facts | chosen), len(data), encoder.width, weight
+    )
     transform = _transform(y, recipe)
     inputs, observed = _inputs(encoder, data), data.observed.mapped(transform.forward)
     digests, fills = remember(inputs, observed.values), find_fills(inputs, encoder.inputs[:, 0])
-    np.copyto(inputs, fills.mean(1), where=np.isnan(inputs))
+    functions = encoder.inputs[:, 1]
+    np.copyto(
+        inputs, np.where(functions == CODE, NO_LABEL_CODE, fills.mean(1)), where=np.isnan(inputs)
+    )
     noise = _noise(recipe, transform, y)
     layout = _layout(recipe, encoder.width, noise)
     given = _median_start(recipe, layout, encoder.names)
-    problem = NetworkProblem(inputs, observed, data.splitter, layout, noise, recipe, given)
+    problem = NetworkProblem(
+        inputs[:, : encoder.width], observed, data.splitter, layout, noise, recipe, given
+    )
+    numbers = np.flatnonzero(~np.isin(functions, (EQUALS, CODE)))
+    labels = np.flatnonzero(functions == CODE)
+    kind = recipe.noise if isinstance(recipe.noise, str) else "fixed"
+    floor = noise.floor * (1 if noise.learned else VARIANCE[noise.shape])
+    process = ProcessProblem(inputs, observed, numbers, labels, fills, transform, floor, kind)
     rows = len(data) + (data.screening.copies if data.screening else 0)
-    return Setup(problem, encoder, transform, asked, fills, digests, rows)
+    return Setup(problem, process, encoder, recipe, asked, digests, rows)
 
 
 def is_nonnegative(data: Dataset, asked: Recipe) -> bool:
@@ -77,7 +94,7 @@ def is_nonnegative(data: Dataset, asked: Recipe) -> bool:
 
 
 def _inputs(encoder: Encoder, data: Dataset) -> np.ndarray:
-    inputs = np.empty((len(data), encoder.width), np.float32)
+    inputs = np.empty((len(data), len(encoder.inputs)), np.float32)
     for start in range(0, len(inputs), PART_ROWS):
         part = slice(start, start + PART_ROWS)
         inputs[part], _ = encoder.inputs_of(encoder.values(data.subset(part).frame))
@@ -130,7 +147,9 @@ def _median_start(recipe: ResolvedRecipe, layout: Layout, features: list[str]) -
     if path is None:
         return None
     other = load(path)
-    theirs = network_of(other).layout
+    if not (network := families_of(other).network):
+        raise InputError(f"{path} has no network to start from.")
+    theirs = network.layout
     if len(other.draws) > 1:
         raise InputError(
             f"{path} has {len(other.draws)} chains, and a median across chains is no network at "

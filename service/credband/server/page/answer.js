@@ -33,7 +33,11 @@ export function showAnswer({ mean, std, noise_std, model_std, intervals, warning
 function showWarnings(warnings) {
   const items = warnings
     .slice(0, MOST_WARNINGS)
-    .map(({ column, message }) => html("li", {}, html("bdi", {}, column), `: ${message}`));
+    .map(({ column, message }) =>
+      column === null
+        ? html("li", {}, message)
+        : html("li", {}, html("bdi", {}, column), `: ${message}`),
+    );
   const more = warnings.length - items.length;
   if (more) items.push(html("li", {}, `And ${more} more, marked in the form.`));
   byId("warnings").replaceChildren(...items);

@@ -1,0 +1,1 @@
+"""The Gaussian process: its covariance, nearest neighbours, fitting, and its draws' components."""

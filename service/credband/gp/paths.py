@@ -1,0 +1,59 @@
+"""Draws that are whole functions, so that they say how errors at different rows go together.
+
+A prior function of random Fourier features, less what its values at the training rows predict of
+it, is a posterior function (Wilson and others: "Pathwise conditioning of Gaussian processes").
+"""
+
+import numpy as np
+
+from credband.gp.covariance import LINEAR, NOISE, QUADRATIC, ROUGH, SMOOTH, unpack
+from credband.gp.kriging import Solver, interpolation
+
+FEATURES = 256  # of the smooth part, and as many of the rough
+CODES = 1021  # labels and training rows this far apart share their random numbers
+
+
+class Paths:
+    def __init__(self, solver: Solver, count: int) -> None:
+        numbers, rng = len(solver.knots), np.random.default_rng(0)
+        c = unpack(solver.parameters[0], numbers, len(solver.fills) - numbers)
+        self._solver, self._numbers, self._amplitudes = solver, numbers, c.amplitudes
+        # A Matérn 5/2's frequencies are Student's t.
+        mixing = np.sqrt(5 / rng.chisquare(5, FEATURES))
+        self._smooth = (
+            np.sqrt(c.smooth[:numbers, None]) * rng.normal(size=(numbers, FEATURES)) * mixing
+        )
+        self._rough = c.rough[:numbers, None] * rng.standard_cauchy((numbers, FEATURES))
+        self._phase, size = rng.uniform(0, 2 * np.pi, 2 * FEATURES), (CODES, FEATURES)
+        self._labels = []
+        for smooth, rough, own in zip(c.smooth[numbers:], c.rough[numbers:], c.own, strict=True):
+            cut = rng.uniform(0, 2 * np.pi, size) * (rng.exponential(size=FEATURES) < rough)
+            phases = np.hstack([np.sqrt(smooth) * rng.normal(size=size) * mixing, cut])
+            self._labels.append(
+                (phases.astype(np.float32), np.sqrt(own) * rng.normal(size=(CODES, count)))
+            )
+        heights = np.repeat(np.sqrt(2 * c.amplitudes[[SMOOTH, ROUGH]] / FEATURES), FEATURES)
+        self._heights = heights[:, None] * rng.normal(size=(2 * FEATURES, count))
+        self._slopes, self._level = rng.normal(size=(3, numbers, count)), rng.normal(size=count)
+        self._noise = np.sqrt(solver.floor + c.amplitudes[NOISE]) * rng.normal(size=(CODES, count))
+
+    def scores(self, points: np.ndarray) -> np.ndarray:
+        """Points x paths, with a mean square of 1 at each point."""
+        rows, weights = interpolation(self._solver, points)
+        needed, place = np.unique(rows, return_inverse=True)
+        measured = self._prior(self._solver.tree.points[:, needed]) + self._noise[needed % CODES]
+        left = self._prior(points) - np.einsum(
+            "ik,ikp->ip", weights, measured[place.reshape(rows.shape)]
+        )
+        return left / np.sqrt(np.square(left).mean(1, keepdims=True) + 1e-300)
+
+    def _prior(self, points: np.ndarray) -> np.ndarray:
+        x, ranks, codes = np.split(points.T.astype(float), [self._numbers, 2 * self._numbers], 1)
+        angles = np.hstack([x @ self._smooth, ranks @ self._rough])
+        slope, left, right = x @ self._slopes
+        values = self._level + np.sqrt(self._amplitudes[LINEAR]) * slope
+        values += np.sqrt(self._amplitudes[QUADRATIC]) * left * right
+        for (phases, effects), code in zip(self._labels, codes.T.astype(int) % CODES, strict=True):
+            angles += phases[code]
+            values += effects[code]
+        return values + np.cos(angles + self._phase) @ self._heights

@@ -1,0 +1,117 @@
+"""Where the training rows lie, so that a new combination of familiar numbers can be told.
+
+The numbers are whitened, which brings out a broken tie such as a mixture's total, and summed up by
+k-means centres, which bring out holes. No centre stands for fewer than three distinct rows.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from credband.jit.compiling import kernel
+from credband.schemas import RowWarning
+
+MOST_NUMBERS = 128
+FEWEST_ROWS = 10
+MOST_CENTRES = 64
+FEWEST_MEMBERS = 3
+THINNEST = 0.01  # of an input's variance: no direction counts as having less
+FOLDS = 5
+REACH = 1.25  # times the distance that 99% of held-out rows stay within
+UNUSUAL = RowWarning(
+    code="unusual_combination",
+    column=None,
+    message="Each value is within its training range, but no training row is like this one.",
+)
+
+
+class Clusters(NamedTuple):
+    """In the whitened space, a row is far if it is more than 1 from every centre."""
+
+    inputs: np.ndarray
+    whitening: np.ndarray
+    centres: np.ndarray  # a column for each
+
+    def far_rows(self, inputs: np.ndarray) -> list[int]:
+        """A row with a missing number is never far."""
+        rows = np.empty(len(inputs), np.int64)
+        return rows[: _find_far(*self, inputs, np.empty(self.centres.shape[1]), rows)].tolist()
+
+    def largest(self, inputs: np.ndarray) -> np.ndarray:
+        """Which rows belong to the cluster that has most of them."""
+        nearest = _squares(
+            np.nan_to_num(inputs[:, self.inputs]) @ self.whitening.T, self.centres.T
+        ).argmin(1)
+        return nearest == np.bincount(nearest).argmax()
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any], inputs: int) -> "Clusters":
+        """The kernel checks no bounds, so the sizes are checked here."""
+        chosen = np.array(plain["inputs"], int)
+        whitening, centres = (np.array(plain[name], float, order="C") for name in cls._fields[1:])
+        square = whitening.shape == chosen.shape * 2 == centres.shape[:1] * 2
+        if not (square and centres.ndim == 2 and np.isin(chosen, range(inputs)).all()):
+            raise ValueError("its clusters do not fit its inputs")
+        return cls(chosen, whitening, centres)
+
+
+@kernel
+def _find_far(
+    chosen: np.ndarray,
+    whitening: np.ndarray,
+    centres: np.ndarray,
+    inputs: np.ndarray,
+    squares: np.ndarray,
+    rows: np.ndarray,
+) -> int:
+    count = 0
+    for row in range(len(inputs)):
+        for k in range(len(squares)):
+            squares[k] = 0.0
+        for axis in range(len(chosen)):
+            white = 0.0
+            for j in range(len(chosen)):
+                white += whitening[axis, j] * inputs[row, chosen[j]]
+            for k in range(len(squares)):
+                squares[k] += (white - centres[axis, k]) ** 2
+        far = True
+        for square in squares:
+            far &= square > 1
+        rows[count] = row
+        count += far
+    return count
+
+
+def fit_clusters(inputs: np.ndarray, chosen: np.ndarray) -> Clusters | None:
+    """Rows that repeat a setting count once, or a held-out replicate would always seem near."""
+    rng, numbers = np.random.default_rng(0), inputs[:, chosen].astype(float)
+    numbers = rng.permutation(np.unique(numbers[~np.isnan(numbers).any(1)], axis=0))
+    if len(numbers) < FEWEST_ROWS or not 0 < len(chosen) <= MOST_NUMBERS:
+        return None
+    fold, held = np.arange(len(numbers)) % FOLDS, []
+    for number in range(FOLDS):
+        whitening, centres = _summarise(numbers[fold != number])
+        held.append(_squares(numbers[fold == number] @ whitening.T, centres).min(1))
+    reach = REACH * np.sqrt(np.quantile(np.concatenate(held), 0.99, method="higher"))
+    whitening, centres = _summarise(numbers)
+    return Clusters(
+        chosen, np.ascontiguousarray(whitening / reach), np.ascontiguousarray(centres.T / reach)
+    )
+
+
+def _summarise(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The whitening, and the centres after a few rounds of Lloyd's algorithm."""
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(numbers.T)))
+    whitening = (axes / np.sqrt(variances + THINNEST)).T
+    white = numbers @ whitening.T
+    centres = white[: min(len(white) // (2 * FEWEST_MEMBERS), MOST_CENTRES)]
+    for _ in range(6):
+        members = _squares(white, centres).argmin(1) == np.arange(len(centres))[:, None]
+        members = members[members.sum(1) >= FEWEST_MEMBERS]
+        centres = members @ white / members.sum(1, keepdims=True)
+    return whitening, centres
+
+
+def _squares(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    lengths = np.square(rows).sum(1)[:, None] + np.square(centres).sum(1)
+    return np.maximum(lengths - 2 * rows @ centres.T, 0)

@@ -1,0 +1,98 @@
+"""The weight between the network and the process, from rows that neither of them saw."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from threadpoolctl import threadpool_limits
+
+from credband.evaluation.scores import crps, log_score
+from credband.gp.fitting import fit_process
+from credband.model.families import WEIGHTS, Families
+from credband.model.fitted import Model
+from credband.recipe import Recipe
+from credband.support.progress import Report, within
+from credband.training.chains import run_chains
+from credband.training.dataset import Dataset
+from credband.training.defaults import MANY_ROWS
+from credband.training.selection import FEWEST_ROWS, MOST_FITTED, MOST_HELD, TRIAL
+from credband.training.setup import set_up
+
+ENOUGH_HELD = 450
+LONG_TABLES_TRIAL = 3000
+NLL_SHARE = 0.5  # beside the relative CRPS, which alone cares too little for the shape
+HEAD_START = 3.0  # for the process, in rows' worth of score: a few rows cannot rank the two
+TRIAL_DISCOUNT = 0.75  # the final network is better than its trial, and the final process is not
+CONTRADICTED = 0.02
+
+
+class Weighing(NamedTuple):
+    weight: float
+    """Of the process."""
+    start: np.ndarray | None
+    """The process's parameters on one of the folds."""
+
+
+def weigh(data: Dataset, asked: Recipe, chosen: Mapping[str, Any], report: Report) -> Weighing:
+    """By short fits of both, on as many folds as hold out enough rows."""
+    rng = np.random.default_rng(asked.seed)
+    folds = data.usable_folds(8 if len(data) < 40 else 5, rng)[::-1]  # if ordered, the latest first
+    if not folds:
+        return Weighing(0.5, None)
+    folds = folds[: math.ceil(ENOUGH_HELD / len(folds[0][1]))]
+    trial = {**chosen, **TRIAL}
+    if len(data) >= MANY_ROWS:
+        trial["iterations"] = LONG_TABLES_TRIAL
+    if asked.iterations and asked.iterations < trial["iterations"]:
+        trial |= {"iterations": asked.iterations, "draws": None}
+    setups = [set_up(data.subset(kept).sample(MOST_FITTED), asked, **trial) for kept, _ in folds]
+    runs, scores = run_chains([setup.problem for setup in setups], within(report, 0, 0.5)), []
+    for at, (setup, run, (_, held)) in enumerate(zip(setups, runs, folds, strict=True)):
+        part = within(report, 0.5 + 0.5 * at / len(folds), 0.5 + 0.5 * (at + 1) / len(folds))
+        with threadpool_limits(1):
+            process, _ = fit_process(setup.process, rng, report=part, sample=False)
+        network = setup.posterior([chain.draws for chain in run])
+        parts = Families(network), Families(network, process, 0.5), Families(None, process, 1)
+        models = [setup.model(families) for families in parts]
+        scores.append(_scores(models, data.subset(held).sample(MOST_HELD)))
+    weight = best_weight(*np.hstack(scores))
+    if len(data) < FEWEST_ROWS:
+        if _overstates_noise(models[0], data) and not _overstates_noise(models[2], data):
+            weight = 1.0
+    elif weight < 1:
+        weight = WEIGHTS[np.abs(WEIGHTS - TRIAL_DISCOUNT * weight).argmin()]
+    return Weighing(float(weight), process.draws[0, 0])
+
+
+def best_weight(
+    network: np.ndarray,
+    even: np.ndarray,
+    process: np.ndarray,
+    log_network: np.ndarray,
+    log_process: np.ndarray,
+) -> float:
+    """From each row's CRPS at three weights, which fix it at all others, and both log densities."""
+    w, bend = WEIGHTS[:, None], 2 * (network + process) - 4 * even
+    distance = ((1 - w) * network + w * process - w * (1 - w) * bend).mean(1)
+    with np.errstate(divide="ignore"):
+        log_density = np.logaddexp(np.log(1 - w) + log_network, np.log(w) + log_process).mean(1)
+    loss = distance / (distance.min() or 1) - NLL_SHARE * log_density
+    return float(WEIGHTS[np.argmin(loss - HEAD_START * WEIGHTS / len(network))])
+
+
+def _scores(models: list[Model], rows: Dataset) -> np.ndarray:
+    predictions = [model.predict(rows.frame) for model in models]
+    distances = (crps(each, rows.observed) for each in predictions)
+    return np.array([*distances, *(log_score(each, rows.observed) for each in predictions[::2])])
+
+
+def _overstates_noise(model: Model, data: Dataset) -> bool:
+    """Whether replicates agree better than its noise allows: the classical test of pure error."""
+    frame, y = data.frame, pd.Series(data.observed.values)
+    settings = pd.util.hash_pandas_object(frame[model.features], index=False).to_numpy()
+    freedom = len(y) - len(set(settings))
+    errors = (y - y.groupby(settings).transform("mean")) / (model.predict(frame).noise_std + 1e-150)
+    return bool(freedom and stats.chi2.cdf(np.square(errors).sum(), freedom) < CONTRADICTED)

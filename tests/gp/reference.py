@@ -1,0 +1,39 @@
+"""The Gaussian process in plain float64, sharing no code with the kernels that it checks."""
+
+import numpy as np
+from scipy import stats
+
+
+def covariance(parameters, numbers, a, b):
+    """Between two sets of points, each a line of numbers, ranks and codes."""
+    columns = a.shape[1] - numbers
+    (smooth, rough, linear, quadratic, _), p, q, own = np.split(
+        parameters, [5, 5 + columns, 5 + 2 * columns]
+    )
+    apart = a[:, None].astype(float) - b
+    differ = apart[..., 2 * numbers :] != 0
+    s = np.sqrt(5 * np.concatenate([apart[..., :numbers] ** 2, 2 * differ], 2) @ p)
+    cuts = np.concatenate([np.abs(apart[..., numbers : 2 * numbers]), differ], 2) @ q
+    product = a[:, :numbers].astype(float) @ b[:, :numbers].T
+    stationary = smooth * (1 + s + s * s / 3) * np.exp(-s) + rough * np.exp(-cuts)
+    return stationary + 1 + linear * product + quadratic * product**2 + ~differ @ own
+
+
+def measured(parameters, numbers, floor, points):
+    noise = (parameters[4] + floor) * np.eye(len(points))
+    return covariance(parameters, numbers, points, points) + noise
+
+
+def log_posterior(evidence, x):
+    """Less the constants of the normal densities."""
+    matrix = measured(np.exp(x), evidence.numbers, evidence.floor, evidence.points.T)
+    fit = stats.multivariate_normal(cov=matrix).logpdf(evidence.targets)
+    centre, std = evidence.prior
+    return fit + len(matrix) / 2 * np.log(2 * np.pi) - 0.5 * np.square((x - centre) / std).sum()
+
+
+def conditioned(parameters, numbers, floor, points, targets, new):
+    """The function's mean and covariance at the `new` points."""
+    across = covariance(parameters, numbers, points, new)
+    weights = np.linalg.solve(measured(parameters, numbers, floor, points), across)
+    return targets @ weights, covariance(parameters, numbers, new, new) - across.T @ weights

@@ -1,0 +1,142 @@
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from credband.gp import covariance, fitting, kriging, neighbours
+from credband.gp.fitting import Evidence, ProcessProblem, fit_process
+from credband.observations import Observations
+from credband.predictive.transforms import Transform
+from tests.gp import reference
+from tests.networks import predict
+
+SHAPES = [(3, 2), (1, 0), (0, 2), (11, 1)]  # how many numbers, and how many labels
+
+
+def made_up(rows, numbers, labels, seed=0):
+    rng = np.random.default_rng(seed)
+    inputs = np.hstack([rng.normal(size=(rows, numbers)), rng.integers(0, 6, (rows, labels))])
+    y = np.sin(2 * inputs[:, 0]) + 0.3 * inputs[:, -1] + 0.2 * rng.normal(size=rows)
+    return inputs.astype(np.float32), y
+
+
+def evidence_of(rows, numbers, labels):
+    inputs, y = made_up(rows, numbers, labels)
+    points = covariance.as_points(inputs, covariance.find_knots(inputs[:, :numbers]))
+    evidence = Evidence(points, y, numbers, 1e-3, True)
+    return evidence, evidence.prior[0] + np.random.default_rng(1).normal(
+        size=len(evidence.prior[0])
+    )
+
+
+def fitted(rows, numbers=3, labels=2, noise="constant"):
+    inputs, y = made_up(rows, numbers, labels)
+    columns, fills = np.arange(numbers + labels), np.resize(inputs, (128, numbers + labels)).T
+    parts = columns[:numbers], columns[numbers:], fills, Transform(0.0, 1.0), 1e-6, noise
+    return fit_process(ProcessProblem(inputs, Observations(y), *parts), np.random.default_rng(0))[0]
+
+
+def exactly(process, new, draw=0, rows=slice(None)):
+    points, asked = (covariance.as_points(each, process.knots).T for each in (process.rows, new))
+    model = np.exp(process.draws[0, draw].astype(float)), len(process.knots), process.floor
+    return reference.conditioned(*model, points[rows], process.targets[rows], asked)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("rows", [2, 45, 300])
+def test_the_evidence_and_its_gradient_match_the_reference(rows, shape):
+    evidence, x = evidence_of(rows, *shape)
+    gradient, expected = np.empty_like(x), reference.log_posterior(evidence, x)
+    assert evidence.log_density(x) == pytest.approx(expected, rel=1e-6)
+    assert evidence.gradient(x, gradient) == pytest.approx(expected, rel=1e-6)
+    for step in 1e-5 * np.random.default_rng(0).normal(size=(4, len(x))):
+        ahead, behind = (reference.log_posterior(evidence, x + way * step) for way in (1, -1))
+        assert gradient @ step == pytest.approx((ahead - behind) / 2, rel=1e-4, abs=1e-8)
+
+
+def test_ranks_are_mid_ranks():
+    numbers = np.array([[5.0], [1], [1], [2]])
+    knots = covariance.find_knots(numbers)
+    ranks = covariance.as_points(np.vstack([numbers, [[3.5], [-9], [9]]]), knots)[1]
+    np.testing.assert_allclose(ranks / 3, [7 / 8, 1 / 4, 1 / 4, 5 / 8, 3 / 4, 1 / 4, 7 / 8])
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_nearest_rows_are_those_that_a_full_search_finds(shape):
+    process = fitted(1500, *shape)
+    points, numbers = process.solver.tree.points[:, :1500], shape[0]
+    asked = covariance.as_points(made_up(15, *shape, seed=1)[0], process.knots)
+    for point, found in zip(asked.T, kriging.interpolation(process.solver, asked)[0], strict=True):
+        apart = np.abs(points - point[:, None]).astype(float)
+        apart[:numbers] **= 2
+        apart[2 * numbers :] = apart[2 * numbers :] > 0
+        distance = neighbours.metric_of(process.covariance) @ apart
+        assert len(set(found)) == 32
+        np.testing.assert_allclose(distance[found], np.sort(distance)[:32], rtol=1e-4)
+
+
+def test_a_short_table_is_solved_exactly_for_each_draw():
+    process, new = fitted(60), made_up(20, 3, 2, seed=1)[0]
+    found = kriging.krige(process.solver, new)
+    assert len(np.unique(process.draws[0], axis=0)) == kriging.VARIANTS
+    for draw in range(kriging.VARIANTS):
+        mean, matrix = exactly(process, new, draw)
+        np.testing.assert_allclose(found[:, kriging.MEAN, draw], mean, atol=1e-5)
+        np.testing.assert_allclose(found[:, kriging.VARIANCE, draw], matrix.diagonal(), atol=1e-5)
+
+
+@pytest.mark.parametrize("most_solved", [4000, 0])
+def test_a_long_table_is_solved_among_the_neighbours(most_solved, monkeypatch):
+    monkeypatch.setattr(fitting, "MOST_SOLVED", most_solved)
+    process, new = fitted(700), made_up(10, 3, 2, seed=1)[0]
+    found = kriging.krige(process.solver._replace(shrink=1.0), new)[:, :, 0]
+    near, weights = kriging.interpolation(process.solver, covariance.as_points(new, process.knots))
+    for row, answer in enumerate(found):
+        (mean,), ((variance,),) = exactly(process, new[[row]], rows=near[row])
+        assert weights[row] @ process.targets[near[row]] == pytest.approx(mean, abs=1e-6)
+        mean = exactly(process, new[[row]])[0][0] if most_solved else mean
+        assert answer[[kriging.MEAN, kriging.VARIANCE]] == pytest.approx([mean, variance], abs=1e-6)
+
+
+def test_a_prediction_is_the_mixture_over_the_parameters_draws():
+    process, new = fitted(40), made_up(6, 3, 2, seed=1)[0]
+    each = [exactly(process, new, draw) for draw in range(kriging.VARIANTS)]
+    means = process.centre + process.spread * np.array([mean for mean, _ in each])
+    latent = process.spread**2 * np.array([matrix.diagonal() for _, matrix in each])
+    noise = process.spread**2 * (np.exp(process.draws[0, :, [4]].T) + process.floor)
+    prediction = predict(process, new)
+    np.testing.assert_allclose(prediction.mean, means.mean(0), atol=1e-4)
+    np.testing.assert_allclose(prediction.noise_std, np.sqrt(noise.mean()), rtol=1e-4)
+    np.testing.assert_allclose(prediction.model_std**2, latent.mean(0) + means.var(0), rtol=0.1)
+    below = stats.norm.cdf(prediction.quantile(0.9), means, np.sqrt(latent + noise)).mean(0)
+    np.testing.assert_allclose(below, 0.9, atol=1e-4)
+
+
+def test_joint_draws_have_the_posteriors_correlations():
+    process, new = fitted(120, 2, 1), made_up(8, 2, 1, seed=1)[0]
+    new = np.vstack([new, new + np.float32([0.05, 0, 0]), new + np.float32([0, 0.4, 0])])
+    matrix = exactly(process, new)[1]
+    expected = matrix / np.sqrt(np.outer(matrix.diagonal(), matrix.diagonal()))
+    found = np.corrcoef(process.predictive(new, joint=True).by_draw[0])
+    assert np.abs(found - expected).mean() < 0.08
+    assert np.abs(np.diag(found - expected, 8)).mean() < 0.08 < np.diag(expected, 8).min()
+
+
+def test_agess_finds_the_posterior_that_importance_sampling_does():
+    evidence, _ = evidence_of(8, 1, 0)
+    rng, (centre, std) = np.random.default_rng(0), evidence.prior
+    proposed = rng.normal(centre, std, (10_000, len(centre)))
+    logs = [evidence.log_density(x) + 0.5 * np.square((x - centre) / std).sum() for x in proposed]
+    weight = special.softmax(logs)
+    mean = weight @ proposed
+    spread = np.sqrt(weight @ np.square(proposed - mean))
+    best = fitting.optimise(evidence, rng, None, lambda done: None).draws[0]
+    draws = np.vstack([fitting.sample_parameters(evidence, best, rng).draws for _ in range(16)])
+    np.testing.assert_allclose((draws.mean(0) - mean) / spread, 0, atol=0.3)
+    np.testing.assert_allclose(draws.std(0) / spread, 1, atol=0.3)
+    assert np.abs((centre - mean) / spread).max() > 0.3 or np.abs(std / spread - 1).max() > 0.3
+
+
+def test_a_new_label_is_less_certain_than_a_known_one():
+    process = fitted(150, 1, 1)
+    known, new = predict(process, [[0, 2], [0, -1]]).model_std
+    assert new > 3 * known

@@ -1,0 +1,32 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import credband
+
+BRIEF = {"hidden": 2, "iterations": 20, "chains": 1, "holdout": 0}
+
+
+def unusual(model, rows):
+    warned = model.predict(rows).warnings
+    return np.array([any(w["code"] == "unusual_combination" for w in row) for row in warned])
+
+
+def test_a_hole_and_a_broken_tie_are_unusual_and_ordinary_rows_are_not():
+    rng = np.random.default_rng(0)
+    angle, part = rng.uniform(0, 2 * np.pi, 1500), rng.uniform(0, 100, 1500)
+    rows = pd.DataFrame({"a": np.cos(angle), "b": np.sin(angle), "c": part, "d": 100 - part})
+    model = credband.train(rows[:500].assign(y=rng.normal(size=500)), target="y", **BRIEF)
+    assert unusual(model, [[0, 0, 50, 50], [0.6, 0.8, 90, 90]]).all()
+    assert unusual(model, rows[500:]).mean() <= 0.02
+    assert not unusual(model, [model.describe()["example"], [0, None, 50, 50]]).any()
+    assert model.predict([[0, 0, 50, 50]]).warnings[0][0]["column"] is None
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_concrete_mix_that_is_too_heavy_is_unusual(data, seed):
+    mixes = pd.read_csv(data / "uci" / "concrete.csv").sample(frac=1, random_state=seed)
+    model = credband.train(mixes[:800], target="strength", **BRIEF)
+    heavy = [500, 280, 180, 220, 20, 1100, 900, 28]  # 3,200 kg/m³, where all mixes are near 2,350
+    assert [w["code"] for w in model.predict([heavy]).warnings[0]] == ["unusual_combination"]
+    assert unusual(model, mixes[800:]).mean() <= 0.02
