@@ -5,8 +5,18 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_limits
 
 import credband
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """Beside other workers, BLAS threads spend most of their time waiting for each other."""
+    import scipy.linalg  # noqa: F401  # it has a BLAS of its own
+
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="session")

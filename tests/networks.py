@@ -37,10 +37,11 @@ class Network:
     activation: str = "tanh"
     likelihood: Noise = LEARNED
     settings: PriorSettings = DEFAULT_PRIOR
+    batches: int = 0
 
     @property
     def layout(self):
-        return Layout(self.mean, self.noise, self.activation)
+        return Layout(self.mean, self.noise, self.activation, self.batches)
 
     @property
     def prior(self):
@@ -55,13 +56,13 @@ class Network:
     def point(self, seed=0):
         return 0.4 * np.random.default_rng(seed).normal(size=self.prior.parameters)
 
-    def density(self, inputs, y, keep_units=False):
-        rows = tile_rows(inputs, Observations(y), np.arange(len(y)))
+    def density(self, inputs, y, keep_units=False, **known):
+        rows = tile_rows(inputs, Observations.of(y, **known), np.arange(len(y)))
         return make_density(rows, self.layout, self.likelihood, self.prior, keep_units)
 
-    def reference_density(self, x, inputs, y, gradient=None):
+    def reference_density(self, x, inputs, y, gradient=None, **known):
         model = self.layout, self.likelihood, self.settings
-        return reference.log_density(*model, x, inputs, y, gradient)
+        return reference.log_density(*model, x, inputs, y, gradient, **known)
 
     def posterior(self, draws, transform=PLAIN):
         """`draws` is a count of random draws, or the draws themselves."""

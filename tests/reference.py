@@ -29,7 +29,11 @@ def networks(layout, x):
     """The mean network, the noise network, and the log precisions that follow them."""
     mean, stop = split(layout.mean, x)
     noise, stop = split(layout.noise, x, stop)
-    return mean, noise, x[stop:]
+    return mean, noise, x[stop + layout.batches :]
+
+
+def offsets(layout, x):
+    return x[layout.weights :][: layout.batches]
 
 
 def forward(layers, activation, inputs):
@@ -64,24 +68,39 @@ def components(layout, likelihood, x, inputs):
     return log_weight, location, square, (mean_units, noise_units)
 
 
-def log_likelihood(layout, likelihood, x, inputs, y, gradient=None):
-    """Adds its gradient to `gradient`, if there is one."""
+def log_likelihood(layout, likelihood, x, inputs, y, gradient=None, **known):
+    """`known` has any of the observations' other fields. It adds its gradient to `gradient`."""
     log_weight, location, square, units = components(layout, likelihood, x, inputs)
-    residual = y[:, None] - location
+    side, sigma, weight = (
+        np.reshape(known.get(name, usual), (-1, 1))
+        for name, usual in {"side": 0, "sigma": 0, "weight": 1}.items()
+    )
+    shape, learned = SHAPES[likelihood.shape], square - likelihood.floor
+    square = square + sigma**2 / (2 if likelihood.shape else 1)
+    residual = (y - offsets(layout, x)[known["batch"]] if layout.batches else y)[:, None] - location
     z2 = residual**2 / square
     kernel = -2.5 * np.log1p(z2 / 4) if likelihood.shape else -0.5 * z2
-    terms = log_weight + kernel - 0.5 * np.log(square)
+    terms, pull = kernel - 0.5 * np.log(square), 5 / (4 + z2) if likelihood.shape else 1.0
+    by_location, by_sharpness = pull * residual / square, 1 - pull * z2
+    if side.any():
+        z = -side * residual / np.sqrt(square)
+        hazard = np.exp(shape.logpdf(z) - shape.logcdf(z))
+        terms = np.where(side, shape.logcdf(z), terms)
+        by_location = np.where(side, hazard * side / np.sqrt(square), by_location)
+        by_sharpness = np.where(side, hazard * z, by_sharpness)
+    terms = terms + log_weight
     by_row = special.logsumexp(terms, 1, keepdims=True) if likelihood.components > 1 else terms
     if gradient is not None:
-        share, pull = np.exp(terms - by_row), 5 / (4 + z2) if likelihood.shape else 1.0
-        by_mean = share * pull * residual / square
+        share = weight * np.exp(terms - by_row)
+        by_mean, by_noise = share * by_location, share * 0.5 * by_sharpness * learned / square
+        if layout.batches:
+            np.add.at(offsets(layout, gradient), known["batch"], by_mean.sum(1))
         if likelihood.components > 1:
-            by_mean = np.hstack([by_mean, share - np.exp(log_weight)])
-        by_noise = share * 0.5 * (1 - pull * z2) * (1 - likelihood.floor / square)
+            by_mean = np.hstack([by_mean, share - weight * np.exp(log_weight)])
         both = networks(layout, x)[:2], units, (by_mean, by_noise), networks(layout, gradient)[:2]
         for layers, values, slope, out in zip(*both, strict=True):
             backward(layers, layout.activation, values, slope, out)
-    return by_row.sum()
+    return (weight * by_row).sum()
 
 
 class _PriorSum:
@@ -109,13 +128,13 @@ class _PriorSum:
             if index is not None:
                 self.by_log[index] += 0.5 * (values.size - squares)
 
-    def relevance(self, weights, by_weight):
-        top = self.precision(1, 1)
+    def relevance(self, weights, by_weight, shape=1):
+        top = self.precision(shape, 1)
         excess = math.exp(self.logs[top])
         rate = LEAST_RATE + excess
         for i, line in enumerate(weights):
-            index = self.precision(1, rate)
-            self.by_log[top] += (1 / rate - math.exp(self.logs[index])) * excess
+            index = self.precision(shape, rate)
+            self.by_log[top] += (shape / rate - math.exp(self.logs[index])) * excess
             self.normal(line, None if by_weight is None else by_weight[i], 1.0, index)
 
 
@@ -144,12 +163,15 @@ def log_prior(layout, settings, x, gradient=None):
             else:
                 index = prior.precision(settings.shape, settings.rate)
                 prior.normal(weights, by_weight, len(weights) if depth else 1.0, index)
+    if layout.batches:
+        by_offset = None if gradient is None else offsets(layout, gradient)[None]
+        prior.relevance(offsets(layout, x)[None], by_offset, shape=0.5)
     assert prior.used == len(logs)
     return prior.value
 
 
-def log_density(layout, likelihood, settings, x, inputs, y, gradient=None):
-    fit = log_likelihood(layout, likelihood, x, inputs, y, gradient)
+def log_density(layout, likelihood, settings, x, inputs, y, gradient=None, **known):
+    fit = log_likelihood(layout, likelihood, x, inputs, y, gradient, **known)
     return fit + log_prior(layout, settings, x, gradient)
 
 

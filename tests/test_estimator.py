@@ -14,7 +14,10 @@ import credband
 SMALL = credband.BayesianRegressor(hidden=(4,), chains=1, iterations=200, likelihood="normal")
 
 
-@parametrize_with_checks([SMALL])
+UNEQUAL = {"check_sample_weight_equivalence_on_dense_data": "Copies of a row count once."}
+
+
+@parametrize_with_checks([SMALL], expected_failed_checks=lambda _: UNEQUAL)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
@@ -46,3 +49,11 @@ def test_an_array_of_objects_may_hold_labels(shop):
     fitted = clone(SMALL).set_params(hidden=np.int64(4)).fit(rows, shop.y)
     assert [each["kind"] for each in fitted.model_.describe()["features"]] == ["number", "label"]
     assert_array_equal(fitted.predict(rows.tolist()), fitted.model_.predict(rows).mean)
+
+
+def test_rows_with_no_weight_are_left_out(table):
+    rows, weights = table.drop(columns="y"), np.arange(200) < 150
+    fitted = clone(SMALL).fit(rows, table.y.where(weights, 99), sample_weight=weights)
+    assert_array_equal(
+        fitted.predict(rows), clone(SMALL).fit(rows[:150], table.y[:150]).predict(rows)
+    )

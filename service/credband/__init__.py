@@ -1,4 +1,4 @@
-"""Regression with honest error bars: Bayesian neural networks, fitted offline and served fast."""
+"""Regression with honest error bars: Bayesian models, fitted offline and served fast."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -20,7 +20,7 @@ from credband.training.fitting import train
 
 
 class BayesianRegressor(RegressorMixin, BaseEstimator):
-    """A Bayesian neural network. It scales its own inputs, and takes labels, dates and gaps.
+    """credband's model. It scales its own inputs, and takes labels, dates and gaps.
 
     The parameters are fields of the recipe, and None leaves one at its default. `recipe` holds any
     others, such as `{"transform": "log"}`. After `fit`, `model_` is the `credband.Model`.
@@ -50,19 +50,26 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
         self.random_state = random_state
         self.recipe = recipe
 
-    def fit(self, X: Any, y: ArrayLike) -> Self:
-        """Fit on all rows. No rows are held out, unless `recipe` sets `holdout`."""
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit on all rows. No rows are held out, unless `recipe` sets `holdout`.
+
+        `sample_weight` multiplies each row's log likelihood, as the recipe's `weight` does.
+        """
         target = str(getattr(y, "name", None) or "y")
         values = check_array(column_or_1d(y, warn=True), ensure_2d=False, ensure_min_samples=2)
         table = self._table(X, reset=True)
         check_consistent_length(table, values)
-        while target in table:
-            target += "_"
+        target = _unused(target, table)
         choices = {name: value for name, value in self.get_params().items() if value is not None}
         base, seed = choices.pop("recipe", {}), choices.pop("random_state", None)
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
         table = pd.concat([table, pd.Series(values, name=target)], axis=1)
+        if sample_weight is not None:
+            weights = column_or_1d(check_array(sample_weight, dtype=float, ensure_2d=False))
+            check_consistent_length(table, weights)
+            choices["weight"] = _unused("sample_weight", table)
+            table[choices["weight"]] = weights
         base = {"holdout": 0, "seed": seed, **base}
         self.model_ = train(table, base, progress=False, target=target, **choices)
         return self
@@ -109,6 +116,10 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
         numbered = [f"x{at + 1}" for at in range(self.n_features_in_)]
         names = list(getattr(self, "feature_names_in_", numbered))
         return table.set_axis(names, axis=1).reset_index(drop=True)
+
+
+def _unused(name: str, table: pd.DataFrame) -> str:
+    return _unused(f"{name}_", table) if name in table else name
 
 
 def _has_labels_or_dates(X: Any) -> bool:

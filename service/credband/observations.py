@@ -1,11 +1,14 @@
 """What was measured, and which of it to hold out."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from credband.errors import InputError
+
+NEW_BATCH = -1
 
 
 @dataclass(frozen=True)
@@ -13,16 +16,50 @@ class Observations:
     """The targets of some rows, as every density and every score takes them."""
 
     values: np.ndarray
+    side: np.ndarray
+    """0 for a value. For a limit, 1 if the true value is higher and -1 if it is lower."""
+    sigma: np.ndarray
+    """The known standard error."""
+    weight: np.ndarray
+    batch: np.ndarray
+    """Each row's number among the batches that a fit tells apart, or `NEW_BATCH`."""
+
+    @classmethod
+    def of(cls, values: np.ndarray, **known: Any) -> "Observations":
+        """Exact measurements of equal weight and no batch, but for what is `known`."""
+        usual: dict[str, Any] = {"side": np.int8(0), "sigma": 0.0, "weight": 1.0}
+        usual["batch"] = np.int32(NEW_BATCH)
+        return cls(
+            values, **{k: np.broadcast_to(v, len(values)) for k, v in (usual | known).items()}
+        )
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Observations":
-        return Observations(self.values[rows])
+        def pick(array: np.ndarray) -> np.ndarray:
+            """One number for all rows stays one number, since a table can be long."""
+            return array[rows] if array.strides[0] else np.broadcast_to(array[:1], len(values))
+
+        values = self.values[rows]
+        return Observations(values, *map(pick, (self.side, self.sigma, self.weight, self.batch)))
+
+    @property
+    def exact(self) -> np.ndarray:
+        """The values that are no limits."""
+        return self.values[self.side == 0]
+
+    @property
+    def plain(self) -> bool:
+        """Whether they are independent numbers and no more."""
+        marked = self.side.any() or self.sigma.any() or (self.batch != NEW_BATCH).any()
+        return not (marked or (self.weight != 1).any())
 
     def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> "Observations":
         """On another scale, which an increasing `function` leads to."""
-        return Observations(function(self.values))
+        values = function(self.values)
+        sigma = function(self.values + self.sigma) - values if self.sigma.any() else self.sigma
+        return replace(self, values=values, sigma=sigma)
 
 
 Split = tuple[np.ndarray, np.ndarray]

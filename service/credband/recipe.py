@@ -4,6 +4,7 @@ Its fields are the keys of a recipe file, the flags of `credband train` and the 
 `credband.train`. A field left at None follows from the table.
 """
 
+import math
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -20,6 +21,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    WithJsonSchema,
 )
 
 from credband.errors import InputError
@@ -49,6 +51,25 @@ def _line_spans(given: Any) -> list[str]:
     return spans
 
 
+def _two_ends(given: Any) -> Any:
+    """From 0,100 or ,1. TOML has no null, so infinity is an open end too."""
+    ends = given.split(",") if isinstance(given, str) else _one_or_more(given)
+    if given is None:
+        return None
+    try:
+        low, high = (None if str(end).strip() in ("", "None") else float(end) for end in ends)
+    except (TypeError, ValueError):
+        raise ValueError("give the lowest and the highest value, as in 0,100 or ,1") from None
+    if not (-math.inf if low is None else low) < (math.inf if high is None else high):
+        raise ValueError("the lowest value comes first, and is below the highest")
+    return [None if end is None or math.isinf(end) else end for end in (low, high)]
+
+
+Bounds = Annotated[
+    tuple[float | None, float | None] | None,
+    BeforeValidator(_two_ends),
+    WithJsonSchema({"enum": ["LOW,HIGH"]}),
+]
 Widths = Annotated[tuple[PositiveInt, ...], BeforeValidator(_one_or_more)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
 LineSpans = Annotated[tuple[str, ...], BeforeValidator(_line_spans)]
@@ -125,6 +146,20 @@ class Recipe(Reading):
     drop: Texts = Field(default=(), description="Columns to ignore.")
     keep: Texts = Field(default=(), description="Columns to use though they look like identifiers.")
     categorical: Texts = Field(default=(), description="Columns to read as labels, such as codes.")
+    censored: str | None = Field(
+        default=None,
+        description="A column that says which targets are only limits: right, left or none. "
+        "Cells such as <0.05 and >8064 need no column.",
+    )
+    sigma: str | None = Field(
+        default=None, description="A column with each target's known standard error."
+    )
+    weight: str | None = Field(
+        default=None, description="A column that multiplies each row's log likelihood."
+    )
+    bounds: Bounds = Field(
+        default=None, description="The lowest and highest possible target, as in 0,100 or ,1."
+    )
     family: Literal["auto", "network", "gp", "blend"] = Field(
         default="auto",
         description="A neural network, a Gaussian process or both. With a process, the model file "
@@ -172,7 +207,8 @@ class Recipe(Reading):
         description="Share of rows first held out for honest scores; 0 skips the check.",
     )
     group: str | None = Field(
-        default=None, description="A column whose equal values stay on one side of every split."
+        default=None,
+        description="A column of batches. Each gets an offset, and no split divides one.",
     )
     order_by: str | None = Field(
         default=None, description="A column by which the latest rows are the ones held out."

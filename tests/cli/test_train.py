@@ -38,7 +38,8 @@ def test_every_plain_recipe_field_has_a_flag():
     [
         ("gone.csv --target y", "gone.csv: No such file"),
         ("table.csv", "--target"),
-        ("table.csv --target y --target a", "one target, not both 'y' and 'a'"),
+        ("table.csv --target y --target a --out m.joblib", "--out names a folder"),
+        ("table.csv --target y --target a --sigma c", "describe one target"),
         ("table.csv --target yy", "Did you mean 'y'"),
         ("tiny.csv --target y", "rows"),
         ("table.csv --target y --method best", "method cannot be 'best'"),
@@ -75,3 +76,28 @@ def test_ctrl_c_exits_130_and_keeps_the_earlier_file():
             process.kill()
     assert process.returncode == 130 and "Traceback" not in err
     assert Path("table.joblib").read_text() == "earlier"
+
+
+def test_several_targets_get_a_model_each_and_none_is_a_feature(run, table):
+    table.assign(**{"z/2": table.y.where(table.a > -1) ** 2}).to_csv("two.csv", index=False)
+    status, _, err = run(
+        "train", "two.csv", "--target", "y", "--target", "z/2", "--out", "m", *QUICK
+    )
+    assert status == 0, err
+    first, second = (credband.load(f"m/two-{name}.joblib") for name in ("y", "z_2"))
+    assert (first.target, second.target) == ("y", "z/2") and first.rows > second.rows
+    assert first.features == second.features == ["a", "b", "c"]
+
+
+def test_every_kind_of_measurement_goes_through_the_reports_and_compare(run, table):
+    limited = table.y.round(2).where(table.y > 8, "<8")[:60]
+    rows = table[:60].assign(y=limited, lot=table.index[:60] % 9, se=0.1, w=1 + table.c)
+    rows.to_csv("lab.csv", index=False)
+    flags = "--target y --group lot --sigma se --weight w --bounds 0,20 --iterations 50 --chains 2"
+    status, out, err = run("train", "lab.csv", *flags.split(), "--report", "r.html")
+    assert status == 0 and "between the 9 batches" in out and "targets are limits" in err, err
+    assert "Scatter within a batch" in Path("r.html").read_text("utf-8")
+    assert run("evaluate", "lab.joblib", "lab.csv", "--report", "e.html").status == 0
+    assert run("compare", "lab.csv", *flags.split(), "--method", "vi", "--folds", "2").status == 0
+    named = run("predict", "lab.joblib", "lab.csv").out.splitlines()[1].split(",")[7]
+    assert float(named) == pytest.approx(credband.load("lab.joblib").predict(rows).mean[0])

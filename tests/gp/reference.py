@@ -19,15 +19,17 @@ def covariance(parameters, numbers, a, b):
     return stationary + 1 + linear * product + quadratic * product**2 + ~differ @ own
 
 
-def measured(parameters, numbers, floor, points):
-    noise = (parameters[4] + floor) * np.eye(len(points))
+def measured(parameters, numbers, floor, points, weight=1):
+    noise = (parameters[4] + floor) / weight * np.eye(len(points))
     return covariance(parameters, numbers, points, points) + noise
 
 
 def log_posterior(evidence, x):
     """Less the constants of the normal densities."""
-    matrix = measured(np.exp(x), evidence.numbers, evidence.floor, evidence.points.T)
+    known, weight = evidence.floor + evidence.observed.sigma**2, evidence.observed.weight
+    matrix = measured(np.exp(x), evidence.numbers, known, evidence.points.T, weight)
     fit = stats.multivariate_normal(cov=matrix).logpdf(evidence.targets)
+    fit += 0.5 * (1 - weight) @ np.log(np.exp(x[4]) + known)
     centre, std = evidence.prior
     return fit + len(matrix) / 2 * np.log(2 * np.pi) - 0.5 * np.square((x - centre) / std).sum()
 

@@ -3,7 +3,8 @@ import pytest
 from scipy import special, stats
 
 from credband.gp import covariance, fitting, kriging, neighbours
-from credband.gp.fitting import Evidence, ProcessProblem, fit_process
+from credband.gp.evidence import Evidence
+from credband.gp.fitting import ProcessProblem, fit_process
 from credband.observations import Observations
 from credband.predictive.transforms import Transform
 from tests.gp import reference
@@ -19,10 +20,10 @@ def made_up(rows, numbers, labels, seed=0):
     return inputs.astype(np.float32), y
 
 
-def evidence_of(rows, numbers, labels):
+def evidence_of(rows, numbers, labels, **known):
     inputs, y = made_up(rows, numbers, labels)
     points = covariance.as_points(inputs, covariance.find_knots(inputs[:, :numbers]))
-    evidence = Evidence(points, y, numbers, 1e-3, True)
+    evidence = Evidence.of(points, Observations.of(y, **known), numbers, 1e-3, True)
     return evidence, evidence.prior[0] + np.random.default_rng(1).normal(
         size=len(evidence.prior[0])
     )
@@ -32,7 +33,9 @@ def fitted(rows, numbers=3, labels=2, noise="constant"):
     inputs, y = made_up(rows, numbers, labels)
     columns, fills = np.arange(numbers + labels), np.resize(inputs, (128, numbers + labels)).T
     parts = columns[:numbers], columns[numbers:], fills, Transform(0.0, 1.0), 1e-6, noise
-    return fit_process(ProcessProblem(inputs, Observations(y), *parts), np.random.default_rng(0))[0]
+    return fit_process(
+        ProcessProblem(inputs, Observations.of(y), *parts), np.random.default_rng(0)
+    )[0]
 
 
 def exactly(process, new, draw=0, rows=slice(None)):
@@ -43,8 +46,9 @@ def exactly(process, new, draw=0, rows=slice(None)):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("rows", [2, 45, 300])
-def test_the_evidence_and_its_gradient_match_the_reference(rows, shape):
-    evidence, x = evidence_of(rows, *shape)
+@pytest.mark.parametrize("field", ["sigma", "weight"])
+def test_the_evidence_and_its_gradient_match_the_reference(rows, shape, field):
+    evidence, x = evidence_of(rows, *shape, **{field: np.linspace(0.1, 2, rows)})
     gradient, expected = np.empty_like(x), reference.log_posterior(evidence, x)
     assert evidence.log_density(x) == pytest.approx(expected, rel=1e-6)
     assert evidence.gradient(x, gradient) == pytest.approx(expected, rel=1e-6)
@@ -140,3 +144,20 @@ def test_a_new_label_is_less_certain_than_a_known_one():
     process = fitted(150, 1, 1)
     known, new = predict(process, [[0, 2], [0, -1]]).model_std
     assert new > 3 * known
+
+
+def test_the_stand_ins_for_limits_give_the_posterior_that_rejection_sampling_does():
+    side = np.array([0, 1, 0, -1, 0, 1, 0, 0, -1, 0])
+    evidence, x = evidence_of(10, 1, 0, side=side)
+    matrix = reference.measured(np.exp(x), 1, evidence.floor, evidence.points.T)
+    y, exact, limits = evidence.observed.values, np.flatnonzero(side == 0), np.flatnonzero(side)
+    gain = np.linalg.solve(matrix[np.ix_(exact, exact)], matrix[np.ix_(exact, limits)]).T
+    left = matrix[np.ix_(limits, limits)] - gain @ matrix[np.ix_(exact, limits)]
+    drawn = np.random.default_rng(0).multivariate_normal(gain @ y[exact], left, 400_000)
+    drawn = drawn[(side[limits] * (drawn - y[limits]) > 0).all(1)]
+
+    evidence.settle(x, 20)
+    gain = np.linalg.solve(matrix + np.diag(evidence.slack), matrix[:, limits]).T
+    std = np.sqrt(np.diag(matrix[np.ix_(limits, limits)] - gain @ matrix[:, limits]))
+    np.testing.assert_allclose((gain @ evidence.targets - drawn.mean(0)) / std, 0, atol=0.05)
+    np.testing.assert_allclose(std, drawn.std(0), rtol=0.06)

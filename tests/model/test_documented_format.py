@@ -56,3 +56,12 @@ def test_the_documented_code_reads_a_process_of_any_length(
     model = credband.train(table, target="y", family="gp", holdout=0)
     for changes in {"a": 0.3}, {"a": None}:
         assert_same(model, changes, tmp_path / "model.joblib")
+
+
+@pytest.mark.parametrize("changes", [{}, {"lot": "3"}, {"lot": "new"}])
+def test_the_documented_code_reads_batches_limits_and_bounds(changes, table, tmp_path, monkeypatch):
+    monkeypatch.setattr("credband.training.blending.best_weight", lambda *scores: 0.5)
+    rows = table[:60].assign(lot=table.index[:60] % 6, over=table.y > 12, error=table.c / 5)
+    choices = {"group": "lot", "censored": "over", "sigma": "error", "bounds": "0,30"}
+    model = credband.train(rows, target="y", iterations=50, chains=2, holdout=0, **choices)
+    assert_same(model, changes, tmp_path / "model.joblib")

@@ -64,7 +64,7 @@ def test_only_noise_that_is_clearly_too_wide_is_scaled(table, stated_noise, shar
     recipe = Recipe(target="y", hidden=(), noise="constant", likelihood="normal")
     setup = set_up(open_dataset(table, recipe), recipe)
     problem = replace(
-        setup.problem, observed=Observations(np.random.default_rng(1).standard_normal(200))
+        setup.problem, observed=Observations.of(np.random.default_rng(1).standard_normal(200))
     )
     flat = [0, 0, 0, 0, -2 * np.log(stated_noise)]
     posterior = sharpen(setup.posterior([[flat, flat]]), problem)

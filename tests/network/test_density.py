@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -111,3 +113,42 @@ def test_a_nan_parameter_never_gives_a_finite_density(network):
     density, x = network.density(*network.table(20)), network.point()
     for index in range(len(x)):
         assert np.isnan(density.log_density(np.where(np.arange(len(x)) == index, np.nan, x)))
+
+
+def qualified(network, rows, fields):
+    """A table, and these further fields of its observations. Some limits lie far in a tail."""
+    (inputs, y), rng = network.table(rows), np.random.default_rng(1)
+    known = {
+        "side": rng.integers(-1, 2, rows),
+        "sigma": rng.uniform(0, 2, rows) * (rng.random(rows) < 0.7),
+        "weight": rng.uniform(0.1, 3, rows),
+        "batch": rng.integers(0, 5, rows),
+    }
+    network = replace(network, batches=5 * ("batch" in fields))
+    return network, (inputs, y * np.where(y > 1.5, 16, 1)), {name: known[name] for name in fields}
+
+
+@each_network
+@pytest.mark.parametrize("fields", ["side", "sigma", "weight", "batch", "side sigma weight batch"])
+def test_limits_errors_weights_and_batches_match_the_reference(network, fields):
+    network, table, known = qualified(network, 150, fields.split())
+    x, density = network.point(), network.density(*table, keep_units=True, **known)
+    gradient, expected = np.full_like(x, np.nan), np.zeros_like(x)
+    value = network.reference_density(x, *table, expected, **known)
+    assert density.gradient(x, gradient) == pytest.approx(value, rel=2e-5)
+    assert_allclose(gradient, expected, atol=3e-4 * np.abs(expected).max())  # far in a tail
+    step = 1e-6 * np.random.default_rng(0).normal(size=len(x))
+    ahead, behind = (network.reference_density(x + way * step, *table, **known) for way in (1, -1))
+    assert expected @ step == pytest.approx((ahead - behind) / 2, rel=1e-4)
+    x[density.moving - 1] += 0.5
+    value = network.reference_density(x, *table, **known)
+    assert density.log_density_along(x, density.moving - 1) == pytest.approx(value, rel=2e-5)
+    assert np.linalg.eigvalsh(density.curvature(x)).min() > 0
+
+
+def test_a_weight_of_two_is_a_row_given_twice():
+    network = NETWORKS["mixture"]
+    (inputs, y), x, twice = network.table(30), network.point(), np.r_[:30, :10]
+    weighted = network.density(inputs, y, weight=np.bincount(twice))
+    repeated = network.density(inputs[twice], y[twice])
+    assert weighted.log_density(x) == pytest.approx(repeated.log_density(x), rel=1e-6)

@@ -122,3 +122,32 @@ def test_a_target_with_no_noise_gets_narrow_finite_intervals(table):
 def test_an_impossible_scale_is_refused(shift, choices, advice):
     with pytest.raises(credband.CredbandError, match=advice):
         credband.train(prices().assign(y=lambda t: t.y + shift), **QUICK, **choices)
+
+
+@pytest.mark.parametrize(
+    ("name", "transform"),
+    [
+        ("default", Transform(20.0, 4.0, least=18.0, most=23.0)),
+        ("student t", Transform(20.0, 4.0, least=21.0, most=60.0)),
+        ("student t", Transform(20.0, 4.0, most=15.0)),
+        ("mixture", Transform(20.0, 4.0, least=0.0, most=19.0)),
+        ("mixture", Transform(1.0, 0.5, True, least=0.0, most=3.0)),
+        ("default", Transform(1.0, 0.5, True, 0.5, least=1.5, most=4.0)),
+    ],
+)
+def test_bounds_clip_everything_alike(name, transform):
+    network = NETWORKS[name]
+    prediction = predict(network.posterior(20, transform), network.table(4)[0])
+    opened = transform._replace(least=-transform.offset if transform.log else -1e300, most=1e300)
+    p = (np.arange(20_000)[:, None] + 0.5) / 20_000
+    free = predict(network.posterior(20, opened), network.table(4)[0])
+    clipped = free.quantile(p).clip(transform.least, transform.most)
+    np.testing.assert_allclose(prediction.quantile(p), clipped, rtol=1e-6)
+    np.testing.assert_allclose(prediction.mean, clipped.mean(0), rtol=1e-3)
+    np.testing.assert_allclose(prediction.std, clipped.std(0), rtol=0.05)
+    assert transform.least <= (samples := prediction.sample(500, 0)).min()
+    assert samples.max() == transform.most or not (clipped == transform.most).mean() > 0.01
+    assert (prediction.cdf(transform.most) == 1).all()
+    assert not prediction.to_frame(thresholds=[transform.most]).filter(like="exceed").any(axis=None)
+    mass = np.exp(prediction.logpdf(transform.most))
+    np.testing.assert_allclose(mass, free.exceedance(transform.most), rtol=1e-5)

@@ -194,8 +194,6 @@ def test_another_column_settles_the_decimal_mark(file):
         ("a,y\n2024-01-01,2\n2024-01-02,3\n45123,4\n", "line 4.*spreadsheet's day number"),
         ("a,y\n59:30,2\n1:02:10,3\n", "'1:02:10' in line 3, but '59:30' in line 2"),
         ("a,y\n2024-01-01T10:00-05:00,2\n2024-01-02T10:00,3\n", "line 3. Give all a time zone"),
-        ("a,y\n1,<0.05\n2,3\n3,4\n", "line 2 has the text '<0.05'"),
-        ("a,y\nS1,<0.05 g\nS2,3 g\nS3,4 g\n", "holds text, such as '<0.05 g'"),
         ("a,yy\n1,2\n", "Did you mean 'yy'"),
         ('{"a": 1, "y": 2}\n{"a": \n', "line 2"),
         (b"PAR1 but no more", "Parquet"),

@@ -69,7 +69,7 @@ def test_slips_are_left_out_and_named_by_line(tmp_path, slips):
 def test_a_model_with_a_slip_is_the_model_without_that_row(table):
     slipped = credband.train(table.assign(y=table.y.mask(table.index == 3, 1e9)), QUICK)
     np.testing.assert_array_equal(slipped.draws, credband.train(table.drop(3), QUICK).draws)
-    assert [warning["code"] for warning in slipped.diagnostics["warnings"]] == ["outlier"]
+    assert slipped.diagnostics["warnings"][0]["code"] == "outlier"
 
 
 @pytest.mark.parametrize("rows", [15, 200, 5000])

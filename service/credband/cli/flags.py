@@ -138,7 +138,7 @@ def choices_from(flags: Mapping[str, Any]) -> dict[str, Any]:
     target, *others = dict.fromkeys(flags.get("target") or [None])
     if others:
         raise InputError(
-            f"A model has one target, not both {target!r} and {others[0]!r}. Run the command once "
+            f"This command takes one target, not both {target!r} and {others[0]!r}. Run it once "
             "for each, and --drop the other."
         )
     return {

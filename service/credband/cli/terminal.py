@@ -52,10 +52,22 @@ def choice_lines(about: Mapping[str, Any]) -> list[str]:
         lines.append(f"{whose} noise {LIKELIHOODS[name].description} (likelihood {name}).")
     if recipe["transform"] != "none":
         lines.append(f"The target is fitted on a log scale (transform {recipe['transform']}).")
-    elif recipe["nonnegative"]:
+    if bounds := recipe["bounds"]:
+        ends = zip(("below", "above"), bounds, strict=True)
+        limits = " or ".join(f"{side} {end:g}" for side, end in ends if end is not None)
+        lines += [f"No prediction is {limits} (bounds)."] * bool(limits)
+    elif recipe["nonnegative"] and recipe["transform"] == "none":
         lines.append("No training target is negative, so no prediction is (nonnegative).")
     if step := recipe["resolution"]:
         lines.append(f"The target is recorded in steps of {step:g}, which limits its precision.")
+    if recipe["sigma"]:
+        lines.append(f"Predictions leave out the known errors in {recipe['sigma']!r}.")
+    if batches := about["diagnostics"].get("batches"):
+        lines.append(
+            f"The scatter is {batches['between']:.3g} between the {batches['count']:,} batches of "
+            f"{batches['column']!r}, and {batches['within']:.3g} within one. A row that names no "
+            "known batch gets both."
+        )
     return lines
 
 

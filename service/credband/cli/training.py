@@ -1,5 +1,6 @@
 """The commands that fit models: `train` and `compare`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -17,7 +18,7 @@ from credband.cli.flags import (
 )
 from credband.cli.terminal import choice_lines, held_out_lines
 from credband.errors import InputError
-from credband.recipe import MethodName
+from credband.recipe import MethodName, Recipe
 from credband.support.progress import ShownProgress, rough
 
 
@@ -26,7 +27,9 @@ def train(
     table: TablePath,
     out: Annotated[
         Path | None,
-        typer.Option(help="The model file. By default, the table's name with .joblib, here."),
+        typer.Option(
+            help="The model file: by default TABLE.joblib. For several targets, a folder."
+        ),
     ] = None,
     recipe: Annotated[
         Path | None, typer.Option(help="A TOML file of choices, or a model. Flags override it.")
@@ -35,30 +38,71 @@ def train(
     scheduler: Scheduler = None,
     **flags: Any,
 ) -> None:
-    """Fit a model to a table and save it."""
+    """Fit a model to a table and save it. With several --target flags, fit one for each."""
     from credband.support.cluster import connect
-    from credband.training.fitting import gather_recipe, run_training
+    from credband.tables.reading import rereadable
+    from credband.training.fitting import run_training
 
-    out = out or Path("model.joblib" if str(table) == "-" else f"{table.stem}.joblib")
-    check_output(out, "model", table, recipe)
-    asked = gather_recipe(recipe, choices_from(flags))
-    if report:
-        check_output(report, "report", table, recipe)
-        _check_report(report, out, asked.holdout)
-    with connect(scheduler), ShownProgress() as progress:
-        model, data, checks = run_training(table, asked, progress)
-    model.save(out)
-    terminal.show(
-        f"Saved {out}: it predicts {model.target!r} from {len(model.features)} features, "
-        f"fitted on {model.rows:,} rows.",
-        *choice_lines(model.describe()),
-        *held_out_lines(model.scores),
-    )
-    if report:
-        from credband.report.pages import write_training
+    jobs = _jobs(table, out, recipe, report, flags)
+    with connect(scheduler), rereadable(table) as source:
+        for asked, path, page in jobs:
+            with ShownProgress() as progress:
+                model, data, checks = run_training(source, asked, progress)
+            model.save(path)
+            terminal.show(
+                f"Saved {path}: it predicts {model.target!r} from {len(model.features)} features, "
+                f"fitted on {model.rows:,} rows.",
+                *choice_lines(model.describe()),
+                *held_out_lines(model.scores),
+            )
+            if page:
+                from credband.report.pages import write_training
 
-        write_training(model, checks, data.frame, report)
-        terminal.tell(f"Wrote the report {report}.")
+                write_training(model, checks, data, page)
+                terminal.tell(f"Wrote the report {page}.")
+
+
+def _jobs(
+    table: Path, out: Path | None, recipe: Path | None, report: Path | None, flags: dict[str, Any]
+) -> list[tuple[Recipe, Path, Path | None]]:
+    """Each model's recipe, its file and its report, all checked before any work is spent."""
+    from credband.training.fitting import gather_recipe
+
+    stem = "model" if str(table) == "-" else table.stem
+    targets = [*dict.fromkeys(flags["target"] or ())]
+    asked = gather_recipe(recipe, choices_from(flags | {"target": targets[:1]}))
+    jobs = [(asked, out or Path(f"{stem}.joblib"), report)]
+    if targets[1:]:
+        jobs = []
+        for target, name in zip(targets, _file_names(targets, asked, out), strict=True):
+            others = [other for other in targets if other != target]
+            own = asked.model_copy(update={"target": target, "drop": (*asked.drop, *others)})
+            page = report and report.with_stem(f"{report.stem}-{name}")
+            jobs.append((own, (out or Path()) / f"{stem}-{name}.joblib", page))
+    for _, path, page in jobs:
+        check_output(path, "model", table, recipe)
+        if page:
+            check_output(page, "report", table, recipe)
+            _check_report(page, path, asked.holdout)
+    return jobs
+
+
+def _file_names(targets: list[str], asked: Recipe, folder: Path | None) -> list[str]:
+    """The part of its file's name that each of several targets gets. It makes their `folder`."""
+    if asked.censored or asked.sigma:
+        raise InputError(
+            "--censored and --sigma describe one target. Train each alone, and --drop the rest."
+        )
+    names = [re.sub(r"[^\w-]+", "_", target).strip("_")[:80] or "target" for target in targets]
+    if len({name.casefold() for name in names}) < len(names):
+        names = [f"{name}-{number}" for number, name in enumerate(names, 1)]
+    if folder and folder.suffix == ".joblib":
+        raise InputError(f"With several targets, --out names a folder, not the file {folder}.")
+    try:
+        (folder or Path()).mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+    return names
 
 
 def _check_report(report: Path, out: Path, holdout: float) -> None:

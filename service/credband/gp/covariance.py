@@ -164,17 +164,17 @@ def column(points: np.ndarray, at: int, point: np.ndarray) -> None:
 @kernel
 def fill_matrix(
     c: Covariance,
-    floor: float,
+    noise: np.ndarray,
     points: np.ndarray,
     out: np.ndarray,
     point: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """The lower triangle of the measurements' covariance, for the first `len(out)` points."""
+    """The lower triangle of the measurements' covariance, given each one's `noise` variance."""
     for i in range(len(out)):
         column(points, i, point)
         covariances(c, point, points, out[i][: (i // RUN + 1) * RUN], sums)
-        out[i, i] += JITTER * out[i, i] + floor + c.amplitudes[NOISE]
+        out[i, i] += JITTER * out[i, i] + noise[i]
 
 
 @kernel
@@ -191,7 +191,6 @@ def add_slopes(
     by_square, by_cut, products = sums[0], sums[1], sums[2]
     for row in range(len(pull)):
         column(points, row, point)
-        out.amplitudes[NOISE] += pull[row, row]
         for start in range(0, row + 1, CHUNK):
             part = pull[row][start : min(start + CHUNK, row + 1)]
             _separations(c, point, points, start, len(part), sums)

@@ -1,19 +1,14 @@
-"""From rows to a fitted process: optimise or sample its parameters, condition, and calibrate.
+"""From rows to a fitted process: optimise or sample its parameters, condition, and calibrate."""
 
-The formulas are those of Rasmussen and Williams: "Gaussian processes for machine learning", 5.4.
-"""
-
-import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy import special
 from scipy.linalg import lapack
 
 from credband.gp import covariance, neighbours
-from credband.gp.covariance import Covariance
-from credband.gp.kriging import MEAN, NOISE_VARIANCE, STRETCH, VARIANCE, VARIANTS, krige, shrunk
+from credband.gp.evidence import OFF, Evidence
+from credband.gp.kriging import MEAN, STRETCH, VARIANCE, VARIANTS, krige, shrunk
 from credband.gp.posterior import NORMAL_ERRORS, ProcessPosterior
 from credband.inference import agess
 from credband.inference.ellipse import from_curvature
@@ -32,80 +27,8 @@ MOST_EXACT = 500  # rows, for the variance
 MOST_SOLVED = 4000  # rows, for the mean
 MOST_ROWS = 100_000
 MOST_CELLS = 5_000_000
-MOST_QUADRATIC = 8  # numbers: among more, that part mostly fits noise
 FEWEST_CALIBRATED = 200
-OFF = -60.0  # the log of a part that is switched off
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """The log posterior of the covariance's log parameters, on standardised targets."""
-
-    points: np.ndarray
-    targets: np.ndarray
-    numbers: int
-    floor: float
-    learns_noise: bool
-
-    @cached_property
-    def prior(self) -> np.ndarray:
-        """The centres and the standard deviations of the normal priors."""
-        columns, labels = len(self.points) - self.numbers, len(self.points) - 2 * self.numbers
-        wide = math.log(columns)
-        quadratic = (-2 * wide - 3, 3) if self.numbers <= MOST_QUADRATIC else (OFF, 1)
-        amplitudes = [
-            (0, 2),
-            (-3, 3),
-            (-wide - 2, 2),
-            quadratic,
-            (-3, 4) if self.learns_noise else (OFF, 1),
-        ]
-        by_column = (
-            [(-wide - 2, 2.5)] * columns + [(-wide - 0.5, 1.5)] * columns + [(-4, 2)] * labels
-        )
-        return np.transpose(amplitudes + by_column)
-
-    def covariance(self, parameters: np.ndarray) -> Covariance:
-        return covariance.unpack(parameters, self.numbers, len(self.points) - 2 * self.numbers)
-
-    def on(self, rows: np.ndarray) -> "Evidence":
-        return replace(self, points=self.points.take(rows, 1), targets=self.targets[rows])
-
-    def factor(self, x: np.ndarray) -> np.ndarray | None:
-        """Lᵀ, in LAPACK's order, or None if rounding leaves the matrix singular."""
-        matrix, c = np.zeros((len(self.targets),) * 2), self.covariance(np.exp(x))
-        covariance.fill_matrix(c, self.floor, self.points, matrix, *covariance.scratch(self.points))
-        factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
-        return None if failed else factor
-
-    def log_density(self, x: np.ndarray) -> float:
-        if np.abs(x).max() > 69 or (factor := self.factor(x)) is None:
-            return -math.inf
-        return self._value(x, factor, lapack.dpotrs(factor, self.targets)[0], 1.0)
-
-    def log_density_along(self, x: np.ndarray, index: int) -> float:
-        return self.log_density(x)
-
-    def gradient(self, x: np.ndarray, out: np.ndarray, weight: float = 1.0) -> float:
-        """Rows count `weight` times. Where the matrix is singular, it points to more noise."""
-        out[:] = 0.0
-        if (factor := self.factor(x)) is None:
-            out[covariance.NOISE] = len(self.targets)
-            return -math.inf
-        alpha, natural = lapack.dpotrs(factor, self.targets)[0], np.exp(x)
-        value = self._value(x, factor, alpha, weight)
-        pull = np.outer(alpha, alpha) - lapack.dpotri(factor, overwrite_c=True)[0].T
-        pull.flat[:: len(pull) + 1] *= 0.5
-        work = covariance.scratch(self.points)
-        covariance.add_slopes(
-            self.covariance(natural), self.points, pull, self.covariance(out), *work
-        )
-        out[:] = weight * out * natural - (x - self.prior[0]) / self.prior[1] ** 2
-        return value
-
-    def _value(self, x: np.ndarray, factor: np.ndarray, alpha: np.ndarray, weight: float) -> float:
-        fit = -0.5 * self.targets @ alpha - np.log(factor.diagonal()).sum()
-        return weight * fit - 0.5 * np.square((x - self.prior[0]) / self.prior[1]).sum()
+SWEEPS = 8  # of expectation propagation, from stand-ins that fitted other parameters
 
 
 @dataclass(frozen=True)
@@ -135,21 +58,25 @@ def fit_process(
     columns = np.concatenate([problem.numbers, problem.labels])
     most = max(min(MOST_ROWS, MOST_CELLS // len(columns)), MOST_EXACT)
     kept = np.sort(rng.permutation(len(problem.inputs))[:most])
-    rows, y = problem.inputs[kept[:, None], columns], problem.observed.values[kept]
+    rows, observed = problem.inputs[kept[:, None], columns], problem.observed[kept]
     knots = covariance.find_knots(rows[:, : len(problem.numbers)])
-    centre = y.mean()
-    spread = y.std() or 1.0
-    floor, points = problem.floor / spread**2, covariance.as_points(rows, knots)
-    evidence = Evidence(points, (y - centre) / spread, len(knots), floor, problem.noise != "fixed")
+    centre, spread = observed.values.mean(), observed.values.std() or 1.0
+    observed = observed.mapped(lambda y: (y - centre) / spread)
+    points = covariance.as_points(rows, knots)
+    # Rows that counted many times would teach it that there is no noise, so the weights are scaled
+    # to add up to Kish's effective number of rows.
+    weight = observed.weight
+    relative = replace(observed, weight=weight / np.average(weight, weights=weight))
+    floor = problem.floor / spread**2
+    evidence = Evidence.of(points, relative, len(knots), floor, problem.noise != "fixed")
 
     chain = optimise(evidence, rng, start, report)
-    if sample and len(y) <= MOST_SAMPLED:
+    if sample and len(rows) <= MOST_SAMPLED:
         chain = sample_parameters(evidence, chain.draws[0], rng)
     draws = chain.draws.astype(np.float32)
     order = neighbours.tree_order(points, evidence.covariance(np.exp(chain.draws[0])))
-    evidence = evidence.on(order)
-    solved = [_condition(evidence, draw) for draw in draws]
-    alpha, whitener = (np.array([each[part] for each in solved]) for part in range(2))
+    evidence = replace(evidence, observed=observed).on(order)
+    alpha, whitener, precision = zip(*(_condition(evidence, draw) for draw in draws), strict=True)
     process = ProcessPosterior(
         draws=draws[None],
         columns=columns,
@@ -157,8 +84,9 @@ def fit_process(
         fills=_stratified(problem.fills[columns], rng),
         rows=rows[order],
         targets=evidence.targets,
-        alpha=alpha,
-        whitener=whitener,
+        variances=evidence.variances(draws[0]),
+        alpha=np.array(alpha),
+        whitener=np.array(whitener),
         local=np.empty(0),
         errors=NORMAL_ERRORS,
         floor=floor,
@@ -166,9 +94,14 @@ def fit_process(
         centre=float(centre),
         spread=float(spread),
         transform=problem.transform,
+        batched=evidence.batched,
     )
-    if len(y) >= FEWEST_CALIBRATED and problem.noise != "fixed":
-        process = _calibrated(process, solved[0][2], problem.noise == "varying")
+    for _ in range(SWEEPS if len(rows) > MOST_SOLVED and observed.side.any() else 0):
+        near = _left_out(process)
+        evidence.match(near[MEAN], near[VARIANCE] + process.variances - evidence.slack)
+        process = replace(process, variances=evidence.variances(draws[0]))
+    if len(rows) >= FEWEST_CALIBRATED and problem.noise != "fixed":
+        process = _calibrated(process, precision[0], observed.plain, problem.noise == "varying")
     return process, chain
 
 
@@ -190,6 +123,7 @@ def optimise(
             block = evidence.on(
                 _neighbourhood(evidence, x, rng) if near else rng.choice(count, BLOCK_ROWS, False)
             )
+        block.settle(x, 1 if block is evidence else SWEEPS // 2)
         trace[step] = block.gradient(x, slope, count / len(block.targets))
         mean, square = 0.8 * mean + 0.2 * slope, 0.9 * square + 0.1 * slope**2
         move = mean / (1 - 0.8 ** (step + 1)) / (np.sqrt(square / (1 - 0.9 ** (step + 1))) + 1e-8)
@@ -227,6 +161,7 @@ def _condition(evidence: Evidence, draw: np.ndarray) -> tuple[np.ndarray, np.nda
     count, nothing = len(evidence.targets), np.empty(0)
     if count > MOST_SOLVED:
         return nothing, nothing, nothing
+    evidence.settle(draw.astype(float), SWEEPS)
     while (factor := evidence.factor(draw.astype(float))) is None:
         draw[covariance.NOISE] = max(draw[covariance.NOISE], -25) + 1
     alpha = lapack.dpotrs(factor, evidence.targets)[0]
@@ -240,28 +175,33 @@ def _stratified(fills: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.ascontiguousarray(rng.permuted(np.sort(fills)[:, every // 2 :: every], axis=1))
 
 
+def _left_out(process: ProcessPosterior) -> np.ndarray:
+    """What each row's neighbours say of it."""
+    solver = process.solver._replace(alpha=np.empty((1, 0)), whitener=np.empty((1, 0)))
+    return krige(solver, process.rows, np.arange(len(process.rows)))[:, :, 0].T
+
+
 def _calibrated(
-    process: ProcessPosterior, precision: np.ndarray, varying: bool
+    process: ProcessPosterior, precision: np.ndarray, plain: bool, varying: bool
 ) -> ProcessPosterior:
-    """Leave-one-out errors set the errors' shape, and how their size varies from place to place."""
+    """Leave-one-out errors set the errors' shape, and how their size varies from place to place.
 
-    def left_out(process: ProcessPosterior) -> np.ndarray:
-        """By neighbours alone."""
-        solver = process.solver._replace(alpha=np.empty((1, 0)), whitener=np.empty((1, 0)))
-        return krige(solver, process.rows, np.arange(len(process.rows)))[:, :, 0].T
-
-    near, shrink = left_out(process), 1.0
-    errors, latent, noise = process.targets - near[MEAN], near[VARIANCE], near[NOISE_VARIANCE]
+    They show the noise's own shape only if the observations are `plain`.
+    """
+    near, shrink, noise = _left_out(process), 1.0, process.variances
+    errors, latent = process.targets - near[MEAN], near[VARIANCE]
     if len(precision):
         errors, exact = process.alpha[0] / precision, np.maximum(1 / precision - noise, 0)
         if not process.whitener.size:
             shrink = float(np.clip(np.median(exact / np.maximum(latent, 1e-300)), 1e-6, 1))
         latent = exact if process.whitener.size else shrunk(latent, shrink)
+    if not plain:
+        return replace(process, shrink=shrink)
     errors, local = errors / np.sqrt(latent + noise), np.empty(0)
     if varying:
         sizes = 0.5 * np.log(errors**2 + 0.1 * np.median(errors**2) + 1e-12)
         sizes -= sizes.mean()
-        around = np.log(left_out(replace(process, local=sizes))[STRETCH])
+        around = np.log(_left_out(replace(process, local=sizes))[STRETCH])
         # The slope of a row's own size on its neighbours' says how much of that is beyond chance.
         slope = np.clip(sizes @ around / (around @ around + 1e-12), 0, 1.2)
         if slope * around.std() > 0.1:

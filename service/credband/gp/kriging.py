@@ -21,6 +21,7 @@ from credband.gp.covariance import (
 )
 from credband.gp.neighbours import NEIGHBOURS, Search, Tree, find_nearest, new_search
 from credband.jit.compiling import copy, dot, inline, inner, kernel
+from credband.observations import NEW_BATCH
 
 VARIANTS = 16
 MEAN, VARIANCE, NOISE_VARIANCE, STRETCH = range(4)
@@ -33,7 +34,9 @@ class Solver(NamedTuple):
     parameters: np.ndarray  # a line for each draw, on their natural scale
     floor: float
     shrink: float
+    batched: bool  # the last label is the batch
     targets: np.ndarray
+    variances: np.ndarray  # of the rows' noise, under the first draw
     alpha: np.ndarray  # K⁻¹y for each draw, or empty
     whitener: np.ndarray  # for each draw, the lines of L⁻¹ up to the diagonal, or empty
     local: np.ndarray  # each row's part in the log of its neighbourhood's stretch, or empty
@@ -45,6 +48,7 @@ class Scratch(NamedTuple):
     across: np.ndarray  # the covariances of the query with the training rows
     search: Search
     near: np.ndarray  # the neighbours' points
+    noise: np.ndarray  # and their variances
     factor: np.ndarray
     white: np.ndarray  # L⁻¹k and L⁻¹y, among the neighbours
     point: np.ndarray
@@ -60,6 +64,7 @@ def new_scratch(solver: Solver) -> Scratch:
         np.empty(solver.alpha.shape[1]),
         new_search(solver.tree, count),
         np.empty((lines, count), np.float32),
+        np.empty(count),
         np.empty((count, count)),
         np.empty((2, count)),
         point,
@@ -118,9 +123,10 @@ def _at_query(
         for i in range(len(work.across)):
             start = i * (i + 1) // 2
             explained += dot(solver.whitener[draw][start : start + i + 1], work.across) ** 2
-    variance = max(prior_variance(c, work.query) - explained, 0.0)
-    variance = shrunk(variance, solver.shrink)
-    return mean, variance, solver.floor + c.amplitudes[NOISE], math.exp(stretch)
+    # A new batch's offset is noise, since no more rows would tell it.
+    between = c.own[-1] if solver.batched and work.query[-1] == NEW_BATCH else 0.0
+    variance = shrunk(max(prior_variance(c, work.query) - explained - between, 0.0), solver.shrink)
+    return mean, variance, solver.floor + c.amplitudes[NOISE] + between, math.exp(stretch)
 
 
 @inline
@@ -136,7 +142,9 @@ def _whiten_among_neighbours(solver: Solver, c: Covariance, work: Scratch) -> No
     for j in range(len(work.near)):
         for k in range(len(rows)):
             work.near[j, k] = solver.tree.points[j, rows[k]]
-    fill_matrix(c, solver.floor, work.near, factor, work.point, work.sums)
+    for k in range(len(rows)):
+        work.noise[k] = solver.variances[rows[k]]
+    fill_matrix(c, work.noise, work.near, factor, work.point, work.sums)
     covariances(c, work.query, work.near, across, work.sums)
     for i in range(len(rows)):
         line, least = factor[i], 1e-12 * factor[i, i]

@@ -6,8 +6,9 @@ it, is a posterior function (Wilson and others: "Pathwise conditioning of Gaussi
 
 import numpy as np
 
-from credband.gp.covariance import LINEAR, NOISE, QUADRATIC, ROUGH, SMOOTH, unpack
+from credband.gp.covariance import LINEAR, QUADRATIC, ROUGH, SMOOTH, unpack
 from credband.gp.kriging import Solver, interpolation
+from credband.observations import NEW_BATCH
 
 FEATURES = 256  # of the smooth part, and as many of the rough
 CODES = 1021  # labels and training rows this far apart share their random numbers
@@ -35,13 +36,16 @@ class Paths:
         heights = np.repeat(np.sqrt(2 * c.amplitudes[[SMOOTH, ROUGH]] / FEATURES), FEATURES)
         self._heights = heights[:, None] * rng.normal(size=(2 * FEATURES, count))
         self._slopes, self._level = rng.normal(size=(3, numbers, count)), rng.normal(size=count)
-        self._noise = np.sqrt(solver.floor + c.amplitudes[NOISE]) * rng.normal(size=(CODES, count))
+        self._noise = rng.normal(size=(CODES, count))
+        if solver.batched:
+            self._labels[-1][1][NEW_BATCH] = 0.0
 
     def scores(self, points: np.ndarray) -> np.ndarray:
         """Points x paths, with a mean square of 1 at each point."""
         rows, weights = interpolation(self._solver, points)
         needed, place = np.unique(rows, return_inverse=True)
-        measured = self._prior(self._solver.tree.points[:, needed]) + self._noise[needed % CODES]
+        noise = np.sqrt(self._solver.variances[needed, None]) * self._noise[needed % CODES]
+        measured = self._prior(self._solver.tree.points[:, needed]) + noise
         left = self._prior(points) - np.einsum(
             "ik,ikp->ip", weights, measured[place.reshape(rows.shape)]
         )

@@ -45,6 +45,7 @@ class ProcessPosterior:
     fills: np.ndarray
     rows: np.ndarray
     targets: np.ndarray
+    variances: np.ndarray
     alpha: np.ndarray
     whitener: np.ndarray
     local: np.ndarray
@@ -54,6 +55,7 @@ class ProcessPosterior:
     centre: float
     spread: float
     transform: Transform
+    batched: bool
     size: int = 512
     """How many draws of the function it gives."""
 
@@ -85,15 +87,15 @@ class ProcessPosterior:
     def solver(self) -> Solver:
         parameters = np.exp(self.draws[0].astype(float))
         tree = make_tree(as_points(self.rows, self.knots), self.covariance)
-        stored = self.targets, self.alpha, self.whitener, self.local
+        stored = self.batched, self.targets, self.variances, self.alpha, self.whitener, self.local
         return Solver(tree, self.knots, self.fills, parameters, self.floor, self.shrink, *stored)
 
     def to_plain(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)[:-2]}
+        return {field.name: getattr(self, field.name) for field in fields(self)[:-3]}
 
     @classmethod
     def from_plain(
-        cls, plain: dict[str, Any], transform: Transform, inputs: int
+        cls, plain: dict[str, Any], transform: Transform, inputs: int, batched: bool
     ) -> "ProcessPosterior":
         """Kernels check no bounds, so every size is checked here."""
         types = {"columns": int, "draws": np.float32, "fills": np.float32, "rows": np.float32}
@@ -101,17 +103,17 @@ class ProcessPosterior:
             f.name: float(plain[f.name])
             if f.type is float
             else np.array(plain[f.name], types.get(f.name, float), order="C")
-            for f in fields(cls)[:-2]
+            for f in fields(cls)[:-3]
         }
         if not all((np.abs(value) < 1e30).all() for value in values.values()):
             raise ValueError("its process holds numbers that are too large or not finite")
-        process = cls(**values, transform=transform)
+        process = cls(**values, transform=transform, batched=batched)
         rows, columns = process.rows.shape
         numbers = len(process.knots)
         draws = process.draws.shape[1]
         fits = (
             rows >= 2
-            and numbers <= columns
+            and numbers <= columns - batched
             and draws in (1, VARIANTS)
             and process.draws.shape == (1, draws, AMPLITUDES + 3 * columns - numbers)
             and np.abs(process.draws).max() < 70
@@ -119,7 +121,8 @@ class ProcessPosterior:
             and np.isin(process.columns, range(inputs)).all()
             and process.knots.shape == (numbers, 2, MOST_KNOTS)
             and process.fills.shape == (columns, VARIANTS)
-            and process.targets.shape == (rows,)
+            and process.targets.shape == process.variances.shape == (rows,)
+            and process.variances.min() > 0
             and process.alpha.shape in ((draws, rows), (draws, 0))
             and process.whitener.shape
             in ((draws, process.alpha.shape[1] * (rows + 1) // 2), (draws, 0))

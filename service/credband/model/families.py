@@ -10,6 +10,7 @@ from credband.gp.posterior import STEP, ProcessPosterior
 from credband.network.posterior import NetworkPosterior
 from credband.predictive.distribution import Blend, Posterior
 from credband.predictive.transforms import Transform
+from credband.tables.encoding import Encoder
 
 BLENDED_DRAWS = 512
 WEIGHTS = np.arange(0, BLENDED_DRAWS + 1, STEP) / BLENDED_DRAWS
@@ -68,17 +69,22 @@ class Families:
         return shared | (self.network.to_plain() if self.network else {})
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any], width: int, inputs: int) -> "Families":
-        """The network takes the first `width` of the encoder's `inputs`."""
+    def from_plain(cls, plain: dict[str, Any], encoder: Encoder) -> "Families":
+        batches = len(encoder.batch.labels) if encoder.batch else 0
+        inputs = len(encoder.inputs) + bool(batches)
         transform, stored = Transform.from_plain(plain["transform"]), plain["process"]
         weight = 0.0 if stored is None else float(stored["weight"])
-        process = None if stored is None else ProcessPosterior.from_plain(stored, transform, inputs)
+        process = (
+            None
+            if stored is None
+            else ProcessPosterior.from_plain(stored, transform, inputs, bool(batches))
+        )
         if process and weight not in WEIGHTS[1:]:
             raise ValueError("its process has an impossible weight")
-        alone = weight == 1 and "layout" not in plain
-        return cls(
-            None if alone else NetworkPosterior.from_plain(plain, transform, width), process, weight
-        )
+        if weight == 1 and "layout" not in plain:
+            return cls(None, process, weight)
+        network = NetworkPosterior.from_plain(plain, transform, encoder.width, batches)
+        return cls(network, process, weight)
 
     @property
     def _lead(self) -> NetworkPosterior | ProcessPosterior:

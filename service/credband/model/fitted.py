@@ -1,6 +1,7 @@
 """A fitted model: the encoder that turns rows into numbers, and its posterior."""
 
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
@@ -16,6 +17,7 @@ from credband.model.row_digests import count_remembered
 from credband.observations import Observations
 from credband.recipe import Reading, Recipe, ResolvedRecipe
 from credband.support.files import user_path
+from credband.tables.cells import locate, match
 from credband.tables.encoding import Encoder
 
 VERSION_LENGTH = 12
@@ -161,7 +163,7 @@ def load(path: str | PathLike[str]) -> Model:
         encoder = Encoder.from_plain(content["encoder"])
         model = Model(
             encoder,
-            Families.from_plain(content, encoder.width, len(encoder.inputs)),
+            Families.from_plain(content, encoder),
             ResolvedRecipe.model_validate(content["recipe"]),
             Recipe.model_validate(content["asked"]),
             content["rows"],
@@ -182,6 +184,17 @@ def load(path: str | PathLike[str]) -> Model:
 # For credband's other packages. As methods, these would be part of the public interface.
 
 
+def batch_column(model: Model) -> str | None:
+    """A row may have this column too, to name its batch."""
+    return batch.name if (batch := model._encoder.batch) else None
+
+
+def locate_columns(model: Model, present: Sequence[str]) -> dict[str, str]:
+    """A table's own names for the features, and for the batch if it has that."""
+    batch = match([name] if (name := batch_column(model)) else [], present)
+    return locate(model.features, present) | batch
+
+
 def asked_recipe(model: Model) -> Recipe:
     return model._asked
 
@@ -200,6 +213,6 @@ def traces_of(model: Model) -> np.ndarray:
 
 
 def count_trained_rows(model: Model, rows: Any, observed: Observations) -> int:
-    inputs = model._encoder.encode(rows).inputs
+    inputs = model._encoder.encode(rows).inputs[:, : len(model._encoder.inputs)]
     targets = observed.mapped(model._families.posterior.transform.forward)
     return count_remembered(model._row_digests, inputs, targets.values)

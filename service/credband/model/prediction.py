@@ -1,7 +1,7 @@
 """The answer for a batch of rows. The library, the command line and HTTP all read it from here."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from numbers import Integral
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from credband.errors import InputError
+from credband.observations import Observations
 from credband.predictive.distribution import Posterior, Predictive
 from credband.predictive.questions import Questions, Summary, check_fractions
 from credband.schemas import RowWarning
@@ -36,6 +37,8 @@ class Prediction:
     _posterior: Posterior
     _rows: Encoded
     _index: "pd.Index | None" = None
+    _sigma: np.ndarray | None = None
+    """Each row's known error, on the transformed scale."""
 
     @property
     def mean(self) -> np.ndarray:
@@ -135,7 +138,8 @@ class Prediction:
     def _parts(self, joint: bool = False) -> Iterator[tuple[slice, Predictive]]:
         for start in range(0, len(self), PART_ROWS):
             rows = slice(start, start + PART_ROWS)
-            yield rows, self._posterior.predictive(self._rows.inputs[rows], joint)
+            part = self._posterior.predictive(self._rows.inputs[rows], joint)
+            yield rows, part if self._sigma is None else part.widened(self._sigma[rows])
 
     def _at(
         self, function: Callable[[Predictive, np.ndarray], np.ndarray], values: ArrayLike
@@ -178,7 +182,32 @@ def summarise_together(predictions: Sequence[Prediction], questions: Questions) 
 
 def select(prediction: Prediction, rows: slice | np.ndarray) -> Prediction:
     """Some of the rows, for their numbers alone: it has no warnings."""
-    return Prediction(prediction._posterior, Encoded(prediction._rows.inputs[rows], {}))
+    sigma = None if prediction._sigma is None else prediction._sigma[rows]
+    return Prediction(
+        prediction._posterior, Encoded(prediction._rows.inputs[rows], {}), None, sigma
+    )
+
+
+def as_measured(prediction: Prediction, observed: Observations) -> Prediction:
+    """Of these very measurements, which have their known errors on top of the noise."""
+    if not observed.sigma.any():
+        return prediction
+    return replace(
+        prediction, _sigma=observed.mapped(prediction._posterior.transform.forward).sigma
+    )
+
+
+def cdf_range(prediction: Prediction, observed: Observations) -> np.ndarray:
+    """Where in its distribution each truth lies: two ends, which differ for a limit or a bound."""
+    y, least = observed.values, prediction._posterior.transform.least
+    at_most = prediction.cdf(y)
+    below = np.where(y < prediction._posterior.transform.most, at_most, 1 - at_least(prediction, y))
+    lower = np.where((observed.side < 0) | (y <= least), 0.0, below)
+    return np.array([lower, np.where(observed.side > 0, 1.0, at_most)])
+
+
+def at_least(prediction: Prediction, y: np.ndarray) -> np.ndarray:
+    return prediction._at(Predictive.at_least, y)
 
 
 def moments_of_draws(prediction: Prediction) -> np.ndarray:

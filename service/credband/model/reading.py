@@ -7,11 +7,13 @@ from typing import Any
 import pandas as pd
 
 from credband.errors import InputError
-from credband.model.fitted import Model
+from credband.model.fitted import Model, locate_columns
 from credband.recipe import Reading, Recipe
-from credband.tables.cells import find, locate
+from credband.tables.cells import find
+from credband.tables.notation import Kind
 from credband.tables.parsing import Measured, parse_measured, parse_part
 from credband.tables.reading import Table, open_table
+from credband.tables.targets import Roles
 
 
 def read_parts(
@@ -28,13 +30,13 @@ def read_parts(
     encoder = model._encoder
     with _open(model, source, reading) as table:
         added = {key: cell for key, cell in constants.items() if key not in table.names}
-        names = locate(encoder.names, [*table.names, *added])
+        names, kinds = _wanted(model, [*table.names, *added])
         speller = encoder.speller(reading, table.separator)
         for part in table.parts:
             whole = part.copy(deep=False)
             for key, cell in added.items():
                 whole[key] = pd.Series(cell, part.index, object)
-            yield part, parse_part(whole, names, encoder.kinds, speller)
+            yield part, parse_part(whole, names, kinds, speller)
         for text in table.notes():
             note(text)
 
@@ -43,10 +45,17 @@ def read_measured(model: Model, source: Any, reading: Reading) -> Measured:
     """The features and the target, in the rows that have a target."""
     encoder = model._encoder
     with _open(model, source, reading, bounded=True) as table:
-        names = locate(encoder.names, table.names)
-        names[model.target] = find(model.target, table.names, "with the true values")
+        names, kinds = _wanted(model, table.names)
+        target = find(model.target, table.names, "with the true values")
+        roles = Roles.optional(target, model._recipe, table.names)
         speller = encoder.speller(reading, table.separator)
-        return parse_measured(table, model.target, names, encoder.kinds, speller)
+        return parse_measured(table, model.target, roles, names, kinds, speller)
+
+
+def _wanted(model: Model, present: list[str]) -> tuple[dict[str, str], dict[str, Kind]]:
+    """The table's names for the features and any batch, and their kinds."""
+    names = locate_columns(model, present)
+    return names, {name: model._encoder.kinds.get(name, "label") for name in names}
 
 
 @contextmanager

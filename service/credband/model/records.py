@@ -37,6 +37,8 @@ class Scores(TypedDict):
     coverage: dict[str, float]
     coverage_band: dict[str, list[float]]
     width: dict[str, float]
+    effective_rows: NotRequired[Count]
+    """If their weights differ: as many rows of equal weight would say as much."""
 
 
 class HeldOutScores(Scores):
@@ -63,6 +65,15 @@ class PredictionMixing(Mixing):
     worst_ess: float | None
 
 
+class BatchScatter(TypedDict):
+    """Standard deviations, in the target's units."""
+
+    column: str
+    count: int
+    between: float
+    within: float
+
+
 class Diagnostics(TypedDict):
     burn_in: float
     log_density: DensityMixing
@@ -70,6 +81,7 @@ class Diagnostics(TypedDict):
     divergences: NotRequired[int]
     warnings: list[ModelWarning]
     set_aside: NotRequired[dict[str, str]]
+    batches: NotRequired[BatchScatter]
 
 
 class _Part(BaseModel):
@@ -100,6 +112,7 @@ class _Transform(_Part):
     spread: float
     log: bool
     least: float
+    most: float
 
 
 class _Content(_Part):
@@ -126,6 +139,8 @@ def check_content(content: dict[str, Any]) -> None:
         raise ValueError("its target's spread is too large")
     if not target.log and target.least - target.centre > LARGEST * target.spread:
         raise ValueError("its target's least value is too large")
+    if not target.log and target.centre - target.most > LARGEST * target.spread:
+        raise ValueError("its target's highest value is too small")
     for key, (dtype, axes) in ARRAYS.items():
         if (array := content.get(key)) is None and key in ("fills", "gaps"):  # the network's
             continue

@@ -11,6 +11,7 @@ import numpy as np
 
 from credband.errors import ModelFileError
 from credband.model.unpickling import load_plain
+from credband.predictive.transforms import UNBOUNDED
 from credband.support.files import replacing
 
 FORMAT = 2
@@ -53,10 +54,17 @@ def read(path: Path) -> tuple[dict[str, Any], str]:
 
 
 def migrated(content: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 held a network alone, and no clusters."""
-    recipe = {"family": "network", **content["recipe"]}
-    encoder = {"clusters": None, **content["encoder"]}
-    return {"process": None, **content, "recipe": recipe, "encoder": encoder}
+    """Format 1 held a network alone, with no upper bound, clusters or batches."""
+    earlier: dict[str, dict[str, Any]] = {
+        "recipe": {"family": "network"},
+        "encoder": {"clusters": None, "batch": None, "units": {}},
+        "transform": {"most": UNBOUNDED},
+    }
+    return {
+        "process": None,
+        **content,
+        **{key: part | content[key] for key, part in earlier.items()},
+    }
 
 
 def digest(content: Mapping[str, Any]) -> str:

@@ -27,7 +27,7 @@ def sharpen(posterior: NetworkPosterior, problem: NetworkProblem) -> NetworkPost
     fit, so their verdict counts only past what that can explain.
     """
     leverage = posterior.layout.weights / len(problem.observed)  # at most
-    if leverage > 0.25 or not posterior.noise.learned:
+    if leverage > 0.25 or not (posterior.noise.learned and problem.observed.plain):
         return posterior
     rows = np.random.default_rng(0).permutation(len(problem.observed))[:SAMPLED_ROWS]
     inputs, targets = problem.inputs[rows], problem.observed.values[rows, None]

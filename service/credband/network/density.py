@@ -12,7 +12,7 @@ from credband.network.layers import TILE, backward, forward, forward_from
 from credband.network.layout import Layout
 from credband.network.noise import Noise, log_likelihood
 from credband.network.prior import Prior, log_prior, make_prior, prior_curvature, redraw_precisions
-from credband.observations import Observations, Splitter
+from credband.observations import NEW_BATCH, Observations, Splitter
 from credband.recipe import ResolvedRecipe
 
 ALL = -1
@@ -23,21 +23,28 @@ class Tiles(NamedTuple):
     """A table cut into tiles. Chains share it."""
 
     inputs: np.ndarray  # tiles x features x TILE
-    observed: np.ndarray  # tiles x (target, 1 for a real row) x TILE
+    observed: np.ndarray  # tiles x lines x TILE, as `noise.log_likelihood` takes them
+    batch: np.ndarray  # tiles x TILE, or tiles x 0 if there are no batches
     size: int
 
 
 def tile_rows(inputs: np.ndarray, observed: Observations, chosen: np.ndarray) -> Tiles:
     """The `chosen` rows, in that order."""
-    tiles = -(-len(chosen) // TILE)
+    tiles, lines = -(-len(chosen) // TILE), [observed.values, observed.weight]
+    if observed.side.any() or observed.sigma.any():
+        lines += [np.square(observed.sigma), observed.side]
+    batch = np.zeros((tiles, TILE * (observed.batch[0] != NEW_BATCH)), np.int32)
+    batch.ravel()[: len(chosen)] = observed.batch[chosen[: batch.size]]
     rows = Tiles(
-        aligned_zeros(tiles, inputs.shape[1], TILE), aligned_zeros(tiles, 2, TILE), len(chosen)
+        aligned_zeros(tiles, inputs.shape[1], TILE),
+        aligned_zeros(tiles, len(lines), TILE),
+        batch,
+        len(chosen),
     )
     for tile in range(tiles):
         part = chosen[tile * TILE : (tile + 1) * TILE]
         rows.inputs[tile, :, : len(part)] = inputs[part].T
-        rows.observed[tile, 0, : len(part)] = observed.values[part]
-        rows.observed[tile, 1, : len(part)] = 1
+        rows.observed[tile, :, : len(part)] = [line[part] for line in lines]
     return rows
 
 
@@ -48,6 +55,7 @@ class Workspace(NamedTuple):
     units: np.ndarray  # one tile, or one for each tile of rows
     slopes: np.ndarray  # one tile, with spare lines for a mixture
     tally: np.ndarray  # weights x LANES
+    observed: np.ndarray  # one tile, less its batches' offsets
     order: np.ndarray  # of the tiles; a mini-batch is its first few
     first_output: int
 
@@ -116,7 +124,8 @@ class Density(NamedTuple):
         return curvature
 
     def _row_gradients(self, x: np.ndarray, tile: int) -> np.ndarray:
-        rows = Tiles(self.rows.inputs[tile : tile + 1], self.rows.observed[tile : tile + 1], TILE)
+        inputs, observed, batch = (array[tile : tile + 1] for array in self.rows[:3])
+        rows = Tiles(inputs, observed, batch, TILE)
         alone = self._replace(rows=rows, work=self.work._replace(order=np.zeros(1, np.int64)))
         alone.gradient(x, np.empty_like(x))
         units, slopes = self.work.units[0].astype(float), self.work.slopes.astype(float)
@@ -124,6 +133,11 @@ class Density(NamedTuple):
         for fan_in, fan_out, _, source, destination, _ in self.layers.tolist():
             inputs = np.vstack([units[source : source + fan_in], np.ones(TILE)])
             parts.append(inputs[:, None] * slopes[destination : destination + fan_out])
+        if batch.size:
+            by_offset = slopes[self.work.first_output :][: self.noise.components].sum(0)
+            parts.append(
+                (batch == np.arange(self.moving - len(self.work.weights))[:, None]) * by_offset
+            )
         return np.vstack([part.reshape(-1, TILE) for part in parts])
 
 
@@ -137,6 +151,7 @@ def make_density(
         units=aligned_zeros(tiles if keep_units else 1, layout.units, TILE),
         slopes=aligned_zeros(layout.units + noise.components, TILE),
         tally=aligned_zeros(layout.weights, LANES),
+        observed=aligned_zeros(*rows.observed.shape[1:]),
         order=np.arange(tiles),
         first_output=layout.first_output,
     )
@@ -153,7 +168,10 @@ def _log_likelihood(
     tiles = tiles or len(work.order)
     for i in range(len(weights)):
         weights[i] = x[i]
-    value = 0.0
+    value, offsets, by_offset = 0.0, x[len(weights) :], gradient[len(weights) :]
+    for i in range(len(by_offset)):
+        by_offset[i] = 0.0
+    scale = len(work.order) / tiles
     for tile in work.order[:tiles]:
         units = work.units[tile % len(work.units)]
         width = min(TILE, -((tile * TILE - rows.size) // LANES) * LANES)
@@ -162,11 +180,18 @@ def _log_likelihood(
             forward(layers, weights, units, width)
         else:
             forward_from(changed, layers, weights, units, width)
-        observed = rows.observed[tile]
+        observed, batch = rows.observed[tile], rows.batch[tile][:width]
+        if len(batch):
+            observed = work.observed
+            _copy_lines(rows.observed[tile], observed)
+            for row in range(width):
+                observed[0, row] -= offsets[batch[row]]
         value += log_likelihood(density.noise, units[outputs:], observed, slopes[outputs:], width)
         if len(gradient):
             backward(layers, weights, units, slopes, width, work.tally)
-    scale = len(work.order) / tiles
+            for component in range(density.noise.components):
+                for row in range(len(batch)):
+                    by_offset[batch[row]] += scale * slopes[outputs + component, row]
     if len(gradient):
         _empty_tally(work.tally, scale, gradient)
     return scale * value
@@ -183,8 +208,6 @@ def _empty_tally(tally: np.ndarray, scale: float, gradient: np.ndarray) -> None:
     for i in range(len(tally)):
         gradient[i] = scale * total(broadcast(tally, i))
         store(tally, i * LANES, splat(0.0))
-    for i in range(len(tally), len(gradient)):
-        gradient[i] = 0.0
 
 
 @dataclass(frozen=True)

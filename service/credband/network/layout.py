@@ -1,6 +1,7 @@
 """Where each weight lies in a draw, and each unit in a tile. Training and prediction share it.
 
-A draw holds the mean network's layers, the noise network's, and then the prior's log precisions.
+A draw holds the mean network's layers, the noise network's, each batch's offset, and then the
+prior's log precisions. With batches, the last of those is the offsets' own.
 A layer is a fan-in x fan-out matrix, line by line, followed by its biases.
 """
 
@@ -30,6 +31,7 @@ class Layout:
     mean: tuple[int, ...]
     noise: tuple[int, ...]
     activation: str
+    batches: int = 0
 
     @property
     def inputs(self) -> int:

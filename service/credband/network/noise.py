@@ -10,9 +10,22 @@ import numpy as np
 
 from credband.jit.compiling import inline, inner
 from credband.jit.elementary import exp, log
-from credband.jit.simd import LANES, Vector, load, maximum, splat, store, total, where_positive
+from credband.jit.simd import (
+    LANES,
+    Vector,
+    load,
+    maximum,
+    splat,
+    sqrt,
+    store,
+    total,
+    where_positive,
+)
 from credband.network.layers import TILE
-from credband.predictive.likelihoods import log_kernel
+from credband.predictive.likelihoods import VARIANCE, log_cdf, log_kernel
+
+# Where the lines of a tile's observations start. Padding has no weight.
+TARGET, WEIGHT, KNOWN_VARIANCE, SIDE = range(0, 4 * TILE, TILE)
 
 
 class Noise(NamedTuple):
@@ -61,38 +74,51 @@ def log_likelihood(
 ) -> float:
     """A tile's log likelihood, less its constant. Writes the derivative by each output.
 
-    `observed` has a line of targets and a line that is 1 for real rows and 0 for padding.
+    If `observed` has two lines alone, no row is censored or has a known error.
     """
     summed = splat(0.0)
     for column in range(0, width, LANES):
-        y, real = load(observed, column), load(observed, TILE + column)
         if noise.components == 1:
-            value = _component(noise, outputs, y, real, slopes, column)
+            value = _component(noise, outputs, observed, slopes, column)
         else:
-            value = _mixture(noise, outputs, y, real, slopes, column)
-        summed += where_positive(real, value, 0.0)
+            value = _mixture(noise, outputs, observed, slopes, column)
+        weight = load(observed, WEIGHT + column)
+        summed += where_positive(weight, weight * value, 0.0)
     return total(summed)
 
 
 @inline
 def _component(
-    noise: Noise, outputs: np.ndarray, y: Vector, real: Vector, slopes: np.ndarray, at: int
+    noise: Noise, outputs: np.ndarray, observed: np.ndarray, slopes: np.ndarray, at: int
 ) -> Vector:
-    learned = learned_square(noise, outputs, at)
-    precision = 1.0 / (learned + noise.floor)
-    residual = real * (y - load(outputs, at))
+    column, learned = at % TILE, learned_square(noise, outputs, at)
+    weight, fixed = load(observed, WEIGHT + column), splat(noise.floor)
+    if len(observed) > 2:
+        fixed += load(observed, KNOWN_VARIANCE + column) / VARIANCE[noise.shape]
+    precision = 1.0 / (learned + fixed)
+    residual = where_positive(weight, load(observed, TARGET + column) - load(outputs, at), 0.0)
     square = residual * residual * precision
     value, pull = log_kernel(noise.shape, square)
-    store(slopes, at, pull * residual * precision)
-    by_log_precision = 0.5 * (real - pull * square) * (learned * precision)
+    value += 0.5 * log(precision)
+    by_location, by_log_sharpness = pull * residual * precision, 1.0 - pull * square
+    if len(observed) > 2:  # a limit counts through the probability beyond it
+        side = load(observed, SIDE + column)
+        stretch, censored = side * sqrt(precision), side * side
+        beyond, hazard = log_cdf(noise.shape, 0.0 - stretch * residual)
+        value = where_positive(censored, beyond, value)
+        by_location = where_positive(censored, hazard * stretch, by_location)
+        by_log_sharpness = where_positive(censored, 0.0 - by_location * residual, by_log_sharpness)
+    store(slopes, at, weight * by_location)
+    by_log_precision = 0.5 * weight * by_log_sharpness * (learned * precision)
     store(slopes, at + mean_outputs(noise) * TILE, by_log_precision)
-    return value + 0.5 * log(precision)
+    return value
 
 
 @inline
 def _mixture(
-    noise: Noise, outputs: np.ndarray, y: Vector, real: Vector, slopes: np.ndarray, column: int
+    noise: Noise, outputs: np.ndarray, observed: np.ndarray, slopes: np.ndarray, column: int
 ) -> Vector:
+    weight = load(observed, WEIGHT + column)
     count = noise.components
     lines = count * TILE
     # The two spare blocks of `slopes` turn into the components' weights after and before seeing y.
@@ -100,11 +126,11 @@ def _mixture(
     for at in range(column, column + lines, TILE):
         logit = load(outputs, lines + at)
         store(slopes, before + at, logit)
-        store(slopes, after + at, logit + _component(noise, outputs, y, real, slopes, at))
+        store(slopes, after + at, logit + _component(noise, outputs, observed, slopes, at))
     value = softmax(slopes, after + column, count) - softmax(slopes, before + column, count)
     for at in range(column, column + lines, TILE):
         share = load(slopes, after + at)
         store(slopes, at, share * load(slopes, at))
-        store(slopes, lines + at, real * (share - load(slopes, before + at)))
+        store(slopes, lines + at, weight * (share - load(slopes, before + at)))
         store(slopes, 2 * lines + at, share * load(slopes, 2 * lines + at))
     return value

@@ -25,8 +25,9 @@ from credband.jit.simd import (
 from credband.network.layers import TILE, forward
 from credband.network.layout import ACTIVATIONS, Layout
 from credband.network.noise import Noise, learned_square, mean_outputs, softmax
+from credband.observations import NEW_BATCH
 from credband.predictive.distribution import Predictive
-from credband.predictive.likelihoods import SHAPES
+from credband.predictive.likelihoods import SHAPES, VARIANCE
 from credband.predictive.mixtures import Draws, Mixtures, lay_out
 from credband.predictive.transforms import LOG_HEADROOM, Transform
 
@@ -46,6 +47,8 @@ class Ensemble(NamedTuple):
     noise: Noise
     transform: Transform
     weights: np.ndarray  # groups x weights x LANES
+    offsets: np.ndarray  # groups x batches x LANES
+    between: np.ndarray  # groups x LANES: what a new batch adds to a squared scale
     share: np.ndarray
     ramp: np.ndarray  # groups x LANES: each draw's normal score, which is its ramps' slope
     gaps: np.ndarray
@@ -72,14 +75,16 @@ class NetworkPosterior:
         return crc32(self.draws.tobytes() + repr(self.transform).encode())
 
     def predictive(self, inputs: np.ndarray, joint: bool = False) -> Predictive:
-        """It reads the first inputs alone. Its draws are always joint."""
+        """It reads the first inputs, and any batch from the last. Its draws are always joint."""
         rows, width = inputs.shape
         if width < self.layout.inputs:
             raise ValueError(f"Expected {self.layout.inputs} inputs a row, not {width}")
         arrays = np.empty((3, rows, len(self._shapes) * LANES), np.float32)
         mixtures = Mixtures(self._shapes, arrays[0], arrays[1], arrays[2])
         tile = aligned_zeros(self.layout.units, TILE)
-        fill_mixtures(mixtures, self._ensemble, inputs, tile, np.empty(rows))
+        named = self.layout.batches and width > self.layout.inputs
+        batch = inputs[:, -1].astype(int) if named else np.full(rows, NEW_BATCH)
+        fill_mixtures(mixtures, self._ensemble, inputs, batch, tile, np.empty(rows))
         return Predictive(mixtures, mixtures, self._laid_out, self.transform)
 
     def thinned(self, size: int) -> "NetworkPosterior":
@@ -98,11 +103,13 @@ class NetworkPosterior:
 
     @classmethod
     def from_plain(
-        cls, plain: dict[str, Any], transform: Transform, inputs: int
+        cls, plain: dict[str, Any], transform: Transform, inputs: int, batches: int
     ) -> "NetworkPosterior":
         """Kernels check no bounds, so every size is checked here."""
         widths = plain["layout"]
-        layout = Layout(tuple(widths["mean"]), tuple(widths["noise"]), widths["activation"])
+        layout = Layout(
+            tuple(widths["mean"]), tuple(widths["noise"]), widths["activation"], batches
+        )
         noise = typed(Noise, plain["likelihood"])
         fills = np.ascontiguousarray(plain["fills"], np.float32)
         draws = np.ascontiguousarray(plain["draws"], np.float32)
@@ -121,7 +128,8 @@ class NetworkPosterior:
             and noise.floor > 0
             and draws.ndim == 3
             and draws.shape[0] * draws.shape[1] >= 2
-            and draws.shape[2] >= layout.weights
+            and widths.get("batches", 0) == batches
+            and draws.shape[2] >= layout.weights + batches + bool(batches)
             and gaps.shape[1:] == (GAP_COLUMNS,)
             and np.isin(gaps[:, 0], range(inputs)).all()
             and fills.shape == (inputs, FILLS)
@@ -145,14 +153,20 @@ class NetworkPosterior:
     def _ensemble(self) -> Ensemble:
         groups, layout = whole_vectors(self.size), self.layout
         lanes = np.arange(groups * LANES).reshape(groups, LANES)
-        draws = self.draws.reshape(self.size, -1)[lanes % self.size, : layout.weights]
+        draws = self.draws.reshape(self.size, -1)[lanes % self.size].transpose(0, 2, 1)
         weights = aligned_zeros(groups, layout.weights, LANES)
-        weights[:] = draws.transpose(0, 2, 1)
+        weights[:] = draws[:, : layout.weights]
+        offsets = draws[:, layout.weights :][:, : layout.batches].copy()
+        between = np.exp(-draws[:, -1].clip(-20, 80)) * bool(layout.batches)
+        between = np.minimum(between, np.float32(self.noise.ceiling) ** 2)
+        batches = offsets, np.ascontiguousarray(between / np.float32(VARIANCE[self.noise.shape]))
         # Neighbouring draws get opposite scores, so the ramps leave every chain's mean alone.
         ranks = np.where(lanes % 2, self.size - 1 - lanes // 2, lanes // 2) % self.size
         ramp = np.vectorize(NormalDist().inv_cdf)((ranks + 0.5) / self.size).astype(np.float32)
         network = layout.layers, layout.first_output, self.noise, self.transform
-        return Ensemble(*network, weights, self._laid_out.share, ramp, self.gaps, self.fills)
+        return Ensemble(
+            *network, weights, *batches, self._laid_out.share, ramp, self.gaps, self.fills
+        )
 
 
 @kernel
@@ -160,6 +174,7 @@ def fill_mixtures(
     mixtures: Mixtures,
     ensemble: Ensemble,
     inputs: np.ndarray,
+    batch: np.ndarray,
     tile: np.ndarray,
     ramp_stds: np.ndarray,
 ) -> None:
@@ -179,9 +194,9 @@ def fill_mixtures(
                     store(tile, feature * TILE + row * LANES, lanes)
             forward(ensemble.layers, ensemble.weights[group], tile, count * LANES)
             outputs = tile[ensemble.first_output :]
-            for row in range(count):
+            for row in range(first, first + count):
                 _store_components(
-                    mixtures, ensemble, outputs, first + row, group, ramp_stds[first + row]
+                    mixtures, ensemble, outputs, row, group, ramp_stds[row], batch[row]
                 )
 
 
@@ -205,17 +220,22 @@ def _store_components(
     row: int,
     group: int,
     ramp_std: float,
+    batch: int,
 ) -> None:
     noise, count = ensemble.noise, ensemble.noise.components
     column, shift = row * LANES % TILE, ramp_std * broadcast(ensemble.ramp, group)
+    fixed = splat(noise.floor)
+    if batch == NEW_BATCH:
+        fixed += broadcast(ensemble.between, group)
+    else:
+        shift += broadcast(ensemble.offsets[group], batch)
     if count > 1:
         softmax(outputs, count * TILE + column, count)
     for component in range(count):
         at = component * TILE + column
         to = (row * count + component) * ensemble.share.size + group * LANES
         weight = load(outputs, count * TILE + at) if count > 1 else splat(1.0)
-        learned = minimum(learned_square(noise, outputs, at), noise.ceiling**2)
-        scale = sqrt(noise.floor + learned)
+        scale = sqrt(fixed + minimum(learned_square(noise, outputs, at), noise.ceiling**2))
         location = minimum(maximum(load(outputs, at) + shift, -LARGEST_OUTPUT), LARGEST_OUTPUT)
         if ensemble.transform.log:  # or one wild component, however light, would rule the mean
             spread = ensemble.transform.spread

@@ -50,7 +50,7 @@ class _Builder:
 
 
 def make_prior(layout: Layout, settings: PriorSettings) -> Prior:
-    prior = _Builder(layout.weights)
+    prior = _Builder(layout.weights + layout.batches)
     for position, layer in enumerate(layout.layers):
         fan_in, fan_out, offset, source, _, kind = layer.item()
         in_noise = position >= len(layout.mean_layers)
@@ -75,8 +75,11 @@ def make_prior(layout: Layout, settings: PriorSettings) -> Prior:
                 prior.gamma(bias, settings.shape, settings.rate)
         else:
             prior.normal(offset + count, fan_out, (WIDE_STD if wide else settings.bias_std) ** -2)
+    if layout.batches:  # this makes the prior on the offsets' standard deviation a half-Cauchy
+        precision = prior.new_precision(0.5, 1.0, prior.new_precision(0.5, 1.0))
+        prior.normal(layout.weights, layout.batches, 1.0, precision)
     blocks, gammas = np.array(prior.blocks, BLOCK), np.array(prior.gammas, GAMMA)
-    return Prior(blocks, gammas, layout.weights, prior.parameters)
+    return Prior(blocks, gammas, layout.weights + layout.batches, prior.parameters)
 
 
 @inline

@@ -1,7 +1,8 @@
 """A good place for a chain to start: the mean network, fitted by Adam under one noise level.
 
 Two things matter. Fitting the noise network too would let the noise explain the signal away. And
-the level comes from rows set aside: on a wide table the training residuals go to zero.
+the level comes from rows set aside: on a wide table the training residuals go to zero. Limits,
+known errors and batches are left to the sampler.
 """
 
 import math
@@ -16,6 +17,7 @@ from credband.jit.compiling import copy, inline, kernel
 from credband.network.density import Density, NetworkProblem
 from credband.network.layout import Layout, weights_and_biases
 from credband.network.noise import Noise
+from credband.observations import Observations
 from credband.predictive.likelihoods import NORMAL
 
 EPOCHS = 300
@@ -56,8 +58,10 @@ def warm_start(problem: NetworkProblem, rng: np.random.Generator, meter: Meter) 
     steps = int(np.clip(EPOCHS * rows / BATCH_ROWS, FEWEST_STEPS, MOST_STEPS))
     polished = rows > MOST_ROWS_UNPOLISHED
     meter = meter.part(0.5 if polished else 1.0)
+    weight = problem.observed.weight
     plain = replace(
         problem,
+        observed=Observations.of(problem.observed.values, weight=weight / weight.mean()),
         layout=Layout((*layout.mean[:-1], 1), (0, 1), layout.activation),
         noise=Noise(NORMAL, 1, 0.0, 1.0),
     )
@@ -72,7 +76,7 @@ def warm_start(problem: NetworkProblem, rng: np.random.Generator, meter: Meter) 
     start = random_start(problem, rng)
     _adopt(problem, start, plain.layout, search.best, error)
     if polished:
-        adam = new_adam(layout.weights)
+        adam = new_adam(problem.prior.weights)
         _polish(problem.density(), start, np.zeros_like(start), adam, steps, rng, meter)
     return start
 

@@ -1,13 +1,13 @@
 """The predictive distribution: for each row, a mixture over draws behind the target's transform."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from credband.jit.simd import LANES
-from credband.predictive.likelihoods import SHAPES
+from credband.predictive.likelihoods import SHAPES, VARIANCE
 from credband.predictive.mixtures import (
     Draws,
     Mixtures,
@@ -43,19 +43,35 @@ class Predictive:
         return self.transform.inverse(z)
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
-        return self._tail(1.0, y)
+        return np.where(y < self.transform.most, self._tail(1.0, y), 1.0)
 
     def exceedance(self, y: np.ndarray) -> np.ndarray:
-        return self._tail(-1.0, y)
+        return np.where(y < self.transform.most, self._tail(-1.0, y), 0.0)
+
+    def at_least(self, y: np.ndarray) -> np.ndarray:
+        """The exceedance, with any mass at the upper bound."""
+        return np.where(y <= self.transform.most, self._tail(-1.0, y), 0.0)
 
     def logpdf(self, y: np.ndarray) -> np.ndarray:
         z = self._per_row(self.transform.forward(y))
         log_densities(self.marginal, z, z)
-        density, least = z + self.transform.log_slope(y), self.transform.least
-        if (y <= least).any():  # the mass at the bound is a probability, not a density
-            with np.errstate(divide="ignore"):
-                return np.where(y > least, density, np.log(self.cdf(y)))
+        density, least, most = z + self.transform.log_slope(y), *self.transform[-2:]
+        with np.errstate(divide="ignore"):  # the mass at a bound is a probability, not a density
+            if (y <= least).any():
+                density = np.where(y > least, density, np.log(self.cdf(y)))
+            if (y >= most).any():
+                density = np.where(y < most, density, np.log(self.at_least(y)))
         return density
+
+    def widened(self, sigma: np.ndarray) -> "Predictive":
+        """With an error of each row's own, on the transformed scale, added to the noise."""
+
+        def widen(mixtures: Mixtures) -> Mixtures:
+            added = np.square(sigma)[:, None] / np.repeat(np.take(VARIANCE, mixtures.shapes), LANES)
+            square = mixtures.sharpness.astype(float) ** -2 + added
+            return mixtures._replace(sharpness=(square**-0.5).astype(np.float32))
+
+        return replace(self, marginal=widen(self.marginal), conditional=widen(self.conditional))
 
     def sample(self, draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """One measurement of each row under each of the given draws: draws x rows."""

@@ -47,9 +47,10 @@ from credband.predictive.questions import (
     Questions,
     positions,
 )
-from credband.predictive.transforms import Transform, forward, inverse
+from credband.predictive.transforms import UNBOUNDED, Transform, forward, inverse, within
 
 FARTHEST_BOUND = 1e4  # in scales
+OPEN_END = 1e15
 LARGEST_EXPONENT = 40.0  # its square must fit float32 too
 
 
@@ -102,7 +103,7 @@ def _about_draws(
 ) -> None:
     """The moments, and each level's bounds for the mean."""
     origin, unit = row_moments(mixtures, draws, transform, row, lines)
-    size, least = lines.shape[1], transform.least
+    size = lines.shape[1]
     means = variances = squares = splat(0.0)
     lowest = highest = splat(-np.inf)
     for at in range(0, size, LANES):
@@ -113,7 +114,7 @@ def _about_draws(
         value = load(lines, at)
         squares = fma(load(draws.share, at) * (value - mean), value - mean, squares)
         lowest, highest = maximum(lowest, 0.0 - value), maximum(highest, value)
-    out[MEAN] = max(origin + unit * mean, least)
+    out[MEAN] = within(transform, origin + unit * mean)
     out[NOISE_STD], out[MODEL_STD] = unit * math.sqrt(noise), unit * math.sqrt(total(squares))
     out[STD] = math.hypot(out[NOISE_STD], out[MODEL_STD])
 
@@ -123,7 +124,7 @@ def _about_draws(
     for tail in tails:
         for side in range(2):
             bound = _among(lines[0], draws.size, abs(side - tail[0]), low, high)
-            out[int(tail[4 + side])] = max(origin + unit * bound, least)
+            out[int(tail[4 + side])] = within(transform, origin + unit * bound)
 
 
 @inline
@@ -143,7 +144,9 @@ def _about_measurements(
         out[int(quantile[2])] = inverse(transform, z)
     for threshold in asked.thresholds:
         chance = tail_at(mixtures, row, -1.0, forward(transform, threshold[0]))
-        out[int(threshold[1])] = 1 if threshold[0] < transform.least else chance
+        out[int(threshold[1])] = (
+            1 if threshold[0] < transform.least else chance * (threshold[0] < transform.most)
+        )
 
 
 @inner
@@ -179,7 +182,7 @@ def moments_by_draw(
     for row in range(out.shape[1]):
         origin, unit = row_moments(mixtures, draws, transform, row, lines)
         for draw in range(out.shape[2]):
-            out[0, row, draw] = max(origin + unit * lines[0, draw], transform.least)
+            out[0, row, draw] = within(transform, origin + unit * lines[0, draw])
             out[1, row, draw] = unit * unit * lines[1, draw]
 
 
@@ -201,7 +204,9 @@ def row_moments(
     if transform.log:
         unit = math.exp(min(origin, 300.0))
         origin = unit - transform.offset
-    edge = max(forward(transform, transform.least) - middle, -1e15)
+    low = max(forward(transform, transform.least) - middle, -OPEN_END)
+    high = min(forward(transform, transform.most) - middle, OPEN_END)
+    high = high if transform.most < UNBOUNDED else OPEN_END
 
     for group in range(len(draws.groups)):
         begin, end, step = draws.groups[group, 0], draws.groups[group, 1], draws.groups[group, 2]
@@ -209,9 +214,9 @@ def row_moments(
         for at in range(start + begin, start + end, step):  # Welford's update
             location, scale = load(mixtures.location, at) - middle, 1 / load(mixtures.sharpness, at)
             if transform.log:
-                first, second = _behind_log(transform, location, scale, edge)
+                first, second = _behind_log(transform, location, scale, low, high)
             else:
-                first, second = _cut_off(shape_at(mixtures, row, at), location, scale, edge)
+                first, second = _clipped(shape_at(mixtures, row, at), location, scale, low, high)
             weight = maximum(load(mixtures.weight, at), 1e-30)
             gap, before = first - mean, share
             share = share + weight
@@ -223,7 +228,25 @@ def row_moments(
 
 
 @inline
-def _cut_off(shape: int, location: Vector, scale: Vector, edge: float) -> tuple[Vector, Vector]:
+def _clipped(
+    shape: int, location: Vector, scale: Vector, low: float, high: float
+) -> tuple[Vector, Vector]:
+    """The mean and variance of a component that is clipped at both ends: first at the nearer."""
+    way = (
+        where_positive(location - 0.5 * (low + high), -1.0, 1.0) if high < OPEN_END else splat(1.0)
+    )
+    near, far = where_positive(way, low, -high), where_positive(way, high, -low)
+    mean, variance = _cut_off(shape, way * location, scale, near)
+    if high == OPEN_END:
+        return mean, variance
+    first, second = tail_moments(shape, minimum((far - way * location) / scale, FARTHEST_BOUND))
+    first = where_positive(FARTHEST_BOUND * scale - (far - way * location), first * scale, 0.0)
+    variance -= fma(first, fma(far - mean, 2.0, first), second * scale * scale)
+    return way * (mean - first), minimum(maximum(variance, 0.0), 0.25 * (high - low) ** 2)
+
+
+@inline
+def _cut_off(shape: int, location: Vector, scale: Vector, edge: Vector) -> tuple[Vector, Vector]:
     """The mean and variance of max(component, edge), from the smaller side's moments."""
     above = location - edge
     if largest(0.0 - above / scale) < -NEGLIGIBLE_BEYOND[shape]:
@@ -237,19 +260,21 @@ def _cut_off(shape: int, location: Vector, scale: Vector, edge: float) -> tuple[
 
 @inline
 def _behind_log(
-    transform: Transform, location: Vector, scale: Vector, edge: float
+    transform: Transform, location: Vector, scale: Vector, low: float, high: float
 ) -> tuple[Vector, Vector]:
-    """The mean less 1, and the variance, of a log-normal that is cut off below the edge."""
+    """The mean less 1, and the variance, of a log-normal that is clipped at both ends."""
     sigma = scale * transform.spread
     square = minimum(sigma * sigma, 0.5 * LARGEST_EXPONENT)
     power = minimum(fma(square, 0.5, location * transform.spread), 0.75 * LARGEST_EXPONENT)
     mean, excess = exp(power), expm1(square)
-    if transform.offset == 0:
-        return expm1(power), mean * mean * excess
-    z, floor = (edge - location) / scale, math.exp(min(edge * transform.spread, LARGEST_EXPONENT))
-    mass = cdf_and_kernel(NORMAL, z)[0]
-    first = mean * cdf_and_kernel(NORMAL, z - sigma)[0]
-    second = mean * mean * (excess + 1.0) * cdf_and_kernel(NORMAL, z - 2 * sigma)[0]
-    lift = floor * mass - first
-    change = floor * floor * mass - second - lift * fma(mean, 2.0, lift)
+    lift = change = splat(0.0)
+    for edge, way in ((low, 1.0), (high, -1.0)):
+        if transform.least + transform.offset > 0 if way > 0 else high < OPEN_END:
+            z = (edge - location) / scale
+            end = math.exp(min(edge * transform.spread, LARGEST_EXPONENT))
+            mass = cdf_and_kernel(NORMAL, way * z)[0]
+            first = mean * cdf_and_kernel(NORMAL, way * (z - sigma))[0]
+            second = mean * mean * (excess + 1.0) * cdf_and_kernel(NORMAL, way * (z - 2 * sigma))[0]
+            lift, change = lift + (end * mass - first), change + (end * end * mass - second)
+    change -= lift * fma(mean, 2.0, lift)
     return expm1(power) + lift, maximum(fma(mean * mean, excess, change), 0.0)

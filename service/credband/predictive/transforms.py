@@ -11,25 +11,27 @@ from credband.jit.compiling import inline, typed
 WIDEST_LOG = 3.0
 # and its root mean square stays within 10^weight times the largest target.
 LOG_HEADROOM = math.log(10)
-UNBOUNDED = -1.7e308  # JSON has no infinity
+UNBOUNDED = 1.7e308  # JSON has no infinity
 
 
 class Transform(NamedTuple):
     """z = (w - centre) / spread, where w is y, or log(y + offset).
 
-    Whatever mass the networks put below `least` lies at `least` exactly.
+    Whatever mass a model puts below `least` lies at `least` exactly, and likewise above `most`.
     """
 
     centre: float
     spread: float
     log: bool = False
     offset: float = 0.0
-    least: float = UNBOUNDED
+    least: float = -UNBOUNDED
+    most: float = UNBOUNDED
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Transform":
         transform = typed(cls, plain)
-        if not (np.isfinite(transform).all() and transform.spread > 0 and transform.offset >= 0):
+        sound = transform.spread > 0 and transform.offset >= 0 and transform.least < transform.most
+        if not (np.isfinite(transform).all() and sound):
             raise ValueError("its transform is not valid")
         return transform
 
@@ -45,7 +47,7 @@ class Transform(NamedTuple):
         return -np.log(self.spread) - np.log(stretch)
 
 
-# Both work on a number inside a kernel, and on an array outside.
+# These work on a number inside a kernel, and on an array outside.
 @inline
 def forward(transform: Transform, y: Any) -> Any:
     w = np.log(np.maximum(y + transform.offset, 1e-300)) if transform.log else y
@@ -56,7 +58,12 @@ def forward(transform: Transform, y: Any) -> Any:
 def inverse(transform: Transform, z: Any) -> Any:
     w = transform.centre + transform.spread * z
     y = np.exp(np.minimum(w, 700.0)) - transform.offset if transform.log else w
-    return np.maximum(y, transform.least)
+    return within(transform, y)
+
+
+@inline
+def within(transform: Transform, y: Any) -> Any:
+    return np.minimum(np.maximum(y, transform.least), transform.most)
 
 
 def fit_transform(y: np.ndarray, name: str, nonnegative: bool, scaled: bool) -> Transform:
@@ -65,4 +72,4 @@ def fit_transform(y: np.ndarray, name: str, nonnegative: bool, scaled: bool) -> 
     offset = float(np.quantile(y[y > 0], 0.1)) if name == "log1p" else 0.0
     w = np.log(y + offset) if log else y
     centre, spread = (float(w.mean()), float(w.std(ddof=1))) if scaled else (0.0, 1.0)
-    return Transform(centre, spread, log, offset, 0.0 if log or nonnegative else UNBOUNDED)
+    return Transform(centre, spread, log, offset, 0.0 if log or nonnegative else -UNBOUNDED)

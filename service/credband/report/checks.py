@@ -14,12 +14,13 @@ from scipy.special import ndtr, ndtri
 from credband.errors import InputError
 from credband.evaluation.scores import coverage_band
 from credband.model.fitted import Model
-from credband.model.reading import read_measured
-from credband.recipe import Reading
+from credband.model.prediction import as_measured
+from credband.observations import Observations
 from credband.report.rows import (
     MOST_POINTS,
     Baselines,
     Outcomes,
+    measured,
     outcomes,
     positions,
 )
@@ -33,6 +34,7 @@ from credband.report.style import (
     RED,
     SERIES,
     axes,
+    draw_limits,
     legend,
     literal,
 )
@@ -51,16 +53,19 @@ def plot_intervals(
 
 
 def draw_intervals(tested: Outcomes, feature: str | None = None, ax: Axes | None = None) -> Axes:
-    (model, frame, y, mean, lower, upper, _), ax = tested, axes(ax)
+    (model, frame, y, side, mean, lower, upper, _), ax = tested, axes(ax)
     if feature is None:
         x, along = mean.argsort().argsort() + 1, "Rows, in order of prediction"
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     else:
         x, along = positions(model, frame, feature), literal(feature)
-    covered = (lower <= y) & (y <= upper)
-    for rows, name, colour, mark in (covered, "Covered", BLUE, "."), (~covered, "Missed", RED, "x"):
+    missed = ((y < lower) & (side <= 0)) | ((y > upper) & (side >= 0))
+    covered, undecided = ~missed & (side == 0), ~missed & (side != 0)
+    ax.vlines(x[undecided], lower[undecided], upper[undecided], color=GREY, alpha=0.4, lw=2)
+    for rows, name, colour, mark in (covered, "Covered", BLUE, "."), (missed, "Missed", RED, "x"):
         ax.vlines(x[rows], lower[rows], upper[rows], color=colour, alpha=0.4, lw=2)
         ax.plot(x[rows], y[rows], mark, color=colour, ms=5, label=f"{name} ({rows.sum()})")
+    draw_limits(ax, x, y, side)
     ax.set(xlabel=along, ylabel=literal(model.target))
     legend(ax)
     return ax
@@ -75,7 +80,9 @@ def draw_predicted(tested: Outcomes, ax: Axes | None = None) -> Axes:
     y, mean, ax = tested.y, tested.mean, axes(ax)
     ends = [min(y.min(), mean.min()), max(y.max(), mean.max())]
     ax.plot(ends, ends, "--", color=GREY, lw=1, label="Perfect prediction")
-    ax.plot(y, mean, "o", color=BLUE, ms=4, mew=0, alpha=0.6, label="Rows")
+    exact = tested.side == 0
+    ax.plot(y[exact], mean[exact], "o", color=BLUE, ms=4, mew=0, alpha=0.6, label="Rows")
+    draw_limits(ax, y, mean, tested.side, "><")
     target = literal(tested.model.target, 30)
     ax.set(xlabel=f"Observed {target}", ylabel=f"Predicted {target}")
     legend(ax)
@@ -142,16 +149,19 @@ def plot_distribution(
     ax: Axes | None = None,
 ) -> Axes:
     """The density for the row at a position, with its true value and the baselines' predictions."""
-    frame, ax = _one_row(model, table, row), axes(ax)
-    prediction, truth = model.predict(frame), frame[model.target].iloc[0]
+    (frame, observed), ax = _one_row(model, table, row), axes(ax)
+    prediction = as_measured(model.predict(frame), observed)
     grid = np.linspace(prediction.quantile(TAIL), prediction.quantile(1 - TAIL), 300)
-    grid = grid[1:]  # the first point may be a bound, where a mass lies
+    grid = grid.clip(
+        np.nextafter(grid[0], np.inf), np.nextafter(grid[-1], -np.inf)
+    )  # off any bound
     y, density = grid[:, 0], np.exp(prediction.logpdf(grid))[:, 0]
     lower, upper = prediction.interval(0.95)
     ax.plot(y, density, color=BLUE, lw=1.6, label="This model")
     inside = (lower <= y) & (y <= upper)
     ax.fill_between(y[inside], density[inside], color=BLUE, alpha=0.16, lw=0, label="95% interval")
-    ax.axvline(truth, color=INK, lw=1.6, label="True value")
+    truth = ("True value", "True value is higher", "True value is lower")[observed.side[0]]
+    ax.axvline(observed.values[0], color=INK, lw=1.6, label=truth)
     if baselines is not None:
         ridge, plain = (baseline.predict(frame).mean[0] for baseline in baselines)
         ax.axvline(ridge, color=GREEN, ls=":", lw=1.8, label="Ridge regression")
@@ -163,7 +173,7 @@ def plot_distribution(
 
 def plot_qq(model: Model, table: Any, row: int = 0, *, ax: Axes | None = None) -> Axes:
     """That row's predictive quantiles against a normal's with the same mean and spread."""
-    prediction, ax = model.predict(_one_row(model, table, row)), axes(ax)
+    prediction, ax = model.predict(_one_row(model, table, row)[0]), axes(ax)
     z = np.linspace(-3, 3, 31)
     normal = prediction.mean + prediction.std * z
     ax.plot(z, normal, "--", color=GREY, lw=1, label="A normal distribution")
@@ -173,11 +183,11 @@ def plot_qq(model: Model, table: Any, row: int = 0, *, ax: Axes | None = None) -
     return ax
 
 
-def _one_row(model: Model, table: Any, row: int) -> pd.DataFrame:
-    frame = read_measured(model, table, Reading()).frame
+def _one_row(model: Model, table: Any, row: int) -> tuple[pd.DataFrame, Observations]:
+    frame = (rows := measured(model, table)).frame
     if not isinstance(row, Integral) or not 0 <= row < len(frame):
         raise InputError(f"row is a position from 0 to {len(frame) - 1}, not {row!r}.")
-    return frame.iloc[[row]]
+    return frame.iloc[[row]], rows.observed[row : row + 1]
 
 
 def draw_scores(result: Mapping[str, Any], score: str, label: str) -> Axes:

@@ -10,7 +10,7 @@ from credband.errors import InputError
 from credband.model.fitted import Model, families_of
 from credband.model.prediction import Prediction
 from credband.report.rows import MOST_POINTS, axis_features, positions, sample_rows
-from credband.report.style import AMBER, BLUE, GREY, INK, axes, legend, literal
+from credband.report.style import AMBER, BLUE, GREY, INK, axes, draw_limits, legend, literal
 
 PREDICTIONS = 16_000  # over all features, so a wide table gets fewer rows for each
 FEWEST_ROWS, MOST_ROWS = 32, 1000
@@ -36,7 +36,7 @@ def plot_importance(
 def shuffle_effects(model: Model, table: Any) -> pd.DataFrame:
     """For each feature, the RMS change in the `mean` and in the log of the `noise`."""
     rows = min(max(PREDICTIONS // len(model.features), FEWEST_ROWS), MOST_ROWS)
-    frame, _ = sample_rows(model, table, rows)
+    frame = sample_rows(model, table, rows).frame
     order = np.random.default_rng(0).permutation(len(frame))
     before = _answers(model, frame)
 
@@ -83,10 +83,12 @@ def plot_slice(
 
     The other features stay at the model's example row.
     """
-    frame, y = sample_rows(model, table, MOST_POINTS)
+    frame, observed, *_ = rows = sample_rows(model, table, MOST_POINTS)
     if feature is None:
-        feature = _strongest_feature(model, frame)
-    means, x, ax = model.predict(frame).mean, positions(model, frame, feature), axes(ax)
+        feature = _strongest_feature(model, rows)
+    means = model.predict(frame[model.features]).mean
+    x = positions(model, frame, feature)
+    ax = axes(ax)
     described = axis_features(model)[feature]
     grid = np.linspace(described["min"], described["max"], STEPS)
     example = model.describe()["example"]
@@ -95,7 +97,9 @@ def plot_slice(
     _draw_bands(ax, grid, curve)
     # A row is near the slice if its other features move its prediction by less than the spread.
     near = np.abs(means - np.interp(x, grid, curve.mean)) <= np.interp(x, grid, curve.std)
-    _draw_rows(ax, x, y, near)
+    exact = observed.side == 0
+    _draw_rows(ax, x[exact], observed.exact, near[exact])
+    draw_limits(ax, x, observed.values, observed.side)
     ax.set(xlabel=literal(feature), ylabel=literal(model.target))
     legend(ax)
     _draw_noise(ax, grid, curve.noise_std)

@@ -22,14 +22,18 @@ from credband.report.rows import (
     Baselines,
     fit_baselines,
     outcomes,
+    sample_rows,
 )
 from credband.support.files import replacing
+from credband.tables.parsing import Measured
+from credband.training.dataset import Dataset
 
 # Text stays text, so the browser draws scripts that matplotlib's font lacks. The salt fixes ids.
 SVG: dict[Any, str] = {"svg.fonttype": "none", "svg.hashsalt": "credband"}
 if TYPE_CHECKING:
     from credband.training.fitting import Check
 MOST_SLICES = 6
+Rows = Measured | Dataset
 
 
 class Panel(NamedTuple):
@@ -63,8 +67,8 @@ def _image(ax: Axes) -> str:
 class Evidence(NamedTuple):
     """Fits with the rows that test each, and the rows that slices show."""
 
-    tests: list[tuple[Model, pd.DataFrame]]
-    shown: pd.DataFrame
+    tests: Sequence[tuple[Model, Rows]]
+    shown: Rows
     baselines: Baselines | None
 
     @property
@@ -73,11 +77,9 @@ class Evidence(NamedTuple):
         return self.tests[0][0]
 
 
-def write_training(
-    saved: Model, checks: Sequence["Check"], table: pd.DataFrame, path: Path
-) -> None:
+def write_training(saved: Model, checks: Sequence["Check"], table: Dataset, path: Path) -> None:
     """The checks' fits never saw their held-out rows, so they stand in for the saved model."""
-    first, tests = checks[0], [(check.model, check.held.frame) for check in checks]
+    first, tests = checks[0], [(check.model, check.held) for check in checks]
     evidence = Evidence(tests, table, fit_baselines(first.model, first.kept))
     fits = (
         f"{len(checks)} fits on about {first.model.rows:,} rows, each"
@@ -91,9 +93,7 @@ def write_training(
     _write_model_page(saved, saved.scores or {}, evidence, origin, path)
 
 
-def write_evaluation(
-    model: Model, table: pd.DataFrame, scores: Mapping[str, Any], path: Path
-) -> None:
+def write_evaluation(model: Model, table: Measured, scores: Mapping[str, Any], path: Path) -> None:
     origin = (
         f"The model was fitted on {model.rows:,} rows and is scored here on {scores['rows']:,}. "
         "Ridge regression and the plain network need the training table, so they are "
@@ -147,17 +147,19 @@ def _write_model_page(
 
 
 def _check_panels(evidence: Evidence, feature: str | None) -> list[Panel]:
-    tests, rows = evidence.tests, sum(len(frame) for _, frame in evidence.tests)
+    tests, rows = evidence.tests, sum(len(held.observed) for _, held in evidence.tests)
 
     def sampled(most: int) -> str:
         return f" A random {most:,} of the {rows:,} rows." if rows > most else ""
 
+    limits = any(held.observed.side.any() for _, held in tests)
+    drawn = " A limit counts as a value drawn at random beyond it." * limits
     return [
         Panel(
             "Calibration",
             checks.draw_calibration(outcomes(tests, checks.MOST_COUNTED)),
             "An 80% interval should hold 80% of the true values, and so on. The curve of a sound "
-            f"model stays mostly in the grey band.{sampled(checks.MOST_COUNTED)}",
+            f"model stays mostly in the grey band.{drawn}{sampled(checks.MOST_COUNTED)}",
         ),
         Panel(
             "95% intervals, covered or missed",
@@ -174,7 +176,8 @@ def _check_panels(evidence: Evidence, feature: str | None) -> list[Panel]:
             "Standardised residuals",
             checks.draw_residuals(outcomes(tests, MOST_POINTS), feature),
             "Each error, measured by the model's own uncertainty. Expect an even cloud: a curve "
-            f"means a missed trend, and a funnel means misjudged noise.{sampled(MOST_POINTS)}",
+            f"means a missed trend, and a funnel means misjudged noise."
+            f"{drawn}{sampled(MOST_POINTS)}",
         ),
     ]
 
@@ -206,24 +209,25 @@ def _slice_panel(evidence: Evidence, feature: str) -> Panel:
     if len(evidence.model.features) > 1:
         others = "The other features stay at typical values, so pale rows need not lie in the band."
         caption = f"{others} {caption}"
-    if len(evidence.shown) > MOST_POINTS:
+    if len(evidence.shown.observed) > MOST_POINTS:
         caption += f" A random {MOST_POINTS:,} rows are drawn."
     ax = features.plot_slice(evidence.model, evidence.shown, feature)
     return Panel(f"Along {feature}", ax, caption)
 
 
 def _row_panels(evidence: Evidence) -> list[Panel]:
-    model, frame, *_ = tested = outcomes(evidence.tests[:1], MOST_POINTS)
-    row = int(np.abs(tested.residuals).argsort()[len(frame) // 2])
+    model, rows = evidence.model, sample_rows(*evidence.tests[0], MOST_POINTS)
+    surprise = np.abs(outcomes([(model, rows)], MOST_POINTS).residuals)
+    row = int(surprise.argsort()[len(surprise) // 2])
     return [
         Panel(
             "Its predictive distribution",
-            checks.plot_distribution(model, frame, row, baselines=evidence.baselines),
+            checks.plot_distribution(model, rows, row, baselines=evidence.baselines),
             "A typical tested row: half of the others were more surprising, and half less.",
         ),
         Panel(
             "Its Q-Q plot",
-            checks.plot_qq(model, frame, row),
+            checks.plot_qq(model, rows, row),
             "Where the dots leave the line, the distribution is not normal: use the model's "
             "intervals rather than the mean plus or minus two standard deviations.",
         ),

@@ -8,22 +8,31 @@ import pandas as pd
 from scipy.special import ndtri
 
 from credband.errors import InputError
+from credband.evaluation.scores import ranks
 from credband.model.fitted import Model, asked_recipe
+from credband.model.prediction import as_measured
 from credband.model.reading import read_measured
 from credband.recipe import Reading
 from credband.tables.cells import suggestion
+from credband.tables.parsing import Measured
 from credband.training.dataset import Dataset, open_dataset
 
 MOST_POINTS = 800
 FARTHEST_TAIL = 1e-6  # a float32 CDF resolves little more next to 1
 
 
-def sample_rows(model: Model, table: Any, most: int) -> tuple[pd.DataFrame, np.ndarray]:
+def measured(model: Model, table: Any) -> Measured | Dataset:
+    """A user's table is read. One that was read before keeps what is known of its targets."""
+    return (
+        table if isinstance(table, Measured | Dataset) else read_measured(model, table, Reading())
+    )
+
+
+def sample_rows(model: Model, table: Any, most: int) -> Measured:
     """At most `most` rows and their targets: the same rows each time, in the table's order."""
-    frame = read_measured(model, table, Reading()).frame
-    y = frame[model.target].to_numpy()
-    chosen = np.sort(np.random.default_rng(0).permutation(len(y))[:most])
-    return frame.iloc[chosen], y[chosen]
+    rows = measured(model, table)
+    chosen = np.sort(np.random.default_rng(0).permutation(len(rows.observed))[:most])
+    return Measured(rows.frame.iloc[chosen], rows.observed[chosen], {}, 0)
 
 
 class Outcomes(NamedTuple):
@@ -32,6 +41,7 @@ class Outcomes(NamedTuple):
     model: Model
     frame: pd.DataFrame
     y: np.ndarray
+    side: np.ndarray
     mean: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
@@ -47,10 +57,11 @@ def outcomes(tests: Sequence[tuple[Model, Any]], most: int) -> Outcomes:
     """Of at most `most` rows from each model's table."""
     frames, lines = [], []
     for model, table in tests:
-        frame, y = sample_rows(model, table, most)
-        prediction = model.predict(frame)
+        frame, observed, *_ = sample_rows(model, table, most)
+        prediction = as_measured(model.predict(frame), observed)
         frames.append(frame)
-        lines.append([y, prediction.mean, *prediction.interval(0.95), prediction.cdf(y)])
+        answers = prediction.mean, *prediction.interval(0.95), ranks(prediction, observed)
+        lines.append([observed.values, observed.side, *answers])
     return Outcomes(model, pd.concat(frames), *np.hstack(lines))
 
 

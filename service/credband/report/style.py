@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -50,3 +51,14 @@ def legend(ax: Axes, columns: int = 3) -> None:
         handlelength=1.4,
         handletextpad=0.5,
     )
+
+
+def draw_limits(
+    ax: Axes, x: np.ndarray, y: np.ndarray, side: np.ndarray, marks: str = "^v"
+) -> None:
+    """Each as a triangle that points to where its true value lies."""
+    for way, mark, label in zip(
+        (1, -1), marks, ("Higher than this", "Lower than this"), strict=True
+    ):
+        if (rows := side == way).any():
+            ax.plot(x[rows], y[rows], mark, color=GREEN, mfc="none", mew=0.8, ms=4.5, label=label)

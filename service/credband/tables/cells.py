@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
+from functools import cache
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -127,6 +128,20 @@ def _any_of(names: Sequence[str]) -> str:
 def frame_columns(frame: Any, names: Sequence[str]) -> Columns:
     """From a pandas or Polars frame."""
     return take_columns(frame, locate(names, list(frame.columns)))
+
+
+def optional_column(rows: Any, name: str) -> np.ndarray:
+    """The cells of a column that rows in any form may lack, with None where they do."""
+    if isinstance(rows, Columns):
+        absent = np.full(len(next(iter(rows.arrays.values()))), None)
+        return rows.arrays[found[name]] if (found := match([name], rows.arrays)) else absent
+    if is_frame(rows):
+        found = match([name], list(rows.columns))
+        require_distinct(str(label) for label in rows.columns if label in found.values())
+        return as_array(rows[found[name]]) if found else np.full(len(rows), None)
+    key_in = cache(lambda keys: match([name], keys).get(name))
+    named = (row.get(key_in(tuple(row))) if isinstance(row, Mapping) else None for row in rows)
+    return np.fromiter(named, object, len(rows))
 
 
 def take_columns(frame: Any, names: Mapping[str, Any]) -> Columns:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 
+from credband.observations import NEW_BATCH
 from credband.recipe import Reading
 from credband.schemas import RowWarning
 from credband.tables import cells
@@ -23,7 +24,7 @@ from credband.tables.notation import DAY, EPOCH, READERS, Kind
 from credband.tables.spelling import Habit, Speller
 from credband.tables.values import zones
 
-UNSEEN = -1.0
+UNSEEN = float(NEW_BATCH)
 TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), "true")
 TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "0"), "false")
 PLAIN_NUMBERS = {float, int, NoneType}
@@ -75,6 +76,10 @@ class Column:
             and self.convention in (None, *READERS.get(self.kind, ()))
         ):
             raise ValueError(f"column {self.name!r} is not valid")
+
+    @classmethod
+    def from_plain(cls, plain: Mapping[str, Any]) -> Self:
+        return cls(**{**plain, "labels": tuple(plain["labels"]), "pooled": tuple(plain["pooled"])})
 
     def codes(self, labels: np.ndarray) -> np.ndarray:
         known = {label: self._code(label) for label in set(labels)}
@@ -191,6 +196,8 @@ class Encoder:
     units: Mapping[str, str] = field(default_factory=dict)
     """Of the features and the target, where every training cell had one."""
     clusters: Clusters | None = None
+    batch: Column | None = None
+    """It is no feature, and a row need not have it. If there is one, its code is the last input."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -212,7 +219,17 @@ class Encoder:
         warnings = {} if familiar and not read.zoneless else self._warnings(read)
         for row in self.clusters.far_rows(inputs) if self.clusters else ():
             warnings.setdefault(row, [UNUSUAL])
+        if self.batch:
+            inputs = np.column_stack([inputs, self.batches(rows).astype(np.float32)])
         return Encoded(inputs, warnings)
+
+    def batches(self, rows: Any) -> np.ndarray:
+        """Each row's batch. One that names none, or one that training did not see, is new."""
+        assert self.batch
+        name = self.batch.name
+        given = Columns({name: cells.optional_column(rows, name)})
+        codes = self.batch.codes(self.speller().read_strictly(given, {name: "label"})[name])
+        return np.nan_to_num(codes, nan=NEW_BATCH).astype(np.int32)
 
     def inputs_of(self, values: np.ndarray) -> tuple[np.ndarray, bool]:
         """The inputs, and whether no value calls for a warning."""
@@ -246,15 +263,16 @@ class Encoder:
             "missing": self.missing,
             "units": dict(self.units),
             "clusters": self.clusters and self.clusters._asdict(),
+            "batch": self.batch and asdict(self.batch),
         }
 
     @classmethod
     def from_plain(cls, plain: Mapping[str, Any]) -> Self:
         """The kernel checks no bounds, so the table of inputs is checked here."""
-        columns = tuple(
-            Column(**column | {key: tuple(column[key]) for key in ("labels", "pooled")})
-            for column in plain["columns"]
-        )
+        columns = tuple(map(Column.from_plain, plain["columns"]))
+        batch = None if plain["batch"] is None else Column.from_plain(plain["batch"])
+        if batch and (batch.pooled or batch.kind != "label"):
+            raise ValueError("its batches are not valid")
         inputs = np.array(plain["inputs"], float, order="C")
         if not (
             inputs.shape[1:] == (len(Input._fields),)
@@ -265,12 +283,12 @@ class Encoder:
             and (inputs[:, [3, 5]] > 0).all()
         ):
             raise ValueError("its inputs do not fit its columns")
-        units = dict(plain.get("units", {}))
+        units = dict(plain["units"])
         if not all(isinstance(unit, str) for unit in units.values()):
             raise ValueError("its units are not text")
         clusters = plain["clusters"] and Clusters.from_plain(plain["clusters"], len(inputs))
         missing = Reading(missing=plain["missing"]).missing
-        return cls(columns, inputs, missing, units, clusters or None)
+        return cls(columns, inputs, missing, units, clusters or None, batch)
 
     def _read(self, rows: Any) -> _Read:
         if isinstance(rows, Columns):

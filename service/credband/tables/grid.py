@@ -11,6 +11,7 @@ import numpy as np
 from credband.errors import InputError
 from credband.support.limits import MOST_COLUMNS, require_at_most
 from credband.tables.cells import fold, require_distinct
+from credband.tables.notation import LIMIT
 from credband.tables.values import guess_kind, is_missing, is_value
 
 Line = tuple[int, Sequence[Any]]
@@ -213,7 +214,9 @@ def _is_subheading(row: Sequence[Any], body: list[Sequence[Any]], missing: Colle
 
 
 def _kind(cells: list[Any]) -> str | None:
-    return guess_kind(np.fromiter(cells, object, len(cells)))
+    """A limit such as <0.05 counts as its number."""
+    bare = (LIMIT.sub(r"\2", cell) if isinstance(cell, str) else cell for cell in cells)
+    return guess_kind(np.fromiter(bare, object, len(cells)))
 
 
 def _is_value(cell: Any) -> bool:

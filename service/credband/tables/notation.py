@@ -25,6 +25,8 @@ NO_VALUE = frozenset(
     (*map(str.lower, NO_LABEL), "none", "nat", "-", "--", "---", ".", "\N{EM DASH}")
 )
 
+LIMIT = re.compile(r"([<≤⩽>≥⩾])=?\s*(.*\d.*)")
+
 _PLAIN = str.maketrans(
     dict.fromkeys("\xa0\u2009\u202f'\u2019", " ") | dict.fromkeys("\u2212\u2013", "-")
 )

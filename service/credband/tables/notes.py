@@ -1,7 +1,7 @@
 """What the user is told of a training table: how it was understood, and what may mislead."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,8 @@ NAME_WIDTH = 32
 CYCLES = {YEAR: "yearly", WEEK: "weekly", DAY: "daily"}
 SAMPLED_ROWS = 5000
 FEWEST_ROWS = 20
+FEWEST_VALUES = 8  # among fewer, such as ratings, any one may be the commonest
+PILE_SHARE = 0.03
 NEXT_TO_NOTHING = 1e-4  # of the target's variance
 SENTINEL = re.compile(r"-?9{3,}|-99|-\d00+")
 ADVICE = "If that is not known when you predict, leave it out with --drop."
@@ -66,12 +68,33 @@ def _shorten(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width - 3]}..."
 
 
-def table_warnings(frame: pd.DataFrame, survey: Survey) -> list[ModelWarning]:
+def table_warnings(
+    frame: pd.DataFrame, survey: Survey, bounds: Collection[float | None] = ()
+) -> list[ModelWarning]:
     sample = frame.iloc[:: len(frame) // SAMPLED_ROWS + 1]
     numbers = sample[[name for name, kind in survey.features.items() if kind == "number"]]
     y = sample[survey.target]
     leaks = list(_single_leaks(numbers, y)) or list(_mixed_leak(numbers, y))
-    return [*leaks, *_sentinels(sample[[*numbers, survey.target]])]
+    return [*leaks, *_sentinels(sample[[*numbers, survey.target]]), *_piles(survey, bounds)]
+
+
+def _piles(survey: Survey, bounds: Collection[float | None]) -> Iterator[ModelWarning]:
+    """A limit that was typed as a plain number leaves a pile at one end."""
+    values, counts = np.unique(survey.observed.exact, return_counts=True)
+    if len(values) < FEWEST_VALUES:
+        return
+    for way, end, sign in (1, "lowest", "<"), (-1, "highest", ">"):
+        value, (count, *beside) = values[::way][0], counts[::way][:4]
+        piled = count >= max(5, PILE_SHARE * counts.sum(), 3 * np.mean(beside))
+        if piled and value not in bounds:
+            text = f"{value:.15g}"
+            bound = f"{text}," if way > 0 else f",{text}"
+            yield ModelWarning(
+                code="piled_up",
+                message=f"{count:,} targets are at the {end} value, {text}. If that is a limit of "
+                f"the measurement, write them as {sign}{text} or mark them with --censored. If "
+                f"no value can pass it, give --bounds {bound!r}.",
+            )
 
 
 def _single_leaks(numbers: pd.DataFrame, y: pd.Series) -> Iterator[ModelWarning]:

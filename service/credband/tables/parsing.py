@@ -14,6 +14,7 @@ from credband.tables.cells import as_array, fold
 from credband.tables.notation import READERS, Kind, kind_of
 from credband.tables.reading import Table, columns_of
 from credband.tables.spelling import Speller
+from credband.tables.targets import Roles, observe, split_limits
 from credband.tables.values import is_missing, is_value
 
 
@@ -37,6 +38,7 @@ def parse_part(
 def parse_measured(
     table: Table,
     target: str,
+    roles: Roles,
     names: dict[str, str],
     kinds: Mapping[str, Kind],
     speller: Speller,
@@ -44,9 +46,16 @@ def parse_measured(
 ) -> Measured:
     """Read the columns in `names`. Those without a kind get one from their first values."""
     kinds, left_out = {**kinds, target: "number"}, 0
+    names = {**names, target: roles.target} | {name: name for name in roles.qualifiers}
+    for name, role in roles.qualifiers.items():
+        kinds[name] = "label" if role == "censored" else "number"
     parts: list[pd.DataFrame] = []
+    sides: list[np.ndarray] = []
     titles: dict[int, str] = {}
     for whole in table.parts:
+        whole, side = split_limits(whole, roles.target, speller)
+        if roles.sigma and not parts:
+            speller.guess_kind(roles.sigma, as_array(whole[roles.sigma]))
         targets = columns_of(whole, {target: names[target]})
         if not (parts or speller.habits):  # a model knows its target's unit
             speller.guess_kind(target, targets.arrays[target])
@@ -62,13 +71,19 @@ def parse_measured(
             if kind := "label" if is_category else speller.guess_kind(name, cells):
                 kinds[name] = kind
         parts.append(_parse(part, names, kinds, speller))
+        sides.append(side[~empty])
         titles |= summaries.titled_rows(part)
         require_at_most(sum(map(len, parts)), MOST_ROWS, "rows", "Take a random sample.")
     if not parts:
         raise InputError(f"The target {target!r} has no value in any row.")
     frame = _in_zones(parts[0] if len(parts) == 1 else pd.concat(parts), speller)
     summaries.refuse_summaries(frame, target, titles, note)
-    observed = Observations(frame[target].to_numpy())
+    observed = observe(frame, np.concatenate(sides), target, roles, speller)
+    if not (counted := observed.weight > 0).any():
+        raise InputError(f"Every weight in {roles.weight!r} is zero, so no row is left.")
+    if not counted.all():
+        frame, observed = frame[counted], observed[counted]
+        note(f"Left out {np.sum(~counted):,} row(s) with a weight of 0.")
     return Measured(
         frame, observed, {name: kinds[name] for name in names if name in kinds}, left_out
     )

@@ -73,7 +73,9 @@ def open_table(
             table = _without_skipped(table, reading)
         elif isinstance(source, str | PathLike):
             try:
-                table = _file(_seekable(user_path(source), stack), reading, known, bounded)
+                table = _file(
+                    stack.enter_context(rereadable(Path(source))), reading, known, bounded
+                )
             except OSError as error:
                 raise InputError(f"Cannot read the table {source}: {error.strerror}.") from None
         else:
@@ -93,15 +95,21 @@ def columns_of(part: pd.DataFrame, names: dict[str, str]) -> Columns:
     )
 
 
-def _seekable(path: Path, stack: ExitStack) -> Path:
+@contextmanager
+def rereadable(path: Path) -> Iterator[Path]:
     """A pipe can be read only once, so it is copied to a file first."""
-    if path.is_file():
-        return path
-    source = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
-    copy = Path(stack.enter_context(TemporaryDirectory()), "table")
-    with copy.open("wb") as file:
-        shutil.copyfileobj(source, file)
-    return copy
+    with ExitStack() as stack:
+        try:
+            if not (path := user_path(path)).is_file():
+                source = (
+                    sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
+                )
+                path = Path(stack.enter_context(TemporaryDirectory()), "table")
+                with path.open("wb") as file:
+                    shutil.copyfileobj(source, file)
+        except OSError as error:
+            raise InputError(f"Cannot read the table {path}: {error.strerror}.") from None
+        yield path
 
 
 def _file(path: Path, reading: Reading, known: Collection[str], bounded: bool) -> Table:

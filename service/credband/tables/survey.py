@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from credband.tables.notation import Kind
 from credband.tables.parsing import parse_measured
 from credband.tables.reading import open_table
 from credband.tables.spelling import Habit, Speller
+from credband.tables.targets import Roles
 
 ADVICE = (
     "Correct it, or say that it means no value with --missing. For a feature, --categorical reads "
@@ -24,7 +26,9 @@ ADVICE = (
 )
 ID_NAME = re.compile(r"\b(p?id|uu?id|key|index|row(names?)?|no|nr|serial|unnamed)\b", re.I)
 TIME_NAME = re.compile(r"\b(t|x|time|step|cycle|age|hour|day|week|month|year)s?\b", re.I)
+PERCENTAGE = re.compile(r"%|\b(per ?cent\w*|pct|purity|conversion|fraction)\b", re.I)
 WITH_UNIT = re.compile(r"[-+<>~]? ?[\d.,]+ ?\D{1,8}")
+ROLES = {"censored": "it marks the limits", "sigma": "the known error", "weight": "the weight"}
 FEWEST_DISTINCT = 20  # fewer values prove nothing by being all different
 
 
@@ -53,6 +57,7 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
         target = find(recipe.target, present, "to predict")
         group = recipe.group and find(recipe.group, present, "for group")
         order_by = recipe.order_by and find(recipe.order_by, present, "for order_by")
+        roles = Roles.required(target, recipe, present)
         dropped = find_all(recipe.drop, present, "to drop") - {target}
         categorical = find_all(recipe.categorical, present, "to read as labels") - {target}
         kept = find_all(recipe.keep, present, "to keep") | categorical
@@ -61,7 +66,7 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
         speller = Speller(recipe, table.separator, advice=ADVICE)
         doubts: list[str] = []
         frame, observed, kinds, left_out = parse_measured(
-            table, target, names, given, speller, doubts.append
+            table, target, roles, names, given, speller, doubts.append
         )
 
     notes = [*table.notes(), *doubts]
@@ -69,6 +74,7 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
         notes.append(f"Left out {left_out:,} row(s) with no {target!r}.")
     notes += [f"In {name!r}, 12% is read as 0.12." for name in kinds if name in speller.percentages]
     notes += [f"{name!r} is read as numbers in {unit}." for name, unit in speller.units.items()]
+    notes += _target_notes(target, observed, recipe, target in speller.percentages)
     for name, kind in kinds.items():
         if kind == "label":
             frame[name], merged = _one_spelling(frame[name], exact=name in categorical)
@@ -76,6 +82,7 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
             kinds[name] = "boolean" if _is_boolean(frame[name]) else kind
     aside = {name: "dropped" for name in present if name in dropped}
     aside |= {group: "the group"} if group else {}
+    aside |= {name: ROLES[role] for name, role in roles.qualifiers.items()}
     candidates = [name for name in present if name not in {*aside, target}]
     for name in candidates:
         trusted = name in kept or name in speller.units or name == order_by or len(candidates) == 1
@@ -99,6 +106,26 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
         target, group, order_by, observed, features, aside, conventions, headless, negatives, notes
     )
     return frame, survey
+
+
+def _target_notes(
+    target: str, observed: Observations, recipe: Recipe, in_percent: bool
+) -> Iterator[str]:
+    y, side, weight = observed.values, observed.side, observed.weight.mean()
+    if side.any():
+        yield (
+            f"{np.sum(side != 0):,} of the {len(y):,} targets are limits: the true value is lower "
+            f"in {np.sum(side < 0):,} rows, and higher in {np.sum(side > 0):,}."
+        )
+    if not 0.5 <= weight <= 2:
+        yield (
+            f"By its weight, an average row counts as {weight:.3g} rows. "
+            "If the weights are only relative, divide them by that."
+        )
+    whole = 1 if in_percent or y.max() <= 1 else 100
+    named = in_percent or PERCENTAGE.search(target.replace("_", " "))
+    if not recipe.bounds and 0 <= y.min() < y.max() <= whole and (named or y.max() >= 0.95 * whole):
+        yield f"If {target!r} cannot leave the range 0 to {whole}, give --bounds 0,{whole}."
 
 
 def _one_spelling(column: pd.Series, exact: bool) -> tuple[pd.Series, str]:

@@ -1,4 +1,7 @@
-"""What a Bayesian network has to beat. Each baseline is a `Model` with one set of weights."""
+"""What a Bayesian network has to beat. Each baseline is a `Model` with one set of weights.
+
+Like most tools, they take a limit for a value and know of no batches.
+"""
 
 import math
 
@@ -9,7 +12,7 @@ from credband.inference.interface import unwatched
 from credband.model.families import Families
 from credband.model.fitted import Model
 from credband.network.warm_start import warm_start
-from credband.observations import Splitter
+from credband.observations import Observations, Splitter
 from credband.recipe import Recipe, StartSettings
 from credband.training.dataset import Dataset
 from credband.training.setup import Setup, set_up
@@ -25,7 +28,8 @@ def ridge(data: Dataset, asked: Recipe) -> Model:
     setup = _with_constant_noise(data, asked.model_copy(update={"hidden": ()}))
     problem, rng = setup.problem, np.random.default_rng(asked.seed)
     with threadpool_limits(1):  # on a busy machine, BLAS threads make small products far slower
-        line, error = _best_line(problem.inputs, problem.observed.values, problem.splitter, rng)
+        line, error = _best_line(problem.inputs, problem.observed, problem.splitter, rng)
+    error -= np.average(np.square(problem.observed.sigma), weights=problem.observed.weight)
     return _point_model(setup, np.append(line, -math.log(max(error, problem.noise.floor))))
 
 
@@ -44,6 +48,7 @@ def _with_constant_noise(data: Dataset, asked: Recipe) -> Setup:
         "start": StartSettings(),
         "draws": None,
     }
+    asked = asked.model_copy(update={"group": None})
     return set_up(data, asked, likelihood="normal", transform="none", nonnegative=False, **plain)
 
 
@@ -53,7 +58,7 @@ def _point_model(setup: Setup, weights: np.ndarray) -> Model:
 
 
 def _best_line(
-    x: np.ndarray, y: np.ndarray, splitter: Splitter, rng: np.random.Generator
+    x: np.ndarray, y: Observations, splitter: Splitter, rng: np.random.Generator
 ) -> tuple[np.ndarray, float]:
     """The slopes and intercept under the best penalty, and their cross-validated squared error."""
     if x.shape[1] > len(x):  # the slopes lie in the span of the rows, which is the smaller space
@@ -61,20 +66,21 @@ def _best_line(
         line, error = _best_line(coordinates.T, y, splitter, rng)
         return np.append(basis @ line[:-1], line[-1]), error
     count = np.clip(splitter.most_folds, *(ORDERED_FOLDS if splitter.ordered else FOLDS))
-    squares, checked = np.zeros(len(PENALTIES)), 0
+    squares, checked = np.zeros(len(PENALTIES)), 0.0
     for kept, held in splitter.folds(count, rng):
         squares += _squared_errors(_lines(_products(x, y, kept)), _products(x, y, held))
-        checked += len(held)
+        checked += y.weight[held].sum()
     lines = _lines(_products(x, y, np.arange(len(y))))
     return lines[:, squares.argmin()], squares.min() / checked
 
 
-def _products(x: np.ndarray, y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _products(x: np.ndarray, y: Observations, rows: np.ndarray) -> np.ndarray:
     """Z'Z for Z = [x, 1, y]: all that ridge needs of these rows, however many they are."""
     products = np.zeros((x.shape[1] + 2, x.shape[1] + 2))
     for start in range(0, len(rows), PART_ROWS):
         part = rows[start : start + PART_ROWS]
-        z = np.column_stack([x[part], np.ones(len(part)), y[part]])
+        z = np.column_stack([x[part], np.ones(len(part)), y.values[part]])
+        z *= np.sqrt(y.weight[part, None])
         products += z.T @ z
     return products
 

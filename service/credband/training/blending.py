@@ -13,6 +13,7 @@ from credband.evaluation.scores import crps, log_score
 from credband.gp.fitting import fit_process
 from credband.model.families import WEIGHTS, Families
 from credband.model.fitted import Model
+from credband.model.prediction import as_measured
 from credband.recipe import Recipe
 from credband.support.progress import Report, within
 from credband.training.chains import run_chains
@@ -60,7 +61,10 @@ def weigh(data: Dataset, asked: Recipe, chosen: Mapping[str, Any], report: Repor
         scores.append(_scores(models, data.subset(held).sample(MOST_HELD)))
     weight = best_weight(*np.hstack(scores))
     if len(data) < FEWEST_ROWS:
-        if _overstates_noise(models[0], data) and not _overstates_noise(models[2], data):
+        network_errs = (
+            data.observed.plain and not asked.group and _overstates_noise(models[0], data)
+        )
+        if network_errs and not _overstates_noise(models[2], data):
             weight = 1.0
     elif weight < 1:
         weight = WEIGHTS[np.abs(WEIGHTS - TRIAL_DISCOUNT * weight).argmin()]
@@ -73,20 +77,22 @@ def best_weight(
     process: np.ndarray,
     log_network: np.ndarray,
     log_process: np.ndarray,
+    counts: np.ndarray | None = None,
 ) -> float:
     """From each row's CRPS at three weights, which fix it at all others, and both log densities."""
     w, bend = WEIGHTS[:, None], 2 * (network + process) - 4 * even
-    distance = ((1 - w) * network + w * process - w * (1 - w) * bend).mean(1)
+    distance = np.average((1 - w) * network + w * process - w * (1 - w) * bend, 1, counts)
     with np.errstate(divide="ignore"):
-        log_density = np.logaddexp(np.log(1 - w) + log_network, np.log(w) + log_process).mean(1)
-    loss = distance / (distance.min() or 1) - NLL_SHARE * log_density
+        log_density = np.logaddexp(np.log(1 - w) + log_network, np.log(w) + log_process)
+    loss = distance / (distance.min() or 1) - NLL_SHARE * np.average(log_density, 1, counts)
     return float(WEIGHTS[np.argmin(loss - HEAD_START * WEIGHTS / len(network))])
 
 
 def _scores(models: list[Model], rows: Dataset) -> np.ndarray:
-    predictions = [model.predict(rows.frame) for model in models]
+    predictions = [as_measured(model.predict(rows.frame), rows.observed) for model in models]
     distances = (crps(each, rows.observed) for each in predictions)
-    return np.array([*distances, *(log_score(each, rows.observed) for each in predictions[::2])])
+    densities = (log_score(each, rows.observed) for each in predictions[::2])
+    return np.array([*distances, *densities, rows.observed.weight])
 
 
 def _overstates_noise(model: Model, data: Dataset) -> bool:

@@ -27,11 +27,13 @@ Fold = dict[str, Any]
 """The scores on one fold, with the `seconds` that its fit took."""
 
 NOISES = ("constant", "varying")
-REHEARSAL_ROWS = 128  # enough for trial fits to run too
+REHEARSAL_ROWS = 100  # enough for trial fits, and few enough for the process to be sampled
 
 # Laid over a recipe, these leave a fit that takes no time and still calls the same kernels.
 REHEARSAL = {
     "missing": (),
+    "bounds": None,
+    "group": None,
     "hidden": (2,),
     "noise_hidden": (2,),
     "chains": 1,
@@ -87,7 +89,7 @@ class Comparison:
 def compare(table: Any, recipe: Recipe, folds: int, progress: Progress) -> Comparison:
     data = open_dataset(table, recipe)
     splits = _splits(data.splitter, folds, recipe.seed)
-    introduce(data, data.encoder(recipe), progress)
+    introduce(data, recipe, data.encoder(recipe), progress)
     if recipe.start.median_of:
         progress.note("`start.median_of` is set aside: that model may have seen the held-out rows.")
     candidates = line_up(recipe)

@@ -1,6 +1,7 @@
 """A table made ready for fitting: its rows, their targets, and how they may be split."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,10 +12,13 @@ from credband.errors import InputError
 from credband.observations import Observations, Split, Splitter
 from credband.recipe import Recipe
 from credband.tables.cells import as_array, match
-from credband.tables.encoding import Encoder
+from credband.tables.encoding import Column, Encoder
 from credband.tables.measuring import fit_encoder
 from credband.tables.survey import Survey, survey_table
 from credband.training.screening import FEWEST_ROWS, Screening, screen
+
+MOST_BATCHES = 2000
+FEWEST_REPEATS = 3
 
 
 @dataclass(frozen=True)
@@ -62,14 +66,23 @@ class Dataset:
         """Measured on these rows alone."""
         kinds = self.survey.features
         columns = (as_array(self.whole[name])[self.rows] for name in kinds)
-        return fit_encoder(
+        encoder = fit_encoder(
             columns, kinds, self.survey.conventions, recipe.missing, recipe.tame_tails
         )
+        return replace(encoder, batch=self._batches() if recipe.group else None)
+
+    def _batches(self) -> Column | None:
+        """Unless rows share a batch, nothing tells its offset from their noise."""
+        counts = Counter(as_array(self.whole[self.survey.group])[self.rows])
+        if not 1 < len(counts) <= min(MOST_BATCHES, len(self) - FEWEST_REPEATS):
+            return None
+        return Column(str(self.survey.group), "label", 0.0, 0.0, len(counts) - 1.0, tuple(counts))
 
 
 def open_dataset(table: Any, recipe: Recipe) -> Dataset:
     frame, survey = survey_table(table, recipe)
     _require_rows(len(frame), "")
+    _require_within(recipe.bounds or (None, None), frame, survey)
     screening = screen(frame, survey, keep_outliers=bool(match([survey.target], recipe.keep)))
     _require_rows(len(screening.rows), " once outliers are left out")
     survey = survey._replace(has_negatives=bool(survey.observed.values[screening.rows].min() < 0))
@@ -83,6 +96,20 @@ def _require_rows(count: int, when: str) -> None:
         raise InputError(
             f"Too few rows: the table has {count}{when}, and a fit needs {FEWEST_ROWS}."
         )
+
+
+def _require_within(bounds: tuple[float | None, ...], frame: pd.DataFrame, survey: Survey) -> None:
+    y, side = survey.observed.values, survey.observed.side
+    for bound, way, word in zip(bounds, (-1, 1), ("below", "above"), strict=True):
+        if bound is not None and (beyond := way * (y - bound) > 0).any():
+            at = beyond.argmax()
+            raise InputError(
+                f"The target {survey.target!r} is {y[at]:.15g} in {frame.index.name} "
+                f"{frame.index[at]}, which is {word} its bound of {bound:.15g}. Correct it, or "
+                "give other --bounds."
+            )
+    if side.any() and len(survey.observed.exact) < 2 and not side.min() < 0 < side.max():
+        raise InputError("Nearly every target is a limit on one side, which leaves nothing to fit.")
 
 
 def _splitter(frame: pd.DataFrame, survey: Survey) -> Splitter:

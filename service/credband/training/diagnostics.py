@@ -16,11 +16,15 @@ from scipy.special import ndtri
 from credband.gp.fitting import BURN_IN
 from credband.inference import METHODS
 from credband.inference.interface import Chain
-from credband.model.records import DensityMixing, Diagnostics, PredictionMixing
+from credband.model.prediction import Prediction
+from credband.model.records import BatchScatter, DensityMixing, Diagnostics, PredictionMixing
 from credband.network.density import NetworkProblem
 from credband.network.posterior import NetworkPosterior
 from credband.observations import Observations
+from credband.predictive.distribution import Posterior
 from credband.schemas import ModelWarning
+from credband.tables.encoding import Encoder
+from credband.training.dataset import Dataset
 from credband.training.defaults import burn_in, resolve
 
 TRACE_POINTS = 500
@@ -246,4 +250,20 @@ def _density_mixing(settled: np.ndarray) -> DensityMixing:
         "mean": _plain(settled.mean()),
         "r_hat": _plain(r_hat(settled)),
         "ess": _plain(ess(settled)),
+    }
+
+
+def batch_scatter(posterior: Posterior, encoder: Encoder, data: Dataset) -> BatchScatter:
+    """From the noise at training rows, with their batches named and without."""
+    assert encoder.batch
+    named = data.sample(4 * SAMPLED_ROWS).frame
+    within, both = (
+        np.mean(Prediction(posterior, encoder.encode(rows)).noise_std ** 2)
+        for rows in (named, named[encoder.names])
+    )
+    return {
+        "column": encoder.batch.name,
+        "count": len(encoder.batch.labels),
+        "between": math.sqrt(max(both - within, 0)),
+        "within": math.sqrt(within),
     }

@@ -28,8 +28,8 @@ from credband.training import defaults
 from credband.training.baselines import ridge
 from credband.training.blending import weigh
 from credband.training.chains import run_chains
-from credband.training.dataset import Dataset, open_dataset
-from credband.training.diagnostics import diagnose, diagnose_process, shorten
+from credband.training.dataset import MOST_BATCHES, Dataset, open_dataset
+from credband.training.diagnostics import batch_scatter, diagnose, diagnose_process, shorten
 from credband.training.screening import FEWEST_ROWS
 from credband.training.selection import choose
 from credband.training.setup import set_up
@@ -38,6 +38,10 @@ FEWEST_FOR_ONE_HOLDOUT = 100
 MOST_FOLDS = 10
 CLUSTERED_ROWS = 4000
 LONG_RUN_SECONDS = 3600
+NO_BATCHES = (
+    f"The groups get no offsets, which takes 2 to {MOST_BATCHES:,} groups, some of several rows. "
+    "They still stay on one side of every split."
+)
 
 RecipeSource = str | PathLike[str] | Mapping[str, Any] | Model | None
 
@@ -98,7 +102,7 @@ def run_training(table: Any, recipe: Recipe, progress: Progress) -> Training:
     data = open_dataset(table, recipe)
     encoder = data.encoder(recipe)
     notes = list(cost_notes(recipe, len(data), encoder.width))  # it refuses a job past the limits
-    warnings = introduce(data, encoder, progress)
+    warnings = introduce(data, recipe, encoder, progress)
     for note in notes:
         progress.note(note)
 
@@ -189,14 +193,21 @@ def fit(
     diagnostics["warnings"] = [*warnings, *sampling, *(holdout_warnings(scores) if scores else ())]
     diagnostics["set_aside"] = data.survey.aside
     families = Families(network, process, weight)
+    if encoder.batch:
+        diagnostics["batches"] = batch_scatter(families.posterior, encoder, data)
     return setup._replace(encoder=encoder).model(families, scores, diagnostics, shorten(chains))
 
 
-def introduce(data: Dataset, encoder: Encoder, progress: Progress) -> list[ModelWarning]:
+def introduce(
+    data: Dataset, recipe: Recipe, encoder: Encoder, progress: Progress
+) -> list[ModelWarning]:
     """Tell the user what was understood of the table. Returns the warnings about it."""
-    notes, warnings = data.survey.notes, table_warnings(data.whole, data.survey)
+    notes = data.survey.notes
+    warnings = table_warnings(data.whole, data.survey, recipe.bounds or ())
     if data.screening:
         notes, warnings = notes + data.screening.notes, warnings + data.screening.warnings
+    if recipe.group and not encoder.batch:
+        notes = [*notes, NO_BATCHES]
     said = (f"Warning: {warning['message']}" for warning in warnings)
     for line in (*explain(data.whole, data.survey, encoder), *notes, *said):
         progress.note(line)

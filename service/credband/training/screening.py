@@ -27,7 +27,7 @@ class Screening(NamedTuple):
 
 def screen(frame: pd.DataFrame, survey: Survey, keep_outliers: bool) -> Screening:
     y, notes, warnings = survey.observed.values, [], []
-    copied = find_copies(frame, survey)
+    copied, exact = find_copies(frame, survey), survey.observed.side == 0
     rows = np.flatnonzero(~copied).astype(np.int32)
     if copies := int(copied.sum()):
         text = f"{copies:,} rows copy earlier ones, and count once: {_places(frame, copied)}."
@@ -36,7 +36,7 @@ def screen(frame: pd.DataFrame, survey: Survey, keep_outliers: bool) -> Screenin
         else:
             text += " If they are separate measurements, number them in a column named by --group."
             warnings.append(ModelWarning(code="duplicates", message=text))
-    if not keep_outliers and (wild := find_outliers(y[rows])).any():
+    if not keep_outliers and (wild := find_outliers(y[rows]) & exact[rows]).any():
         shown = ", ".join(f"{value:.6g}" for value in y[rows[wild]][:MOST_NAMED])
         places, rows = _places(frame, rows[wild]), rows[~wild]
         message = (
@@ -52,15 +52,17 @@ def find_copies(frame: pd.DataFrame, survey: Survey) -> np.ndarray:
     """Which rows equal an earlier one, if there are more of those than chance explains.
 
     Columns of few values give equal rows even when shuffled. Replicates that agree by chance come
-    with others that are one recording step apart, unless they agree on a spike such as zero.
+    with others that are one recording step apart, unless they agree on a limit, or a spike such
+    as zero.
     """
     names = dict.fromkeys(filter(None, [*survey.features, survey.group, survey.order_by]))
     y, rng = survey.observed.values, np.random.default_rng(0)
-    settings = shuffled = np.zeros(len(y), np.uint64)
+    side, sigma = survey.observed.side, survey.observed.sigma
+    settings = shuffled = _mixed(pd.util.hash_array(side + 0.0), pd.util.hash_array(sigma + 0.0))
     for name in names:
         hashes = pd.util.hash_pandas_object(frame[name], index=False).to_numpy()
         settings, shuffled = (_mixed(settings, hashes), _mixed(shuffled, rng.permutation(hashes)))
-    copied, telling = _repeats(settings, y), y != spike(y)
+    copied, telling = _repeats(settings, y), (y != spike(y)) & (side == 0)
     if copied[telling].sum() <= 2 + 2 * _repeats(shuffled, y)[telling].sum():
         return np.zeros(len(y), bool)
     order = np.lexsort((y, settings))
@@ -93,7 +95,7 @@ def find_outliers(y: np.ndarray) -> np.ndarray:
 def spike(y: np.ndarray) -> float | None:
     """A value, such as zero, that many rows share and far more than share any other."""
     values, counts = np.unique(y, return_counts=True)
-    first, second = np.sort(np.append(counts, 0))[::-1][:2]
+    first, second = np.sort(np.append(counts, [0, 0]))[::-1][:2]
     return (
         float(values[counts.argmax()])
         if first >= max(SPIKE_SHARE * len(y), 3 * second, 5)

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
-from credband.evaluation.scores import crps, log_score
+from credband.evaluation.scores import crps, errors, log_score, ranks
 from credband.model.families import Families
 from credband.model.fitted import Model
+from credband.model.prediction import as_measured, cdf_range
 from credband.predictive.likelihoods import LIKELIHOODS, NORMAL, SHAPES
 from credband.predictive.likelihoods.student_t import FREEDOM
 from credband.predictive.transforms import fit_transform
@@ -55,11 +56,12 @@ class Trial:
     """A short fit, and its scores on each of the rows that it has not seen."""
 
     def __init__(self, model: Model, rows: Dataset) -> None:
-        prediction = model.predict(rows.frame)
+        prediction = as_measured(model.predict(rows.frame), rows.observed)
         self.model = model
-        self.log_density = log_score(prediction, rows.observed)
-        self.crps = crps(prediction, rows.observed).mean()
-        self.squared_error = np.mean(np.square(prediction.mean - rows.observed.values))
+        weight = rows.observed.weight / rows.observed.weight.mean()
+        self.log_density = weight * log_score(prediction, rows.observed)
+        self.crps = np.mean(weight * crps(prediction, rows.observed))
+        self.squared_error = np.mean(weight * np.square(errors(prediction.mean, rows.observed)))
 
     def beats(self, other: "Trial") -> bool:
         gain = np.mean(self.log_density - other.log_density)
@@ -75,7 +77,7 @@ class Trial:
 def choose(data: Dataset, asked: Recipe, report: Report) -> dict[str, Any]:
     """The `likelihood`, the `transform` and the `resolution`."""
     y = data.observed.values
-    step = recording_step(y) if asked.resolution is None else asked.resolution
+    step = recording_step(data.observed.exact) if asked.resolution is None else asked.resolution
     scales = _transforms(data, asked, step)
     forms = [Form(t, name) for t in scales for name in _likelihoods(data, asked, t)]
     open_step = asked.resolution is None and step > NEGLIGIBLE_STEP * y.std()
@@ -151,16 +153,20 @@ def _winner(trials: dict[Form, Trial], favour_log: bool) -> Form:
 
 
 def _transforms(data: Dataset, asked: Recipe, step: float) -> list[str]:
-    """A log is worth a trial if it takes most of the skew out of a target with no negatives."""
+    """A log is worth a trial if it takes most of the skew out of a target with no negatives.
+
+    Run-outs hide the skew of lifetimes, so there a tenfold range is reason enough.
+    """
     if asked.transform != "auto":
         return [asked.transform]
     y = data.observed.values
-    fixed_on_own_scale = not isinstance(asked.noise, str) or not _allows_log(asked)
+    fixed_on_own_scale = not isinstance(asked.noise, str) or asked.sigma or not _allows_log(asked)
     if fixed_on_own_scale or not is_nonnegative(data, asked) or y.min() < 0 or np.ptp(y) == 0:
         return ["none"]
     name = "log" if y.min() > 10 * step else "log1p"  # a log would magnify rounding near zero
     before, after = _skew(y, "none"), _skew(y, name)
-    return ["none", name] if before > max(SKEWED, 1.5 * abs(after)) else ["none"]
+    lifetimes = data.observed.side.max() > 0 and y.max() > 10 * y.min() > 0
+    return ["none", name] if lifetimes or before > max(SKEWED, 1.5 * abs(after)) else ["none"]
 
 
 def _allows_log(asked: Recipe) -> bool:
@@ -178,9 +184,10 @@ def _likelihoods(data: Dataset, asked: Recipe, transform: str) -> list[str]:
     if not isinstance(asked.noise, str):
         return ["normal"]
     # With many rows a mixture can mimic the others, and nothing else can hold a spike and the rest.
-    if len(data) >= MANY_ROWS or spike(data.observed.values) is not None:
+    if len(data) >= MANY_ROWS or spike(data.observed.exact) not in (None, *(asked.bounds or ())):
         return ["mixture"]
-    single = "student_t" if transform == "none" else "normal"  # behind a log, t has no mean
+    # Behind a log, t has no mean. With known errors, it would give those its heavy tails too.
+    single = "student_t" if transform == "none" and not asked.sigma else "normal"
     return [single, "mixture"] if len(data) >= FEWEST_FOR_MIXTURE else [single]
 
 
@@ -192,18 +199,19 @@ def _can_hold_out(data: Dataset) -> bool:
 
 def _misses_mean_or_tail(model: Model, rows: Dataset) -> bool:
     """Coverage, CRPS and even the log density hardly notice a few rows that a model gives up on."""
-    prediction, y = model.predict(rows.frame), rows.observed.values
-    beyond = max(np.sum(side(y) < FAR_TAIL) for side in (prediction.cdf, prediction.exceedance))
-    errors = prediction.mean - y
-    biased = abs(errors.mean()) > errors.std() * max(3 / math.sqrt(len(y)), MATERIAL_BIAS)
+    prediction, y = as_measured(model.predict(rows.frame), rows.observed), rows.observed.values
+    lower, upper = cdf_range(prediction, rows.observed)
+    beyond = max(np.sum(upper < FAR_TAIL), np.sum(1 - lower < FAR_TAIL))
+    misses = prediction.mean - y
+    biased = abs(misses.mean()) > misses.std() * max(3 / math.sqrt(len(y)), MATERIAL_BIAS)
+    biased &= not rows.observed.side.any()  # limits show no mean
     return bool(biased or stats.binom.sf(beyond - 1, len(y), FAR_TAIL) < 1e-3)
 
 
 def _has_normal_errors(heavy: Model, rows: Dataset) -> bool:
     """Whether a normal fits a Student-t model's standardised errors better than any Student-t."""
-    errors = stats.t.ppf(
-        heavy.predict(rows.frame).cdf(rows.observed.values).clip(1e-7, 1 - 1e-7), FREEDOM
-    )
-    spread = math.sqrt(np.mean(np.square(errors)))
-    as_t = stats.t.logpdf(errors, FREEDOM, scale=spread * np.linspace(0.2, 1, 33)[:, None])
-    return stats.norm.logpdf(errors, scale=spread).mean() > as_t.mean(1).max()
+    prediction = as_measured(heavy.predict(rows.frame), rows.observed)
+    misses = stats.t.ppf(ranks(prediction, rows.observed).clip(1e-7, 1 - 1e-7), FREEDOM)
+    spread = math.sqrt(np.mean(np.square(misses)))
+    as_t = stats.t.logpdf(misses, FREEDOM, scale=spread * np.linspace(0.2, 1, 33)[:, None])
+    return stats.norm.logpdf(misses, scale=spread).mean() > as_t.mean(1).max()

@@ -1,6 +1,7 @@
 """A dataset and a recipe become a problem in numbers, whose draws become a model."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from credband.network.density import NetworkProblem
 from credband.network.layout import Layout
 from credband.network.noise import Noise, mean_outputs
 from credband.network.posterior import NetworkPosterior, find_fills
+from credband.observations import Observations
 from credband.predictive.likelihoods import LIKELIHOODS, NORMAL, SHAPES, VARIANCE
 from credband.predictive.transforms import WIDEST_LOG, Transform, fit_transform
 from credband.recipe import Recipe, ResolvedRecipe
@@ -74,8 +76,13 @@ def set_up(data: Dataset, asked: Recipe, weight: float = 0.0, /, **chosen: objec
     np.copyto(
         inputs, np.where(functions == CODE, NO_LABEL_CODE, fills.mean(1)), where=np.isnan(inputs)
     )
+    observed = replace(observed, side=_sides(data.observed, recipe))
+    if encoder.batch:
+        observed = replace(observed, batch=encoder.batches(data.frame))
+        inputs = np.column_stack([inputs, observed.batch.astype(np.float32)])
+        fills, functions = np.vstack([fills, 0 * fills[:1]]), np.append(functions, CODE)
     noise = _noise(recipe, transform, y)
-    layout = _layout(recipe, encoder.width, noise)
+    layout = _layout(recipe, encoder, noise)
     given = _median_start(recipe, layout, encoder.names)
     problem = NetworkProblem(
         inputs[:, : encoder.width], observed, data.splitter, layout, noise, recipe, given
@@ -90,7 +97,19 @@ def set_up(data: Dataset, asked: Recipe, weight: float = 0.0, /, **chosen: objec
 
 
 def is_nonnegative(data: Dataset, asked: Recipe) -> bool:
-    return not data.survey.has_negatives if asked.nonnegative is None else asked.nonnegative
+    """Bounds say all that there is to say of the low end, if they name one."""
+    if asked.nonnegative is not None:
+        return asked.nonnegative
+    low = asked.bounds and asked.bounds[0]
+    return not data.survey.has_negatives if low is None else low >= 0
+
+
+def _sides(observed: Observations, recipe: Recipe) -> np.ndarray:
+    """A model's mass beyond a bound lies on it. So to the model, a value on a bound is a limit."""
+    if not recipe.bounds:
+        return observed.side
+    low, high = (observed.values == bound for bound in recipe.bounds)
+    return np.select([observed.side != 0, low, high], [observed.side, -1, 1]).astype(np.int8)
 
 
 def _inputs(encoder: Encoder, data: Dataset) -> np.ndarray:
@@ -117,15 +136,19 @@ def _transform(y: np.ndarray, recipe: ResolvedRecipe) -> Transform:
         raise InputError(f"The target has {lowest:g}, so it cannot be nonnegative.")
     if not LEAST_SPAN < np.ptp(y / 2) < MOST_SPAN:
         raise InputError("The target's values are too large or too small. Change their units.")
-    return fit_transform(y, name, recipe.nonnegative, recipe.scale_target)
+    transform = fit_transform(y, name, recipe.nonnegative, recipe.scale_target)
+    low, high = recipe.bounds or (None, None)
+    least = transform.least if low is None else max(low, transform.least)
+    return transform._replace(least=least, most=transform.most if high is None else high)
 
 
-def _layout(recipe: ResolvedRecipe, inputs: int, noise: Noise) -> Layout:
+def _layout(recipe: ResolvedRecipe, encoder: Encoder, noise: Noise) -> Layout:
+    inputs, batches = encoder.width, len(encoder.batch.labels) if encoder.batch else 0
     before = {"varying": (inputs, *recipe.noise_hidden), "constant": (0,)}.get(
         str(recipe.noise), ()
     )
     mean = (inputs, *recipe.hidden, mean_outputs(noise))
-    return Layout(mean, (*before, noise.components), recipe.activation)
+    return Layout(mean, (*before, noise.components), recipe.activation, batches)
 
 
 def _noise(recipe: ResolvedRecipe, transform: Transform, y: np.ndarray) -> Noise:

@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import Any, get_args
 
 from credband.jit.compiling import inline
-from credband.jit.simd import Vector, magnitude, minimum, where_positive
+from credband.jit.elementary import exp, log
+from credband.jit.simd import Vector, magnitude, maximum, minimum, where_positive
 from credband.predictive.likelihoods.records import Likelihood
 from credband.recipe import LikelihoodName
 
@@ -37,8 +38,8 @@ def _switch(name: str, position: int = 0) -> Any:
     return inline(link)
 
 
-_log_kernel, _tail_and_kernel, _tail_integrals = map(
-    _switch, ("log_kernel", "tail_and_kernel", "tail_integrals")
+_log_kernel, _tail_and_kernel, _tail_ratio, _tail_integrals = map(
+    _switch, ("log_kernel", "tail_and_kernel", "tail_ratio", "tail_integrals")
 )
 
 
@@ -53,6 +54,17 @@ def cdf_and_kernel(shape: int, z: Vector) -> tuple[Vector, Vector, Vector]:
     """P(Z ≤ z), accurate in the lower tail; density over peak density; and -d log density / dz."""
     tail, kernel, fall = _tail_and_kernel(shape, (z, minimum(magnitude(z), 1e9)))
     return where_positive(z, 1.0 - tail, tail), kernel, fall
+
+
+@inline
+def log_cdf(shape: int, z: Vector) -> tuple[Vector, Vector]:
+    """log P(Z ≤ z), however far out, and its slope."""
+    distance = minimum(magnitude(z), 1e6)
+    log_height, ratio = log_kernel(shape, distance * distance)[0], _tail_ratio(shape, (distance,))
+    height = exp(maximum(log_height, -60.0))  # short of slow subnormals
+    share = where_positive(z, 1.0 - height * ratio, ratio)
+    slope = where_positive(z, height, 1.0) * PEAK_DENSITY[shape] / share
+    return log(share) + where_positive(z, 0.0, log_height), slope
 
 
 @inline

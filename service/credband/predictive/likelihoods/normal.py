@@ -30,6 +30,7 @@ SHAPE = Shape(
     negligible_beyond=7.0,
     log_kernel=_log_kernel,
     tail_and_kernel=_tail_and_kernel,
+    tail_ratio=normal_tail_ratio,
     tail_integrals=_tail_integrals,
     sample=lambda rng, size: rng.standard_normal(size),
 )

@@ -19,6 +19,8 @@ class Shape(NamedTuple):
     """Of z²: the log of density over peak density, and -2 times its slope in z²."""
     tail_and_kernel: Callable[[Vector, Vector], tuple[Vector, Vector, Vector]]
     """Of z and |z|: P(Z > |z|), density over peak density, and -d log density / dz."""
+    tail_ratio: Callable[[Vector], Vector]
+    """Of d ≥ 0: P(Z > d) over the kernel at d, which stays in range where both would underflow."""
     tail_integrals: Callable[[Vector, Vector, Vector], tuple[Vector, Vector]]
     """Of d ≥ 0, P(Z > d) and the density at d: the integrals of z and z² over the tail beyond d."""
     sample: Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]

@@ -25,6 +25,12 @@ def _tail_and_kernel(z: Vector, distance: Vector) -> tuple[Vector, Vector, Vecto
 
 
 @inline
+def _tail_ratio(distance: Vector) -> Vector:
+    tail, kernel, _ = _tail_and_kernel(distance, distance)
+    return tail / kernel
+
+
+@inline
 def _tail_integrals(distance: Vector, tail: Vector, density: Vector) -> tuple[Vector, Vector]:
     first = density * (fma(distance, distance, 4.0) * (1 / 3))
     return first, fma(1.5 * distance, first, 2.0 * tail)
@@ -36,6 +42,7 @@ SHAPE = Shape(
     negligible_beyond=1e4,
     log_kernel=_log_kernel,
     tail_and_kernel=_tail_and_kernel,
+    tail_ratio=_tail_ratio,
     tail_integrals=_tail_integrals,
     sample=lambda rng, size: rng.standard_t(FREEDOM, size),
 )

@@ -12,6 +12,7 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from credband.errors import InputError
+from credband.model.fitted import Model, batch_column, locate_columns
 from credband.predictive.questions import Questions
 from credband.schemas import Health
 from credband.server.calls import Call, ThisCall, parse_json, reads_body, validate
@@ -102,7 +103,7 @@ def _read(call: Call, named: str | None) -> Job:
     content_type = call.headers.get(b"content-type", b"").lower()
     if content_type.startswith(b"text/csv"):
         name, model = call.find(named)
-        columns = _from_csv(call.body, model.features, settings)
+        columns = _from_csv(call.body, model, settings)
         return Job(name, model, columns, Questions(), write_records)
     if not (b"json" in content_type or _OPENS_AS_JSON.match(call.body)):
         raise RefusedError(415, "Send the rows as JSON, or as CSV with `Content-Type: text/csv`.")
@@ -114,25 +115,28 @@ def _read(call: Call, named: str | None) -> Job:
     if named and params.model not in (None, named):
         raise InputError(f"The path names {named!r} but params name another.", ("params", "model"))
     name, model = call.find(named or params.model, params.version, asked.version)
-    columns = _from_json(getattr(asked, forms[0]), forms[0], model.features, settings)
+    columns = _from_json(getattr(asked, forms[0]), forms[0], model, settings)
     return Job(name, model, columns, params.questions(), write_records)
 
 
-def _from_json(given: Any, form: str, features: list[str], settings: ServerSettings) -> Columns:
+def _from_json(given: Any, form: str, model: Model, settings: ServerSettings) -> Columns:
+    features = model.features
     if isinstance(given, dict):  # by column; a lone value is a column of one row
-        found = {name: given[key] for name, key in cells.locate(features, list(given)).items()}
+        found = {name: given[key] for name, key in locate_columns(model, list(given)).items()}
         arrays = {name: _column(v if isinstance(v, list) else [v]) for name, v in found.items()}
         return as_columns(arrays, (form,))
     rows = given.data if isinstance(given, Split) else given
     check_rows(len(rows), settings)
     if isinstance(given, Split) and given.columns not in (None, list(range(len(features)))):
-        return _pick(list(map(str, given.columns or ())), rows, features)
+        return _pick(list(map(str, given.columns or ())), rows, model)
     if rows and not isinstance(rows[0], dict | list):  # one row, or a lone feature's values
         rows = [[cell] for cell in rows] if len(features) == 1 else [rows]
-    return _pick(features, cells.lines(rows, features), features)
+    columns = _pick(features, cells.lines(rows, features), model)
+    batch = {name: cells.optional_column(rows, name)} if (name := batch_column(model)) else {}
+    return Columns({**columns.arrays, **batch})
 
 
-def _from_csv(body: bytes, features: list[str], settings: ServerSettings) -> Columns:
+def _from_csv(body: bytes, model: Model, settings: ServerSettings) -> Columns:
     if body.count(b",") + body.count(b"\n") + body.count(b"\r") > settings.max_values:
         raise too_large("values in the body", settings.max_values, "max_values")
     try:
@@ -141,17 +145,17 @@ def _from_csv(body: bytes, features: list[str], settings: ServerSettings) -> Col
     except (csv.Error, UnicodeError) as error:
         fault = error if isinstance(error, csv.Error) else "it is not UTF-8"
         raise InputError(f"The CSV cannot be read: {fault}.") from None
-    header, *rows = lines or [features]
+    header, *rows = lines or [model.features]
     check_rows(len(rows), settings)
-    return _pick(header, rows, features)
+    return _pick(header, rows, model)
 
 
-def _pick(header: list[str], rows: Sequence[Sequence[Any]], features: list[str]) -> Columns:
+def _pick(header: list[str], rows: Sequence[Sequence[Any]], model: Model) -> Columns:
     for index, row in enumerate(rows):
         if len(row) != len(header):
             message = f"Row {index + 1} has {len(row)} values for {len(header)} columns."
             raise InputError(message, ("rows", index))
-    places = {name: header.index(label) for name, label in cells.locate(features, header).items()}
+    places = {name: header.index(label) for name, label in locate_columns(model, header).items()}
     return Columns({name: _column([row[at] for row in rows]) for name, at in places.items()})
 
 
