@@ -29,7 +29,11 @@ COLUMNS = ["tool", "table", "crps", "rmse", "cover_95", "cpu_seconds"]
 
 def ours(x: pd.DataFrame, y: np.ndarray, **choices: str) -> Forecaster:
     model = credband.train(
-        x.assign(_target=y), target="_target", holdout=0, progress=False, **choices
+        pd.concat([x, pd.Series(y, x.index, name="_target")], axis=1),
+        target="_target",
+        holdout=0,
+        progress=False,
+        **choices,
     )
 
     def forecast(rows: pd.DataFrame) -> Forecast:

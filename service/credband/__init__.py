@@ -7,6 +7,7 @@ from credband.errors import CredbandError
 
 if TYPE_CHECKING:
     from credband.client import AsyncClient, Client
+    from credband.decisions.optimising import optimise
     from credband.decisions.suggesting import suggest
     from credband.estimator import BayesianRegressor
     from credband.inference.agess import agess
@@ -23,6 +24,7 @@ __all__ = [
     "Prediction",
     "agess",
     "load",
+    "optimise",
     "suggest",
     "train",
 ]
@@ -36,6 +38,7 @@ _HOMES = {
     "Prediction": "model.prediction",
     "agess": "inference.agess",
     "load": "model.fitted",
+    "optimise": "decisions.optimising",
     "suggest": "decisions.suggesting",
     "train": "training.fitting",
 }

@@ -39,22 +39,46 @@ def _numbers(default: list[float], description: str) -> Any:
     )
 
 
+def _version() -> Any:
+    return Field(None, description="Refuse with 409 if another version would answer.")
+
+
+def _rows() -> Any:
+    description = "Objects keyed by column name, or arrays in the order of the model's features."
+    return Field(min_length=1, description=description)
+
+
 class PredictRequest(BaseModel):
     """Rows to predict, and the questions to answer about each."""
 
     model_config = ConfigDict(strict=True, extra="forbid")
 
     model: str | None = Field(None, description="The model's name. Optional if there is a default.")
-    version: str | None = Field(
-        None, description="Refuse with 409 if another version would answer."
-    )
-    rows: list[Row] = Field(
-        min_length=1,
-        description="Objects keyed by column name, or arrays in the order of the model's features.",
-    )
+    version: str | None = _version()
+    rows: list[Row] = _rows()
     levels: list[Fraction] = _numbers([0.95], "The levels of the central intervals.")
     quantiles: list[Fraction] = _numbers([], "Probabilities whose quantiles to return.")
     thresholds: list[FiniteFloat] = _numbers([], "Values y for P(measurement > y).")
+
+
+class RowsRequest(BaseModel):
+    """Rows, for the model that the path names."""
+
+    model_config = PredictRequest.model_config
+
+    version: str | None = _version()
+    rows: list[Row] = _rows()
+
+
+class ContrastRequest(BaseModel):
+    """Pairs of rows. Either side may be one row, which is compared with each of the other's."""
+
+    model_config = PredictRequest.model_config
+
+    version: str | None = _version()
+    a: list[Row] = _rows()
+    b: list[Row] = _rows()
+    levels: list[Fraction] = _numbers([0.95], "The levels of the credible intervals.")
 
 
 class _Reply(BaseModel):
@@ -110,14 +134,66 @@ class RowPrediction(_Reply):
     warnings: list[PredictionWarning]
 
 
-class PredictReply(_Reply):
-    """One prediction for each row, in the order of the request."""
+class ModelReply(_Reply):
+    """Which model answered."""
 
     model: str
     version: str
     """A digest of the model's content."""
     target: str
+
+
+class PredictReply(ModelReply):
+    """One prediction for each row, in the order of the request."""
+
     predictions: list[RowPrediction]
+
+
+class Contribution(_Reply):
+    """How far one feature moves the mean from the base, with its 95% credible interval."""
+
+    mean: float
+    lower: float
+    upper: float
+
+
+class RowExplanation(_Reply):
+    """`base` plus the means of the `values` is the row's predicted mean."""
+
+    base: float
+    values: dict[str, Contribution]
+    warnings: list[PredictionWarning]
+
+
+class ExplainReply(ModelReply):
+    """One explanation for each row, in the order of the request."""
+
+    explanations: list[RowExplanation]
+
+
+class CredibleInterval(_Reply):
+    """It holds the true difference with probability `level`."""
+
+    level: float
+    lower: float
+    upper: float
+
+
+class RowContrast(_Reply):
+    """The mean at `b` less the mean at `a`."""
+
+    mean: float
+    std: float
+    intervals: list[CredibleInterval]
+    probability: float
+    """That the mean at `b` is the higher."""
+    warnings: list[PredictionWarning]
+
+
+class ContrastReply(ModelReply):
+    """One contrast for each pair, in the order of the request."""
+
+    contrasts: list[RowContrast]
 
 
 class ModelEntry(_Reply):

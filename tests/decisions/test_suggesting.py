@@ -6,7 +6,8 @@ import pytest
 
 import credband
 from credband.decisions import suggesting
-from credband.decisions.suggesting import likeliest_best, most_informative
+from credband.decisions.acquisition import PENDING, most_improving, most_informative
+from credband.model.fitted import encoder_of, stored_values
 
 
 def test_picks_match_a_plain_gaussian_update():
@@ -22,12 +23,51 @@ def test_picks_match_a_plain_gaussian_update():
     assert list(islice(most_informative(means, noise, np.zeros(30)), 10)) == expected
 
 
-def test_thompson_picks_a_row_as_often_as_it_is_the_best():
-    means = np.array([[1.0, 1, 1, 0], [0, 0, 0, 1]])
-    firsts = [
-        next(likeliest_best(means, np.zeros(2), np.random.default_rng(s))) for s in range(400)
-    ]
-    assert np.mean(firsts) == pytest.approx(0.25, abs=0.07)
+def test_each_pick_most_raises_the_expected_best():
+    rng = np.random.default_rng(0)
+    means, measured, expected = rng.normal(size=(30, 400)), rng.normal(size=(3, 400)), [4]
+    for _ in range(5):
+        best = [np.vstack([measured, means[[*expected, at]]]).max(0).mean() for at in range(30)]
+        expected.append(np.argmax(best))
+    rank = np.where(np.arange(30) == 4, PENDING, 0)
+    assert list(islice(most_improving(means, measured, rank), 5)) == expected[1:]
+
+
+def test_candidates_that_cannot_beat_the_measured_come_in_order_of_their_means():
+    means = np.arange(4.0)[:, None] + np.zeros(8)
+    assert list(most_improving(means, np.full((1, 8), 9.0), np.zeros(4))) == [3, 2, 1, 0]
+
+
+def test_the_stored_rows_are_the_training_rows(blend, shop):
+    stored, values = stored_values(blend), encoder_of(blend).values(shop)
+    np.testing.assert_allclose(np.sort(stored[:, :5], 0), np.sort(values[:, :5], 0), rtol=1e-3)
+
+
+@pytest.mark.parametrize("goal", ["learn", "maximise"])
+def test_with_no_candidates_it_searches_the_space_and_allows_for_pending_rows(fitted, goal):
+    space = {
+        "goal": goal,
+        "fix": {"idle": 0.5},
+        "where": "a + b b <= 1.2",
+        "vary": {"layers": (2, 5)},
+    }
+    first = credband.suggest(fitted, count=3, **space)
+    assert (first.a + first["b b"]).max() <= 1.2 and first.layers.between(2, 5).all()
+    assert first.equals(credband.suggest(fitted, count=3, **space))
+    assert goal == "learn" or (first.kind[0], first.layers[0], first.a[0] > 0.85) == (
+        "steel",
+        5,
+        True,
+    )
+    later = credband.suggest(fitted, count=3, pending=first, **space)
+    assert not pd.concat([first, later]).duplicated(fitted.features).any()
+
+
+def test_a_space_narrows_the_candidates(process, lab):
+    chosen = credband.suggest(process, lab, 5, "maximise", fix={"kind": "tin"}, where="a < 0.5")
+    assert set(chosen.kind) == {"tin"} and chosen.a.max() < 0.5
+    with pytest.raises(credband.CredbandError, match="No candidate"):
+        credband.suggest(process, lab, 5, where="a > 5")
 
 
 @pytest.fixture(scope="module")

@@ -115,7 +115,9 @@ def test_a_prediction_is_the_mixture_over_the_parameters_draws():
     np.testing.assert_allclose(below, 0.9, atol=1e-4)
 
 
-def test_joint_draws_have_the_posteriors_correlations():
+@pytest.mark.parametrize("most_solved", [1500, 0])
+def test_joint_draws_have_the_posteriors_correlations(most_solved, monkeypatch):
+    monkeypatch.setattr("credband.gp.paths.MOST_SOLVED", most_solved)
     process, new = fitted(120, 2, 1), made_up(8, 2, 1, seed=1)[0]
     new = np.vstack([new, new + np.float32([0.05, 0, 0]), new + np.float32([0, 0.4, 0])])
     matrix = exactly(process, new)[1]

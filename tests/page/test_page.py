@@ -295,3 +295,23 @@ def test_the_api_reference_renders_offline_and_its_example_runs(page, url, model
     expected = model.predict([model.describe()["example"]]).mean[0]
     assert reply["predictions"][0]["mean"] == pytest.approx(expected)
     assert all(address.startswith((url, "blob:", "data:")) for address in fetched)
+
+
+def test_a_kept_row_is_compared_and_the_answer_explained(page, url, model):
+    show(page, url, "plain")
+    kept = row_on_show(page)
+    page.get_by_role("button", name="Keep this row").click()
+    expect(page.locator("#difference")).to_contain_text("Now change a value")
+    box(page, "a").fill("-1.5")
+    settle(page)
+    contrast = model.contrast([kept], [row := row_on_show(page)])
+    assert figures(page, "#difference b >> nth=0") == pytest.approx(contrast.mean, abs=0.01)
+    expect(page.locator("#difference")).to_contain_text("truly lower is over 99%")
+    expect(page.locator("#changes li")).to_have_count(1)
+
+    bar = page.locator("#reasons rect").first
+    left, width = (float(bar.get_attribute(name)) for name in ("x", "width"))
+    expected = [model.explain([row]).values[0, 0], 0]
+    assert axis_values(page, "reasons", [left, left + width]) == pytest.approx(expected, abs=0.05)
+    page.get_by_role("button", name="Forget").click()
+    expect(page.locator("#changes li")).to_have_count(0)

@@ -90,3 +90,12 @@ def test_rare_large_values_keep_their_chance_and_their_part_in_the_mean(rows, sh
     assert prediction.mean.mean() == pytest.approx(y.mean(), rel=0.4)
     for threshold in 10, 100:
         assert prediction.exceedance(threshold).mean() == pytest.approx(share, rel=0.6)
+
+
+@pytest.mark.parametrize("transform", ["none", "log"])
+def test_a_small_skewed_table_gets_the_scale_on_which_its_noise_is_even(transform):
+    rng = np.random.default_rng(0)
+    x, noise = rng.uniform(0, 1, 40), rng.normal(size=40)
+    y = 1 + 100 * x**4 + 0.25 * noise if transform == "none" else np.exp(5 * x + 0.25 * noise)
+    model = credband.train(pd.DataFrame({"x": x, "y": y}), target="y", family="gp", holdout=0)
+    assert model.describe()["recipe"]["transform"] == transform

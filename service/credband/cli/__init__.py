@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 import typer
 
-from credband.cli import checking, predicting, serving, terminal, training
+from credband.cli import checking, deciding, predicting, serving, terminal, training
 from credband.errors import CredbandError
 from credband.support.files import remove_unfinished
 
@@ -30,7 +30,9 @@ app.command()(training.train)
 app.command()(predicting.predict)
 app.command()(checking.evaluate)
 app.command()(training.compare)
-app.command()(predicting.suggest)
+app.command()(deciding.explain)
+app.command()(deciding.optimise)
+app.command()(deciding.suggest)
 app.command()(checking.inspect)
 app.command()(serving.serve)
 

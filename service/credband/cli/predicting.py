@@ -1,4 +1,4 @@
-"""The commands that write a table of predictions: `predict` and `suggest`."""
+"""The command that writes a table of predictions."""
 
 import sys
 from pathlib import Path
@@ -98,45 +98,3 @@ def _predict_folder(
 
     with connect(scheduler), ShownProgress() as progress:
         return predict_folder(predictor, folder, out, progress)
-
-
-@with_reading_flags
-def suggest(
-    model: ModelPath,
-    candidates: Annotated[
-        Path, typer.Argument(metavar="CANDIDATES", help="A table of rows that you could measure.")
-    ],
-    count: Annotated[int, typer.Option(metavar="N", help="How many rows to pick.")],
-    goal: Annotated[
-        str,
-        typer.Option(
-            metavar="learn|maximise|minimise", help="Learn the function, or find its best."
-        ),
-    ] = "learn",
-    seed: Annotated[
-        int, typer.Option(metavar="N", help="For the draws that a search follows.")
-    ] = 0,
-    prefix: Annotated[str, typer.Option(help="Put this before each added column's name.")] = "",
-    out: Annotated[
-        Path | None, typer.Option(help="A .csv, .parquet or .jsonl file, not standard output.")
-    ] = None,
-    **flags: Any,
-) -> None:
-    """Pick the rows that are most worth measuring next."""
-    from credband.tables import writing
-
-    if out is not None:
-        check_output(out, "table", model, candidates)
-    chosen = credband.suggest(
-        credband.load(model),
-        candidates,
-        count,
-        goal,
-        seed=seed,
-        prefix=prefix,
-        **choices_from(flags),
-    )
-    if out is None:
-        writing.write_csv([chosen], sys.stdout.buffer)
-    else:
-        writing.save([chosen], out)

@@ -9,7 +9,7 @@ import httpx
 
 from credband.client.exchanges import Exchange, Outcome, Remote
 from credband.client.rows import Predictions
-from credband.schemas import ModelDetails, ModelList
+from credband.schemas import ContrastReply, ExplainReply, ModelDetails, ModelList
 
 __all__ = ["AsyncClient", "Client", "Predictions"]
 
@@ -55,6 +55,24 @@ class Client:
         With `version`, no other version of the model may answer: that is a `ServiceError`.
         """
         return self._run(self._remote.predict(rows, model, version, levels, quantiles, thresholds))
+
+    def explain(
+        self, rows: Any, *, model: str | None = None, version: str | None = None
+    ) -> ExplainReply:
+        """Each feature's part in each row's mean, as `Model.explain` gives it."""
+        return self._run(self._remote.explain(rows, model, version))
+
+    def contrast(
+        self,
+        a: Any,
+        b: Any,
+        *,
+        model: str | None = None,
+        version: str | None = None,
+        levels: Sequence[float] = (0.95,),
+    ) -> ContrastReply:
+        """The mean at `b` less that at `a`, as `Model.contrast` gives it."""
+        return self._run(self._remote.contrast(a, b, model, version, levels))
 
     def models(self) -> ModelList:
         """The models on offer, and the default among them."""
@@ -125,6 +143,24 @@ class AsyncClient:
         return await self._run(
             self._remote.predict(rows, model, version, levels, quantiles, thresholds)
         )
+
+    async def explain(
+        self, rows: Any, *, model: str | None = None, version: str | None = None
+    ) -> ExplainReply:
+        """Each feature's part in each row's mean, as `Model.explain` gives it."""
+        return await self._run(self._remote.explain(rows, model, version))
+
+    async def contrast(
+        self,
+        a: Any,
+        b: Any,
+        *,
+        model: str | None = None,
+        version: str | None = None,
+        levels: Sequence[float] = (0.95,),
+    ) -> ContrastReply:
+        """The mean at `b` less that at `a`, as `Model.contrast` gives it."""
+        return await self._run(self._remote.contrast(a, b, model, version, levels))
 
     async def models(self) -> ModelList:
         """The models on offer, and the default among them."""

@@ -7,7 +7,7 @@ is sent the response or the failure. So one logic serves the blocking client and
 import random
 import re
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from email.utils import mktime_tz, parsedate_tz
 from http import HTTPStatus
 from numbers import Integral
@@ -17,12 +17,21 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from credband.client.rows import Batches, Predictions, encode, joined
+from credband.client.rows import Batches, Predictions, encode, with_index
 from credband.errors import InputError, ServiceError
-from credband.schemas import ErrorReply, ModelDetails, ModelList, PredictReply
+from credband.schemas import (
+    ContrastReply,
+    ErrorReply,
+    ExplainReply,
+    ModelDetails,
+    ModelList,
+    ModelReply,
+    PredictReply,
+)
 
 Result = TypeVar("Result")
 Reply = TypeVar("Reply", bound=BaseModel)
+Answers = TypeVar("Answers", bound=ModelReply)
 Outcome = httpx.Response | httpx.RequestError | None
 Exchange = Generator[tuple[float, dict[str, Any]], Outcome, Result]
 
@@ -63,36 +72,86 @@ class Remote:
         quantiles: Sequence[float],
         thresholds: Sequence[float],
     ) -> Exchange[Predictions]:
-        """Batch by batch. If the model is replaced on the way, the earlier batches go again."""
-        rows, size = Batches(given), self._batch_rows
+        rows = Batches(given)
         questions = {"levels": levels, "quantiles": quantiles, "thresholds": thresholds}
+
+        def request(model: str | None, start: int, stop: int) -> tuple[str, dict[str, Any]]:
+            return "/predict", {"model": model, "rows": rows.between(start, stop), **questions}
+
+        reply = yield from self._in_batches(PredictReply, request, len(rows), model, version)
+        return with_index(reply, rows.index)
+
+    def explain(self, given: Any, model: str | None, version: str | None) -> Exchange[ExplainReply]:
+        rows = Batches(given)
+
+        def request(model: str | None, start: int, stop: int) -> tuple[str, dict[str, Any]]:
+            return _path(model, "explain"), {"rows": rows.between(start, stop)}
+
+        model = yield from self._named(model)
+        return (yield from self._in_batches(ExplainReply, request, len(rows), model, version))
+
+    def contrast(
+        self, a: Any, b: Any, model: str | None, version: str | None, levels: Sequence[float]
+    ) -> Exchange[ContrastReply]:
+        sides = {"a": Batches(a), "b": Batches(b)}
+        fewest, most = sorted(map(len, sides.values()))
+        if fewest not in (1, most):
+            raise InputError("Give a and b as many rows, or one of them a single row.")
+
+        def request(model: str | None, start: int, stop: int) -> tuple[str, dict[str, Any]]:
+            body = {
+                key: rows.between(start, stop) if len(rows) > 1 else rows.between(0, 1)
+                for key, rows in sides.items()
+            }
+            return _path(model, "contrast"), {**body, "levels": levels}
+
+        model = yield from self._named(model)
+        return (yield from self._in_batches(ContrastReply, request, most, model, version))
+
+    def _named(self, model: str | None) -> Exchange[str]:
+        if model is None:
+            offered = yield from self.models()
+            if (model := offered.default) is None:
+                names = [entry.name for entry in offered.models]
+                raise InputError(f"There is no default model, so set `model` to one of {names}.")
+        return model
+
+    def _in_batches(
+        self,
+        shape: type[Answers],
+        request: Callable[[str | None, int, int], tuple[str, dict[str, Any]]],
+        rows: int,
+        model: str | None,
+        version: str | None,
+    ) -> Exchange[Answers]:
+        """If the model is replaced on the way, the earlier batches go again."""
+        (key,) = shape.model_fields.keys() - ModelReply.model_fields.keys()
         pin = {} if version is None else {"version": version}  # older services refuse the key
-        replies: list[PredictReply] = []
-        done = changes = 0
-        while done < len(rows):
-            batch = rows.between(done, done + size)
-            body = encode({"model": model, "rows": batch, **questions, **pin})
+        size, changes, answers, first = self._batch_rows, 0, list[Any](), None
+        while (done := len(answers)) < rows:
+            path, body = request(model, done, done + (count := min(size, rows - done)))
             try:
-                reply = yield from self._call(PredictReply, "POST", "/predict", body, done)
+                reply = yield from self._call(shape, "POST", path, encode(body | pin), done)
             except ServiceError as error:
-                if error.status != HTTPStatus.REQUEST_ENTITY_TOO_LARGE or len(batch) == 1:
+                if error.status != HTTPStatus.REQUEST_ENTITY_TOO_LARGE or count == 1:
                     raise
-                size = len(batch) // 2
+                size = count // 2
                 continue
-            if len(reply.predictions) != len(batch):
+            if len(getattr(reply, key)) != count:
                 raise ServiceError(f"{self._address} did not answer once for each row.", 200)
             model = reply.model  # another replica may have another default
-            if not replies or reply.version == replies[0].version:
-                replies, done = [*replies, reply], done + len(batch)
+            if not answers or reply.version == first:
+                first = reply.version
+                answers += getattr(reply, key)
             elif (changes := changes + 1) <= MOST_VERSION_CHANGES:
-                replies, done = [], 0
+                answers = []
             else:
                 raise ServiceError(
                     f"The model {model!r} changed {changes} times during one call. Try again "
                     "when every replica serves the same version.",
                     200,
                 )
-        return joined(replies, rows.index)
+        return reply.model_copy(update={key: answers})
 
     def _call(
         self, shape: type[Reply], method: str, path: str, body: bytes = b"", rows_before: int = 0
@@ -116,10 +175,14 @@ class Remote:
         raise ServiceError(message, status)
 
 
+def _path(model: str | None, route: str) -> str:
+    return f"/models/{quote(str(model), safe='')}/{route}"
+
+
 def _renumbered(refusal: ErrorReply, rows_before: int) -> str:
     """The service counts rows within a batch, and the user within the whole input."""
     match refusal.detail[0].loc if refusal.detail else None:
-        case ["rows", int(index), *_]:
+        case ["rows" | "a" | "b", int(index), *_]:
             quoted = r"""(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""  # the user's own text
             return re.sub(
                 rf"{quoted}|\b([Rr]ow) {index + 1}\b",

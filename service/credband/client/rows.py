@@ -91,8 +91,7 @@ class Predictions(PredictReply):
         return isinstance(other, PredictReply) and dict(self) == dict(other)
 
 
-def joined(replies: list[PredictReply], index: Any) -> Predictions:
-    rows = [row for reply in replies for row in reply.predictions]
-    whole = Predictions.model_validate(dict(replies[0], predictions=rows))
+def with_index(reply: PredictReply, index: Any) -> Predictions:
+    whole = Predictions.model_validate(dict(reply))
     whole._index = index
     return whole

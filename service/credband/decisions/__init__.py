@@ -1,1 +1,1 @@
-"""What to do, given a model: which rows to measure next."""
+"""From joint draws of the mean function to decisions: contrast, explain, optimise and suggest."""

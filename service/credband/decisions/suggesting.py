@@ -1,127 +1,164 @@
-"""What to measure next: a varied batch from a table of candidates."""
+"""What to measure next: a varied batch, from a table of candidates or from a space."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping
 from itertools import islice
-from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from credband.batch import TablePredictor, WarningCounts
+from credband.decisions.acquisition import PENDING, most_improving, most_informative
+from credband.decisions.explaining import function_draws
+from credband.decisions.space import Space
 from credband.errors import InputError
-from credband.model.fitted import Model
-from credband.model.prediction import Prediction, moments_of_draws, repeats
+from credband.model.fitted import Model, encoder_of, predict_values, stored_values
+from credband.model.prediction import Prediction
 from credband.model.reading import read_parts
 from credband.predictive.questions import Questions
 from credband.recipe import Reading
-from credband.support.limits import require_at_most
+from credband.support.limits import require_at_most, require_whole
 
 SIGNS = {"learn": 0, "maximise": 1, "maximize": 1, "minimise": -1, "minimize": -1}
 SHORTLIST = 10_000  # the most candidates whose draws are held at once
 MOST_SUGGESTIONS = 1000
-DIRECTIONS = 128  # of the uncertainty, the strongest are kept: a pick costs their square
+MOST_MEASURED = 256  # the best of the training rows, which a pick must beat
 OPTIMISM = 3.0  # in standard deviations
+SAMPLED = 2048
+ZOOMS = (0.2, 0.07, 0.02)  # of each range: how far from the best places each round looks
+FOLLOWED, NEARBY = 12, 512  # those places, and the new ones of a round
 
 
 def suggest(
     model: Model,
-    candidates: Any,
-    count: int,
+    candidates: Any = None,
+    count: int = 1,
     goal: str = "learn",
     *,
+    pending: Any = None,
+    vary: Mapping[str, Any] | None = None,
+    fix: Mapping[str, Any] | None = None,
+    where: str | Iterable[str] | None = None,
     seed: int = 0,
     prefix: str = "",
     **reading: Any,
 ) -> pd.DataFrame:
-    """The `count` rows of `candidates` (a path or a DataFrame) that are most worth measuring.
+    """The `count` rows that are most worth measuring, best first, with their predictions.
 
     The `goal` is to "learn" the whole function, or to "maximise" or "minimise" the target. The rows
-    come best first, with their predictions. They keep a frame's index, or a file's line numbers.
+    come from `candidates` (a path or a DataFrame), and keep its index or its line numbers.
+    With no candidates they come from the training ranges. `vary`, `fix` and `where` narrow either.
+    `pending` is a table of rows that are being measured already.
 
-    >>> suggest(model, mixes, 8, goal="maximise")  # doctest: +SKIP
+    >>> suggest(model, count=8, goal="maximise", fix={"age": 28})  # doctest: +SKIP
     """
     if not isinstance(model, Model):
         raise InputError("Give a model first. `credband.load` opens a model file.")
-    _check(count, goal, seed)
+    if goal not in SIGNS:
+        raise InputError(f"The goal is learn, maximise or minimise, not {goal!r}.")
+    require_whole(count, "count", 1)
+    require_whole(seed, "seed", 0)
+    require_at_most(count, MOST_SUGGESTIONS, "suggestions", "Measure some, retrain and ask again.")
     predictor = TablePredictor(model, Reading.checked(reading), Questions(), prefix)
-    sign = SIGNS[goal]
-    given, values = _shortlist(predictor, candidates, sign)
-    if count > len(given):
-        raise InputError(f"There are only {len(given):,} candidates. Ask for a smaller count.")
-    prediction = model.predict(values)
-    means = moments_of_draws(prediction)[0]
-    if sign:
-        order = likeliest_best(sign * means, _ranks(prediction), np.random.default_rng(seed))
-    else:
-        order = most_informative(means, _noise(prediction) ** 2, _ranks(prediction))
-    picks = list(islice(order, count))
-    chosen = predictor.join(given.iloc[picks], values.iloc[picks], WarningCounts())
+    space, sign = Space([model], vary, fix, where), SIGNS[goal]
+    picker = Picker(model, sign, _measured(model, space, sign), _pending(predictor, pending))
+    if candidates is None:
+        rows = space.rows(_search(picker, space, count, np.random.default_rng(seed)))
+        return predictor.join(rows, rows, WarningCounts())
+    given, parsed = _shortlist(predictor, candidates, space, sign)
+    values = encoder_of(model).values(parsed)
+    picks = picker.pick(values, function_draws(model, values), count)
+    chosen = predictor.join(given.iloc[picks], parsed.iloc[picks], WarningCounts())
     if hasattr(candidates, "iloc"):
         return chosen.set_axis(candidates.index[chosen.index - 1])
     return chosen
 
 
-def _check(count: int, goal: str, seed: int) -> None:
-    if goal not in SIGNS:
-        raise InputError(f"The goal is learn, maximise or minimise, not {goal!r}.")
-    for name, value, least in ("count", count, 1), ("seed", seed, 0):
-        if not isinstance(value, Integral) or value < least:
-            raise InputError(f"The {name} must be a whole number from {least}, not {value!r}.")
-    require_at_most(count, MOST_SUGGESTIONS, "suggestions", "Measure some, retrain and ask again.")
+class Picker(NamedTuple):
+    model: Model
+    sign: int
+    measured: np.ndarray
+    pending: np.ndarray
+
+    def pick(self, values: np.ndarray, means: np.ndarray, count: int) -> list[int]:
+        """Repeats of a row come late. So do rows with gaps: measuring would not fill those."""
+        if count > len(values):
+            raise InputError(f"There are only {len(values):,} candidates. Ask for a smaller count.")
+        first = len(self.pending)
+        values, means = (
+            np.vstack([self.pending, values]),
+            np.vstack([self._of(self.pending, means), means]),
+        )
+        rank = np.isnan(values).any(1) + 2 * pd.DataFrame(values).duplicated().to_numpy()
+        rank[:first] = PENDING
+        if self.sign:
+            measured = self._of(self.measured, means)
+            order = most_improving(self.sign * means, self.sign * measured, rank)
+        else:
+            order = most_informative(means, _noise(predict_values(self.model, values)) ** 2, rank)
+        return [pick - first for pick in islice(order, count)]
+
+    def _of(self, values: np.ndarray, like: np.ndarray) -> np.ndarray:
+        return function_draws(self.model, values) if len(values) else like[:0]
+
+
+def _search(picker: Picker, space: Space, count: int, rng: np.random.Generator) -> np.ndarray:
+    """A Sobol sample. A search for the best then looks ever closer around the leading picks."""
+    points = space.require_feasible(space.points(space.sample(SAMPLED, rng)))
+    means = function_draws(picker.model, points)
+    for zoom in ZOOMS if picker.sign else ():
+        leading = points[picker.pick(points, means, min(count + 2, FOLLOWED, len(points)))]
+        centres = space.places(np.vstack([leading, picker.measured[:2]]))
+        places = np.resize(centres, (NEARBY, centres.shape[1]))
+        nearby = space.points((places + zoom * rng.normal(size=places.shape)).clip(0, 1))
+        points = np.vstack([points, nearby[space.violation(nearby) == 0]])
+        if len(points) > len(means):
+            means = np.vstack([means, function_draws(picker.model, points[len(means) :])])
+    points, first = np.unique(points, axis=0, return_index=True)
+    return points[picker.pick(points, means[first], count)]
+
+
+def _measured(model: Model, space: Space, sign: int) -> np.ndarray:
+    """The most promising training rows within the space, if the model holds any."""
+    values = stored_values(model)
+    values = values[space.admits(values)]
+    if not (sign and len(values)):
+        return values[:0]
+    return values[np.argsort(-_promise(predict_values(model, values), sign))[:MOST_MEASURED]]
+
+
+def _pending(predictor: TablePredictor, table: Any) -> np.ndarray:
+    model = predictor.model
+    if table is None or (isinstance(table, list | pd.DataFrame) and not len(table)):
+        return np.empty((0, len(model.features)))
+    if isinstance(table, list):
+        return encoder_of(model).values(table)
+    parts = read_parts(model, table, predictor.reading.model_copy(update={"skip": ()}))
+    values = np.vstack([encoder_of(model).values(parsed) for _, parsed in parts])
+    require_at_most(len(values), MOST_SUGGESTIONS, "pending rows", "Retrain with those measured.")
+    return values
 
 
 def _shortlist(
-    predictor: TablePredictor, candidates: Any, sign: int
+    predictor: TablePredictor, candidates: Any, space: Space, sign: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The most promising candidates, as they were given and as values."""
-    given = values = promise = None
-    for part, parsed in read_parts(predictor.model, candidates, predictor.reading):
-        p = predictor.model.predict(parsed)
-        score = sign * p.mean + OPTIMISM * p.model_std if sign else p.model_std / _noise(p)
-        promise = pd.concat([promise, pd.Series(score, part.index)]).nlargest(SHORTLIST)
+    """The most promising candidates within the space, as they were given and as values."""
+    model, given, values, promise = predictor.model, None, None, None
+    for part, parsed in read_parts(model, candidates, predictor.reading):
+        score = pd.Series(_promise(model.predict(parsed), sign), part.index)
+        admitted = score[space.admits(encoder_of(model).values(parsed))]
+        promise = pd.concat([promise, admitted]).nlargest(SHORTLIST)
         given = pd.concat([given, part]).loc[promise.index]
         values = pd.concat([values, parsed]).loc[promise.index]
+    if promise is None or promise.empty:
+        raise InputError("No candidate agrees with --vary, --fix and --where. Loosen them.")
     return given, values
+
+
+def _promise(p: Prediction, sign: int) -> np.ndarray:
+    return sign * p.mean + OPTIMISM * p.model_std if sign else p.model_std / _noise(p)
 
 
 def _noise(prediction: Prediction) -> np.ndarray:
     """A row that is certain to be zero has neither noise nor uncertainty."""
     return np.maximum(prediction.noise_std, 1e-6 * prediction.std + 1e-150)
-
-
-def _ranks(prediction: Prediction) -> np.ndarray:
-    """Repeats of a row come late. So do rows with gaps: measuring would not fill those."""
-    gaps = [any(w["code"] == "missing_value" for w in row) for row in prediction.warnings]
-    return np.array(gaps) + 2 * repeats(prediction)
-
-
-# Both rules yield candidates in order, the lower `rank` first. `means` is candidates x draws.
-def most_informative(means: np.ndarray, noise: np.ndarray, rank: np.ndarray) -> Iterator[int]:
-    """Those whose measurement would remove the most variance, summed over the candidates (Cohn).
-
-    That takes much of it beside the `noise` variance, and many similar candidates. After each pick
-    the draws shrink as a Gaussian's would, whatever value is measured, so the batch is varied.
-    """
-    spread = (means - means.mean(1, keepdims=True)) / np.sqrt(noise.mean() * means.shape[1])
-    spread = spread @ np.linalg.eigh(spread.T @ spread)[1][:, -DIRECTIONS:]
-    noise, counted, rank = noise / noise.mean(), rank == rank.min(), rank.astype(float)
-    for _ in range(len(means)):
-        total = noise + np.einsum("ij,ij->i", spread, spread)
-        shared = np.einsum("ij,ij->i", spread @ (spread[counted].T @ spread[counted]), spread)
-        yield (pick := _take(shared / total, rank))
-        shrinking = 1 / (total[pick] + np.sqrt(total[pick] * noise[pick]))
-        spread -= np.outer(spread @ spread[pick], shrinking * spread[pick])
-
-
-def likeliest_best(means: np.ndarray, rank: np.ndarray, rng: np.random.Generator) -> Iterator[int]:
-    """Thompson sampling: each pick is the highest candidate left, according to another draw."""
-    rank = rank.astype(float)
-    for draw in np.resize(rng.permutation(means.shape[1]), len(means)):
-        yield _take(means[:, draw], rank)
-
-
-def _take(scores: np.ndarray, rank: np.ndarray) -> int:
-    pick = int(np.where(rank == rank.min(), scores, -np.inf).argmax())
-    rank[pick] = np.inf
-    return pick

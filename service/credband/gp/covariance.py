@@ -178,6 +178,15 @@ def fill_matrix(
 
 
 @kernel
+def fill_across(
+    c: Covariance, queries: np.ndarray, points: np.ndarray, out: np.ndarray, sums: np.ndarray
+) -> None:
+    """`queries` has a line for each point, and so has `out`."""
+    for i in range(len(out)):
+        covariances(c, queries[i], points, out[i], sums)
+
+
+@kernel
 def add_slopes(
     c: Covariance,
     points: np.ndarray,

@@ -4,21 +4,28 @@ A prior function of random Fourier features, less what its values at the trainin
 it, is a posterior function (Wilson and others: "Pathwise conditioning of Gaussian processes").
 """
 
+from functools import cached_property
+
 import numpy as np
 
-from credband.gp.covariance import LINEAR, QUADRATIC, ROUGH, SMOOTH, unpack
+from credband.gp import covariance
+from credband.gp.covariance import LINEAR, NOISE, QUADRATIC, ROUGH, SMOOTH
 from credband.gp.kriging import Solver, interpolation
 from credband.observations import NEW_BATCH
 
 FEATURES = 256  # of the smooth part, and as many of the rough
+MOST_SOLVED = 1500  # rows: a longer table conditions on each point's neighbours alone
 CODES = 1021  # labels and training rows this far apart share their random numbers
 
 
 class Paths:
     def __init__(self, solver: Solver, count: int) -> None:
         numbers, rng = len(solver.knots), np.random.default_rng(0)
-        c = unpack(solver.parameters[0], numbers, len(solver.fills) - numbers)
-        self._solver, self._numbers, self._amplitudes = solver, numbers, c.amplitudes
+        typical = np.exp(np.log(solver.parameters).mean(0))
+        c = covariance.unpack(typical, numbers, len(solver.fills) - numbers)
+        self._solver, self._numbers, self._covariance = solver, numbers, c
+        change = typical[NOISE] - solver.parameters[0, NOISE]
+        self._variances = np.maximum(solver.variances + change, solver.floor)
         # A Matérn 5/2's frequencies are Student's t.
         mixing = np.sqrt(5 / rng.chisquare(5, FEATURES))
         self._smooth = (
@@ -42,21 +49,42 @@ class Paths:
 
     def scores(self, points: np.ndarray) -> np.ndarray:
         """Points x paths, with a mean square of 1 at each point."""
+        long = self._solver.tree.size > MOST_SOLVED
+        left = self._prior(points) - (self._from_neighbours if long else self._from_all)(points)
+        return left / np.sqrt(np.square(left).mean(1, keepdims=True) + 1e-300)
+
+    def _from_all(self, points: np.ndarray) -> np.ndarray:
+        tree, sums = self._solver.tree, covariance.scratch(points)[1]
+        across, queries = np.empty((points.shape[1], tree.size)), np.ascontiguousarray(points.T)
+        covariance.fill_across(self._covariance, queries, tree.points, across, sums)
+        return across @ self._solved
+
+    def _from_neighbours(self, points: np.ndarray) -> np.ndarray:
         rows, weights = interpolation(self._solver, points)
         needed, place = np.unique(rows, return_inverse=True)
-        noise = np.sqrt(self._solver.variances[needed, None]) * self._noise[needed % CODES]
-        measured = self._prior(self._solver.tree.points[:, needed]) + noise
-        left = self._prior(points) - np.einsum(
-            "ik,ikp->ip", weights, measured[place.reshape(rows.shape)]
+        spread = np.zeros((len(rows), len(needed)))
+        np.put_along_axis(spread, place.reshape(rows.shape), weights, 1)
+        return spread @ self._measured(needed)
+
+    @cached_property
+    def _solved(self) -> np.ndarray:
+        points, size = self._solver.tree.points, self._solver.tree.size
+        matrix, work = np.zeros((size, size)), covariance.scratch(points)
+        covariance.fill_matrix(self._covariance, self._variances, points, matrix, *work)
+        return np.linalg.solve(
+            np.tril(matrix) + np.tril(matrix, -1).T, self._measured(np.r_[:size])
         )
-        return left / np.sqrt(np.square(left).mean(1, keepdims=True) + 1e-300)
+
+    def _measured(self, rows: np.ndarray) -> np.ndarray:
+        noise = np.sqrt(self._variances[rows, None]) * self._noise[rows % CODES]
+        return self._prior(self._solver.tree.points[:, rows]) + noise
 
     def _prior(self, points: np.ndarray) -> np.ndarray:
         x, ranks, codes = np.split(points.T.astype(float), [self._numbers, 2 * self._numbers], 1)
         angles = np.hstack([x @ self._smooth, ranks @ self._rough])
         slope, left, right = x @ self._slopes
-        values = self._level + np.sqrt(self._amplitudes[LINEAR]) * slope
-        values += np.sqrt(self._amplitudes[QUADRATIC]) * left * right
+        values = self._level + np.sqrt(self._covariance.amplitudes[LINEAR]) * slope
+        values += np.sqrt(self._covariance.amplitudes[QUADRATIC]) * left * right
         for (phases, effects), code in zip(self._labels, codes.T.astype(int) % CODES, strict=True):
             angles += phases[code]
             values += effects[code]

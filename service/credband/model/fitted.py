@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,11 +14,18 @@ from credband.model import records, storage
 from credband.model.families import Families
 from credband.model.prediction import Prediction, moments_of_draws
 from credband.model.row_digests import count_remembered
-from credband.observations import Observations
+from credband.observations import NEW_BATCH, Observations
 from credband.recipe import Reading, Recipe, ResolvedRecipe
 from credband.support.files import user_path
 from credband.tables.cells import locate, match
-from credband.tables.encoding import Encoder
+from credband.tables.encoding import Encoded, Encoder
+from credband.tables.inputs import Input
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from credband.decisions.contrasting import Contrast
+    from credband.decisions.explaining import Explanation
 
 VERSION_LENGTH = 12
 
@@ -80,6 +87,39 @@ class Model:
         from credband.evaluation.scores import evaluate
 
         return evaluate(self, table, Reading.checked(reading))[0]
+
+    def contrast(self, a: Any, b: Any) -> "Contrast":
+        """How much higher the mean is at each row of `b` than at that of `a`.
+
+        Either may be a single row, which is then compared with each of the other's.
+        """
+        from credband.decisions.contrasting import contrast
+
+        return contrast(self, a, b)
+
+    def explain(self, rows: Any) -> "Explanation":
+        """Each feature's part in each row's mean: Shapley values, with credible intervals."""
+        from credband.decisions.explaining import explain
+
+        return explain(self, rows)
+
+    def importance(self) -> "pd.DataFrame":
+        """How far each feature typically moves the mean, in the target's units. Largest first."""
+        from credband.decisions.sensitivity import Sensitivity
+
+        return Sensitivity(self).importance
+
+    def effects(self) -> "pd.DataFrame":
+        """The average prediction along each feature, less its own average: partial dependence."""
+        from credband.decisions.sensitivity import Sensitivity
+
+        return Sensitivity(self).effects
+
+    def interactions(self) -> "pd.DataFrame":
+        """How far the important features change each other's effects. Strongest pair first."""
+        from credband.decisions.sensitivity import Sensitivity
+
+        return Sensitivity(self).interactions
 
     def to_arviz(self, rows: Any = None) -> Any:
         """The draws as ArviZ's own type. Given `rows`, also each draw's `mean` and `noise_std`.
@@ -201,6 +241,32 @@ def asked_recipe(model: Model) -> Recipe:
 
 def resolved_recipe(model: Model) -> ResolvedRecipe:
     return model._recipe
+
+
+def encoder_of(model: Model) -> Encoder:
+    return model._encoder
+
+
+def predict_values(model: Model, values: np.ndarray) -> Prediction:
+    """Of rows as `Encoder.values` gives them, perhaps with batches last. It has no warnings."""
+    encoder, count = model._encoder, len(model.features)
+    inputs, _ = encoder.inputs_of(np.ascontiguousarray(values[:, :count]))
+    if encoder.batch:
+        batches = values[:, count] if values.shape[1] > count else np.full(len(values), NEW_BATCH)
+        inputs = np.column_stack([inputs, batches.astype(np.float32)])
+    return Prediction(model._families.posterior, Encoded(inputs, {}))
+
+
+def stored_values(model: Model) -> np.ndarray:
+    """The training rows that its process holds, as values. A network alone holds none."""
+    encoder, process = model._encoder, model._families.process
+    values = np.empty((len(process.rows) if process else 0, len(encoder.columns)))
+    for at, cells in (
+        reversed(list(zip(process.columns, process.rows.T, strict=True))) if process else ()
+    ):
+        if at < len(encoder.inputs) and (line := Input(*encoder.inputs[at])).invertible:
+            values[:, int(line.column)] = line.invert(cells)
+    return values
 
 
 def families_of(model: Model) -> Families:

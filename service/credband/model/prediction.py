@@ -14,6 +14,7 @@ from credband.errors import InputError
 from credband.observations import Observations
 from credband.predictive.distribution import Posterior, Predictive
 from credband.predictive.questions import Questions, Summary, check_fractions
+from credband.predictive.transforms import within
 from credband.schemas import RowWarning
 from credband.tables.encoding import Encoded
 
@@ -59,6 +60,12 @@ class Prediction:
     def model_std(self) -> np.ndarray:
         """The uncertainty about the mean. More data near this row would shrink it."""
         return self._moments.model_std
+
+    @cached_property
+    def mean_draws(self) -> np.ndarray:
+        """Draws x rows. Each line is one plausible mean function, so rows can be compared on it."""
+        draws = moments_of_draws(self)[0].T
+        return within(self._posterior.transform, draws + (self.mean - draws.mean(0)))
 
     @property
     def warnings(self) -> list[list[RowWarning]]:
@@ -213,10 +220,3 @@ def at_least(prediction: Prediction, y: np.ndarray) -> np.ndarray:
 def moments_of_draws(prediction: Prediction) -> np.ndarray:
     """Each draw's means, and then its variances: 2 x rows x draws."""
     return np.concatenate([part.by_draw for _, part in prediction._parts(joint=True)], axis=1)
-
-
-def repeats(prediction: Prediction) -> np.ndarray:
-    """Which rows the model cannot tell from an earlier one."""
-    import pandas as pd
-
-    return pd.DataFrame(prediction._rows.inputs).duplicated().to_numpy()

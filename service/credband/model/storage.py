@@ -13,6 +13,7 @@ from credband.errors import ModelFileError
 from credband.model.unpickling import load_plain
 from credband.predictive.transforms import UNBOUNDED
 from credband.support.files import replacing
+from credband.tables.background import background_from_fills
 
 FORMAT = 2
 
@@ -54,17 +55,16 @@ def read(path: Path) -> tuple[dict[str, Any], str]:
 
 
 def migrated(content: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 held a network alone, with no upper bound, clusters or batches."""
+    """Format 1 held a network alone, with no upper bound, clusters, background or batches."""
+    if "process" in content:
+        return content
+    background = background_from_fills(content["encoder"]["inputs"], content["fills"])
     earlier: dict[str, dict[str, Any]] = {
         "recipe": {"family": "network"},
-        "encoder": {"clusters": None, "batch": None, "units": {}},
+        "encoder": {"clusters": None, "batch": None, "units": {}, "background": background},
         "transform": {"most": UNBOUNDED},
     }
-    return {
-        "process": None,
-        **content,
-        **{key: part | content[key] for key, part in earlier.items()},
-    }
+    return content | {"process": None} | {key: part | content[key] for key, part in earlier.items()}
 
 
 def digest(content: Mapping[str, Any]) -> str:

@@ -13,10 +13,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 
+from credband.decisions.sensitivity import Sensitivity
 from credband.errors import InputError
 from credband.evaluation.scores import judge_coverage
 from credband.model.fitted import Model, families_of
-from credband.report import checks, features, sampling, verdict
+from credband.report import checks, explanations, features, sampling, verdict
 from credband.report.rows import (
     MOST_POINTS,
     Baselines,
@@ -33,6 +34,7 @@ SVG: dict[Any, str] = {"svg.fonttype": "none", "svg.hashsalt": "credband"}
 if TYPE_CHECKING:
     from credband.training.fitting import Check
 MOST_SLICES = 6
+MOST_EXPLAINED = 12
 Rows = Measured | Dataset
 
 
@@ -118,6 +120,33 @@ def write_comparison(result: Mapping[str, Any], lead: str, path: Path) -> None:
     panels.append(Panel("Calibration", checks.draw_calibrations(result), calibration))
     ranked = sorted(result["models"], key=lambda model: model["crps"])
     write_page("comparison.html", Path(path), **result, ranked=ranked, lead=lead, panels=panels)
+
+
+def write_explanation(whole: Sensitivity, rows: pd.DataFrame | None, path: Path) -> None:
+    """`rows` are those that were explained, if any."""
+    model, sections = whole.model, {}
+    if rows is not None:
+        which = f"the first {MOST_EXPLAINED} rows" if len(rows) > MOST_EXPLAINED else "each row"
+        sections[f"The prediction for {which}"] = [
+            Panel(
+                f"{rows.index.name} {number}".capitalize(),
+                *explanations.draw_explanation(model, rows.loc[[number]]),
+            )
+            for number in rows.index[:MOST_EXPLAINED]
+        ]
+    moves = "How far the mean typically moves when a feature changes and the others stay."
+    drivers = [Panel("Importance", explanations.draw_importance(whole), moves)]
+    if len(whole.interactions):
+        beyond = "How far two features together move the mean, beyond the sum of their own effects."
+        drivers.append(Panel("Interactions", explanations.draw_interactions(whole), beyond))
+    sections["What drives the model"] = drivers
+    along = "Averaged over rows like those of training, with a 95% credible interval."
+    sections["The effect of each feature"] = [
+        Panel(name, explanations.draw_effect(whole, name), along)
+        for name in whole.importance.index[:MOST_EXPLAINED]
+    ]
+    leader = whole.importance.iloc[0]
+    write_page("explanation.html", path, model=model.describe(), leader=leader, sections=sections)
 
 
 def _write_model_page(
@@ -224,6 +253,10 @@ def _row_panels(evidence: Evidence) -> list[Panel]:
             "Its predictive distribution",
             checks.plot_distribution(model, rows, row, baselines=evidence.baselines),
             "A typical tested row: half of the others were more surprising, and half less.",
+        ),
+        Panel(
+            "Why it got its prediction",
+            *explanations.draw_explanation(model, rows.frame.iloc[[row]]),
         ),
         Panel(
             "Its Q-Q plot",

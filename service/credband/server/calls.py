@@ -60,6 +60,11 @@ class Call:
         self.answer = await self.service.scheduler.run(read, len(self.body), self._departure)
         return self.answer.reply
 
+    async def on_thread(self, work: Callable[[], Answer]) -> Response:
+        """For work that is never small, so that it holds up no small prediction."""
+        self.answer = await self.service.scheduler.on_thread(work, self._departure)
+        return self.answer.reply
+
     async def _departure(self) -> None:
         while (await self.receive())["type"] != "http.disconnect":
             pass
@@ -118,7 +123,7 @@ def validate(shape: type[Shape], value: Any) -> Shape:
     try:
         return shape.model_validate(value)
     except ValidationError as error:
-        raise invalid(error) from None
+        raise invalid(error, list(shape.model_fields)) from None
 
 
 def _check_structure(body: bytes, settings: ServerSettings) -> None:

@@ -1,6 +1,6 @@
 """What every protocol turns a request into, and the one path from there to a reply."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 from fastapi import Response
+from fastapi.responses import JSONResponse
 
 from credband.errors import InputError
 from credband.model.fitted import Model
 from credband.model.prediction import summarise
 from credband.predictive.questions import Questions, Summary
+from credband.schemas import RowWarning
 from credband.server.refusals import too_large
 from credband.server.settings import ServerSettings
 from credband.tables.cells import Columns
@@ -37,13 +39,7 @@ class Job(NamedTuple):
         if count == 0:
             raise InputError("There are no rows. Give at least one.", ("rows",))
         check_rows(count, settings)
-        for kind, values in zip(Questions._fields, self.questions, strict=True):
-            if len(values) > settings.max_questions:
-                raise too_large(kind, settings.max_questions, "max_questions", (kind,))
-        numbers = count * self.questions.width
-        if numbers > settings.max_numbers:
-            raise too_large("numbers in the reply", settings.max_numbers, "max_numbers", ("rows",))
-        return numbers
+        return check_questions(count, self.questions, settings)
 
     def run(self) -> "Answer":
         return self.answer(summarise(self.model.predict(self.rows), self.questions))
@@ -55,11 +51,7 @@ class Job(NamedTuple):
             row = int(finite.all(axis=1).argmin())
             message = f"Row {row + 1} is too far from the training data to have a finite answer."
             raise InputError(message, ("rows", row))
-        codes: dict[str, int] = {}
-        for warnings in summary.warnings.values():
-            for warning in warnings:
-                codes[warning["code"]] = codes.get(warning["code"], 0) + 1
-        reply = self.write(self, summary)
+        reply, codes = self.write(self, summary), count_codes(summary.warnings.values())
         return Answer(reply, self.name, self.model.version, len(summary.table), codes)
 
 
@@ -73,9 +65,40 @@ class Answer(NamedTuple):
     warnings: dict[str, int]
 
 
+def count_codes(by_row: Iterable[list[RowWarning]]) -> dict[str, int]:
+    codes: dict[str, int] = {}
+    for warnings in by_row:
+        for warning in warnings:
+            codes[warning["code"]] = codes.get(warning["code"], 0) + 1
+    return codes
+
+
 def check_rows(count: int, settings: ServerSettings) -> None:
     if count > settings.max_rows:
         raise too_large("rows", settings.max_rows, "max_rows", ("rows",))
+
+
+def check_questions(rows: int, questions: Questions, settings: ServerSettings) -> int:
+    """How many numbers the reply will have."""
+    for kind, values in zip(Questions._fields, questions, strict=True):
+        if len(values) > settings.max_questions:
+            raise too_large(kind, settings.max_questions, "max_questions", (kind,))
+    if (numbers := rows * questions.width) > settings.max_numbers:
+        raise too_large("numbers in the reply", settings.max_numbers, "max_numbers", ("rows",))
+    return numbers
+
+
+def answer_with(
+    name: str, model: Model, content: Mapping[str, Any], warnings: list[list[RowWarning]]
+) -> Answer:
+    """A `schemas.ModelReply` with this content. `warnings` has a list for each row."""
+    reply = {"model": name, "version": model.version, "target": model.target, **content}
+    try:
+        response = JSONResponse(reply)
+    except ValueError:
+        message = "A row is too far from the training data to have a finite answer."
+        raise InputError(message, ("rows",)) from None
+    return Answer(response, name, model.version, len(warnings), count_codes(warnings))
 
 
 def write_predictions(job: Job, summary: Summary) -> Response:

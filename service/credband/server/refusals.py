@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 from starlette.exceptions import HTTPException
 
 from credband.errors import InputError
-from credband.schemas import ErrorReply, PredictRequest, Problem
+from credband.schemas import ErrorReply, Problem
 from credband.server.settings import PREFIX
 
 MAX_PROBLEMS = 10
@@ -35,7 +35,7 @@ _MESSAGES = {
     "list_type": "{place} must be a JSON array.",
     "missing": 'The body needs "{place}".',
     "too_short": '"{place}" is empty; send at least one row.',
-    "extra_forbidden": f'"{{place}}" is not among the keys {list(PredictRequest.model_fields)}.',
+    "extra_forbidden": '"{place}" is not among the keys {keys}.',
 }
 
 
@@ -67,12 +67,12 @@ def busy() -> RefusedError:
     return RefusedError(503, "The service is busy; try again in a moment.")
 
 
-def invalid(error: ValidationError) -> RefusedError:
-    return _listed(error.errors(include_input=False, include_url=False))
+def invalid(error: ValidationError, keys: Sequence[str]) -> RefusedError:
+    return _listed(error.errors(include_input=False, include_url=False), keys)
 
 
-def _listed(errors: Sequence[ErrorDetails]) -> RefusedError:
-    first, *others = map(_explain, errors[:MAX_PROBLEMS])
+def _listed(errors: Sequence[ErrorDetails], keys: Sequence[str] = ()) -> RefusedError:
+    first, *others = (_explain(details, keys) for details in errors[:MAX_PROBLEMS])
     return RefusedError(422, str(first), first.loc, others)
 
 
@@ -107,11 +107,12 @@ HANDLERS: dict[Any, Any] = {
 }
 
 
-def _explain(details: ErrorDetails) -> InputError:
+def _explain(details: ErrorDetails, keys: Sequence[str]) -> InputError:
     loc = _clip(details["loc"])
     path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in loc)
     template = _MESSAGES.get(details["type"], "{place}: {msg}.")
-    return InputError(template.format(place=path[1:] or "The body", msg=details["msg"]), loc)
+    place = path[1:] or "The body"
+    return InputError(template.format(place=place, msg=details["msg"], keys=list(keys)), loc)
 
 
 def _clip(loc: Sequence[str | int]) -> list[str | int]:

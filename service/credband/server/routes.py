@@ -4,18 +4,25 @@ from math import isfinite
 from typing import Any
 
 from fastapi import APIRouter, Response
+from pydantic import BaseModel
 
 from credband import schemas
+from credband.decisions import contrasting, explaining
 from credband.errors import InputError
+from credband.model.fitted import Model
 from credband.predictive.questions import Questions
 from credband.server import metrics
-from credband.server.calls import Call, ThisCall, parse_json, reads_body, validate
-from credband.server.jobs import Job, write_predictions
-from credband.server.refusals import documented
+from credband.server.calls import Call, Shape, ThisCall, parse_json, reads_body, validate
+from credband.server.jobs import Answer, Job, answer_with, check_questions, write_predictions
+from credband.server.refusals import documented, too_large
 from credband.tables import cells
 
 router = APIRouter()
 _PREDICTS: dict[str, Any] = {"response_model": schemas.PredictReply, "responses": documented()}
+
+
+def _about(reply: type[BaseModel], tag: str = "decide") -> dict[str, Any]:
+    return {"tags": [tag], "response_model": reply, "responses": documented()}
 
 
 def example_request(name: str, row: dict[str, Any]) -> dict[str, Any]:
@@ -35,6 +42,38 @@ async def predict_with_model(call: ThisCall, name: str) -> Response:
     """Predict with the model that the path names."""
     call.service.catalogue.find(name)
     return await call.predict(lambda: _read(call, name))
+
+
+@router.post("/models/{name}/explain", **_about(schemas.ExplainReply))
+@reads_body(schemas.RowsRequest, lambda name, row: {"rows": [row]})
+async def explain(call: ThisCall, name: str) -> Response:
+    """Each feature's part in each row's mean: Shapley values, with 95% credible intervals."""
+
+    def work() -> Answer:
+        asked, model = _read_rows(call, name, schemas.RowsRequest, "rows")
+        if len(asked.rows) * len(model.features) > (most := call.service.settings.max_explained):
+            raise too_large("values to explain (rows x features)", most, "max_explained", ["rows"])
+        records = explaining.to_records(model.explain(asked.rows))
+        return answer_with(name, model, {"explanations": records}, [r["warnings"] for r in records])
+
+    return await call.on_thread(work)
+
+
+@router.post("/models/{name}/contrast", **_about(schemas.ContrastReply))
+@reads_body(schemas.ContrastRequest, lambda name, row: {"a": [row], "b": [row], "levels": [0.95]})
+async def contrast(call: ThisCall, name: str) -> Response:
+    """How much higher the mean is at each row of `b` than at that of `a`, and how sure that is."""
+
+    def work() -> Answer:
+        asked, model = _read_rows(call, name, schemas.ContrastRequest, "a", "b")
+        pairs, settings = max(len(asked.a), len(asked.b)), call.service.settings
+        if pairs > settings.max_contrasts:
+            raise too_large("pairs", settings.max_contrasts, "max_contrasts", ["b"])
+        check_questions(pairs, Questions(tuple(asked.levels)), settings)
+        records = contrasting.to_records(model.contrast(asked.a, asked.b), asked.levels)
+        return answer_with(name, model, {"contrasts": records}, [r["warnings"] for r in records])
+
+    return await call.on_thread(work)
 
 
 @router.get("/models", tags=["service"], responses=documented(401))
@@ -88,7 +127,18 @@ def _read(call: Call, named: str | None) -> Job:
     return Job(name, model, asked.rows, questions, write_predictions)
 
 
-def _refuse_non_finite(rows: list[Any], features: list[str]) -> None:
+def _read_rows(call: Call, name: str, shape: type[Shape], *keys: str) -> tuple[Shape, Model]:
+    """`keys` name the lists of rows."""
+    call.find(name)
+    body = parse_json(call.body, call.service.settings)
+    asked = validate(shape, body.value)
+    _, model = call.find(name, dict(asked)["version"])
+    for key in () if body.finite else keys:
+        _refuse_non_finite(getattr(asked, key), model.features, key)
+    return asked, model
+
+
+def _refuse_non_finite(rows: list[Any], features: list[str], key: str = "rows") -> None:
     """The library reads NaN as a missing value, but JSON has `null` for that: NaN is a slip."""
     for index, line in enumerate(cells.lines(rows, features)):
         for name, cell in zip(features, line, strict=True):
@@ -96,5 +146,5 @@ def _refuse_non_finite(rows: list[Any], features: list[str]) -> None:
                 raise InputError(
                     f"Column {name!r} needs a finite number, but row {index + 1} has {cell}. "
                     "For a missing value, give null.",
-                    ("rows", index, name),
+                    (key, index, name),
                 )

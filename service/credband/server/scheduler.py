@@ -37,10 +37,10 @@ class Scheduler:
 
     async def run(self, read: Callable[[], Job], body_bytes: int, departure: Departure) -> Answer:
         if body_bytes > INLINE_BYTES:
-            return await self._on_thread(lambda: self._read_and_run(read), departure)
+            return await self.on_thread(lambda: self._read_and_run(read), departure)
         job = read()
         if job.measure(self._settings) > INLINE_NUMBERS:
-            return await self._on_thread(job.run, departure)
+            return await self.on_thread(job.run, departure)
         return job.answer(await self._pool.summarise(job))
 
     def close(self) -> None:
@@ -52,7 +52,7 @@ class Scheduler:
         job.measure(self._settings)
         return job.run()
 
-    async def _on_thread(self, work: Callable[[], Answer], departure: Departure) -> Answer:
+    async def on_thread(self, work: Callable[[], Answer], departure: Departure) -> Answer:
         if self.pending >= self.threads + self._settings.max_queue:
             raise busy()
         self._executor = self._executor or ThreadPoolExecutor(self.threads, "credband-batch")

@@ -49,6 +49,8 @@ class ServerSettings(BaseSettings):
     max_rows: int = _setting(20_000, "Rows in a request.", ge=1)
     max_questions: int = _setting(1000, "Levels, quantiles or thresholds, of each.", ge=1)
     max_numbers: int = _setting(2_000_000, "Numbers in a reply.", ge=1)
+    max_explained: int = _setting(1000, "Values to explain in a request: rows x features.", ge=1)
+    max_contrasts: int = _setting(2000, "Pairs to contrast in a request.", ge=1)
     max_queue: int = _setting(128, "Batches waiting, in each worker.", ge=0)
 
     def __init__(self, **values: Any) -> None:

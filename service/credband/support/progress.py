@@ -93,6 +93,11 @@ def rough(value: float) -> str:
     return f"{float(f'{value:.2g}'):g}"
 
 
+def digits(value: float, count: int = 3) -> str:
+    """With this many significant digits, and 16,300 not spelled 1.63e+04."""
+    return f"{float(f'{value:.{count}g}'):,.12g}"
+
+
 def within(report: Report, start: float, end: float) -> Report:
     """For a stage that takes the work from one share to another."""
     return lambda done: report(start + (end - start) * done)

@@ -37,12 +37,17 @@ class Clusters(NamedTuple):
         rows = np.empty(len(inputs), np.int64)
         return rows[: _find_far(*self, inputs, np.empty(self.centres.shape[1]), rows)].tolist()
 
+    def distances(self, inputs: np.ndarray) -> np.ndarray:
+        """To the nearest centre, as a multiple of what 99% of held-out rows stayed within."""
+        return REACH * np.sqrt(self._squares(inputs).min(1))
+
     def largest(self, inputs: np.ndarray) -> np.ndarray:
         """Which rows belong to the cluster that has most of them."""
-        nearest = _squares(
-            np.nan_to_num(inputs[:, self.inputs]) @ self.whitening.T, self.centres.T
-        ).argmin(1)
+        nearest = self._squares(inputs).argmin(1)
         return nearest == np.bincount(nearest).argmax()
+
+    def _squares(self, inputs: np.ndarray) -> np.ndarray:
+        return _squares(np.nan_to_num(inputs[:, self.inputs]) @ self.whitening.T, self.centres.T)
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any], inputs: int) -> "Clusters":

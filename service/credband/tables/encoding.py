@@ -17,6 +17,7 @@ from credband.observations import NEW_BATCH
 from credband.recipe import Reading
 from credband.schemas import RowWarning
 from credband.tables import cells
+from credband.tables.background import ROWS
 from credband.tables.cells import Columns, fold
 from credband.tables.clusters import UNUSUAL, Clusters
 from credband.tables.inputs import CODE, Input, compute_inputs
@@ -98,7 +99,7 @@ class Column:
             )
             day, _, clock = moment.replace(tzinfo=None).isoformat().partition("T")
             return clock if self.kind == "time" else f"{day}T{clock}" if value % DAY else day
-        return self.labels[int(value)]
+        return (self.labels + self.pooled)[int(value)]
 
     def describe(self) -> dict[str, Any]:
         seen = {"labels": list(self.labels), "rare_labels": len(self.pooled)}
@@ -106,10 +107,15 @@ class Column:
             seen = {"min": self.spell(self.min), "max": self.spell(self.max)}
         return {"name": self.name, "kind": self.kind, **seen}
 
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The lowest and highest value or code."""
+        return self.min, self.max + len(self.pooled[1:])
+
     @cached_property
     def familiar(self) -> tuple[float, float]:
-        """The lowest and highest value or code, also as they become when sent as float32."""
-        ends = [self.min, self.max + len(self.pooled[1:])]
+        """The ends, also as they become when sent as float32."""
+        ends = list(self.ends)
         if self.kind == "number":
             rounded = [np.float32(end) for end in ends if abs(end) < 3e38]
             ends += [*map(float, rounded), *(float(str(end)) for end in rounded)]
@@ -196,6 +202,8 @@ class Encoder:
     units: Mapping[str, str] = field(default_factory=dict)
     """Of the features and the target, where every training cell had one."""
     clusters: Clusters | None = None
+    background: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    """Made-up rows, as values. A trial fit or a baseline has none."""
     batch: Column | None = None
     """It is no feature, and a row need not have it. If there is one, its code is the last input."""
 
@@ -263,6 +271,7 @@ class Encoder:
             "missing": self.missing,
             "units": dict(self.units),
             "clusters": self.clusters and self.clusters._asdict(),
+            "background": self.background,
             "batch": self.batch and asdict(self.batch),
         }
 
@@ -288,7 +297,11 @@ class Encoder:
             raise ValueError("its units are not text")
         clusters = plain["clusters"] and Clusters.from_plain(plain["clusters"], len(inputs))
         missing = Reading(missing=plain["missing"]).missing
-        return cls(columns, inputs, missing, units, clusters or None, batch)
+        background = np.array(plain["background"], float).reshape(-1, len(columns))
+        if len(background) not in (0, ROWS) or np.isnan(background).any():
+            raise ValueError("its background does not fit its columns")
+        background = background.clip(*np.transpose([column.ends for column in columns]))
+        return cls(columns, inputs, missing, units, clusters or None, background, batch)
 
     def _read(self, rows: Any) -> _Read:
         if isinstance(rows, Columns):

@@ -25,6 +25,18 @@ class Input(NamedTuple):
     absent: float = math.nan
     """The input for a missing value. NaN leaves it to each posterior draw."""
 
+    @property
+    def invertible(self) -> bool:
+        return self.function in (LINEAR, ASINH, CODE)
+
+    def invert(self, inputs: np.ndarray) -> np.ndarray:
+        """The values behind these inputs, less the dust that float32 left on them."""
+        raw = inputs.astype(float) * self.std + self.mean
+        values = self.origin + self.unit * (
+            np.sinh(raw.clip(-700, 700)) if self.function == ASINH else raw
+        )
+        return values.round(min(4 - math.floor(math.log10(self.unit)), 300))
+
 
 @kernel
 def compute_inputs(

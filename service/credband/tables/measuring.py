@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from credband.tables.background import draw_background
 from credband.tables.clusters import fit_clusters
 from credband.tables.encoding import Column, Encoder
 from credband.tables.inputs import (
@@ -168,11 +169,13 @@ def _kurtosis(values: np.ndarray) -> float:
     return float(np.square(squares).mean() / (squares.mean() ** 2 or 1.0))
 
 
-def with_clusters(encoder: Encoder, values: np.ndarray) -> Encoder:
+def with_outline(encoder: Encoder, values: np.ndarray) -> Encoder:
     """One that knows where these training rows lie, and whose example row is among them."""
+    typical = np.array([column.typical for column in encoder.columns])
+    encoder = replace(encoder, background=draw_background(values, typical))
     inputs, _ = encoder.inputs_of(values)
     clusters = fit_clusters(inputs, np.flatnonzero(np.isin(encoder.inputs[:, 1], (LINEAR, ASINH))))
-    example = encoder.inputs_of(np.array([[column.typical for column in encoder.columns]]))[0]
+    example = encoder.inputs_of(typical[None])[0]
     if clusters is None or not clusters.far_rows(example):
         return replace(encoder, clusters=clusters)
     columns = (

@@ -22,7 +22,7 @@ from credband.schemas import ModelWarning
 from credband.support.files import user_path
 from credband.support.progress import Progress, Report, choose_progress, within
 from credband.tables.encoding import Encoder
-from credband.tables.measuring import with_clusters
+from credband.tables.measuring import with_outline
 from credband.tables.notes import explain, table_warnings
 from credband.training import defaults
 from credband.training.baselines import ridge
@@ -176,7 +176,7 @@ def fit(
                 start,
                 within(report, done, done := 1.0 if family == "gp" else 0.55),
             )
-        encoder = with_clusters(
+        encoder = with_outline(
             setup.encoder, setup.encoder.values(data.sample(CLUSTERED_ROWS).frame)
         )
     if family == "gp":

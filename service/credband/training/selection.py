@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
+from threadpoolctl import threadpool_limits
 
 from credband.evaluation.scores import crps, errors, log_score, ranks
+from credband.gp.fitting import fit_process
 from credband.model.families import Families
 from credband.model.fitted import Model
 from credband.model.prediction import as_measured, cdf_range
@@ -17,7 +19,7 @@ from credband.recipe import Recipe, StartSettings
 from credband.support.progress import Report
 from credband.training.chains import run_chains
 from credband.training.dataset import Dataset
-from credband.training.defaults import MANY_ROWS
+from credband.training.defaults import MANY_ROWS, family_of
 from credband.training.screening import spike
 from credband.training.setup import is_nonnegative, set_up
 
@@ -90,7 +92,8 @@ def choose(data: Dataset, asked: Recipe, report: Report) -> dict[str, Any]:
         kept, held = data.splitter.hold_out(min(SHARE_HELD, MOST_HELD / len(data)), rng)
         fitted, tested = data.subset(kept[:MOST_FITTED]), data.subset(held[:MOST_HELD])
     else:  # a trial on its own rows can still show a lost tail, but cannot rank forms
-        forms, open_step = [next(form for form in forms if form.transform == scales[-1])], False
+        scale = _likeliest_scale(data, asked, scales, step)
+        forms, open_step = [next(form for form in forms if form.transform == scale)], False
     if not (open_step or open_shape or forms[1:]):
         return {**forms[0]._asdict(), "resolution": step}
 
@@ -167,6 +170,22 @@ def _transforms(data: Dataset, asked: Recipe, step: float) -> list[str]:
     before, after = _skew(y, "none"), _skew(y, name)
     lifetimes = data.observed.side.max() > 0 and y.max() > 10 * y.min() > 0
     return ["none", name] if lifetimes or before > max(SKEWED, 1.5 * abs(after)) else ["none"]
+
+
+def _likeliest_scale(data: Dataset, asked: Recipe, scales: list[str], step: float) -> str:
+    """A process's marginal likelihood needs no held-out rows. Without one, the skew decides."""
+    if not (scales[1:] and data.observed.plain and family_of(asked) != "network"):
+        return scales[-1]
+    rows = data.sample(FEWEST_ROWS)
+
+    def evidence(name: str) -> float:
+        problem = set_up(rows, asked, transform=name, likelihood="normal", resolution=step).process
+        process, chain = fit_process(problem, np.random.default_rng(asked.seed), sample=False)
+        slopes = problem.transform.log_slope(rows.observed.values) - math.log(process.spread)
+        return chain.log_density[-1] + slopes.sum()
+
+    with threadpool_limits(1):
+        return max(scales, key=evidence) if np.ptp(rows.observed.values) else scales[-1]
 
 
 def _allows_log(asked: Recipe) -> bool:

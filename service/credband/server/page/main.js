@@ -7,16 +7,19 @@ import { SHAPE, showDistribution } from "./distribution.js";
 import { byId, html, shorten } from "./dom.js";
 import { Form } from "./form.js";
 import { count } from "./numbers.js";
+import { showContrast, showReasons } from "./reasons.js";
 import * as service from "./service.js";
 import { showSlice, valuesAlong } from "./slice.js";
 import { copySnippet, showSnippets } from "./snippets.js";
 
 const PACE_MS = 80; // the least time between two questions, while a slider is dragged
+const REST_MS = 200; // an explanation is costly, so it waits until the values rest
 const main = document.querySelector("main");
 
 let wanted = new URLSearchParams(location.search).get("model");
 let model = null; // the reply of GET /models/{name}, with its `columns` and `form`
 let shown = null; // the answer on show
+let kept = null; // the row to compare with
 let job = null; // the controller of the latest work
 let timer = null;
 
@@ -25,6 +28,7 @@ async function start(work) {
   job?.abort();
   const { signal } = (job = new AbortController());
   main.ariaBusy = true;
+  main.classList.remove("explaining");
   try {
     await work(signal);
     byId("trouble").hidden = true;
@@ -81,6 +85,7 @@ function showModel(details, earlier) {
   const columns = features.map((feature) => toColumn(feature, example[feature.name]));
   model = { ...details, columns, form: new Form(columns, earlier?.form.edits) };
   shown = null;
+  if (!(earlier && columns.every(({ name }) => kept && Object.hasOwn(kept, name)))) kept = null;
   byId("workspace").classList.add("unanswered");
   document.title = `${name} · credband`;
   document.querySelector(".target").textContent = target;
@@ -110,20 +115,39 @@ async function ask(signal) {
     replies = await Promise.all([
       service.predict({ ...question, rows: [row], ...SHAPE }, signal),
       service.predict({ ...question, rows }, signal),
+      kept && service.ask(name, "contrast", { a: [kept], b: [row], levels: [level] }, signal),
     ]);
   } catch (error) {
     // The model may have gone, or been replaced by one with other columns.
     if ([404, 422].includes(error.status) && (await refreshModel(signal))) return ask(signal);
     throw error;
   }
-  const replaced = replies.some((reply) => reply.version !== version);
+  const replaced = replies.some((reply) => reply && reply.version !== version);
   if (replaced && (await refreshModel(signal))) return ask(signal);
 
-  const [[answer], predictions] = replies.map((reply) => reply.predictions);
+  const [[answer], predictions] = replies.map((reply) => reply?.predictions);
   shown = { answer, slice: { target, column, current, mean: answer.mean, predictions } };
   byId("workspace").classList.remove("outdated", "unanswered");
   form.flag(answer.warnings);
   showAnswer(answer);
+  showContrast({ contrast: replies[2]?.contrasts[0], kept, row, columns });
+  draw();
+  await explain(row, signal);
+}
+
+async function explain(row, signal) {
+  main.classList.add("explaining"); // the rest is current, and must not fade meanwhile
+  byId("trouble").hidden = true;
+  await new Promise((resume) => setTimeout(resume, REST_MS));
+  signal.throwIfAborted();
+  const question = { rows: [row], version: model.version };
+  shown.reasons = await service.ask(model.name, "explain", question, signal).then(
+    ({ explanations }) => ({ explanation: explanations[0] }),
+    (error) => {
+      signal.throwIfAborted();
+      return { fault: error.message };
+    },
+  );
   draw();
 }
 
@@ -133,6 +157,8 @@ function draw() {
   if (!shown) return;
   showDistribution(shown.answer);
   showSlice(shown.slice);
+  byId("why").classList.toggle("pending", !shown.reasons);
+  if (shown.reasons) showReasons(shown.reasons, shown.answer);
 }
 
 function askForKey() {
@@ -155,6 +181,13 @@ const on = (id, type, listener) => byId(id).addEventListener(type, listener);
 for (const id of ["fields", "level", "along"]) on(id, "input", askSoon);
 on("filter", "input", ({ target }) => model.form.filter(target.value));
 on("retry", "click", () => start(connect));
+for (const id of ["keep", "forget"]) {
+  on(id, "click", () => {
+    kept = id === "keep" ? model.form.row : null;
+    byId("keep").focus();
+    askSoon();
+  });
+}
 on("reset", "click", () => {
   model.form = new Form(model.columns);
   askSoon();

@@ -20,6 +20,11 @@ export const listModels = (signal) => call("models", signal);
 export const describe = (name, signal) => call(`models/${encodeURIComponent(name)}`, signal);
 export const predict = (question, signal) =>
   call("predict", signal, { method: "POST", body: JSON.stringify(question) });
+export const ask = (name, route, question, signal) =>
+  call(`models/${encodeURIComponent(name)}/${route}`, signal, {
+    method: "POST",
+    body: JSON.stringify(question),
+  });
 
 async function call(path, signal, request = {}) {
   const response = await fetch(address + path, {

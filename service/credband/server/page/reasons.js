@@ -1,0 +1,71 @@
+// Why the prediction is what it is, and how it differs from that of a row that the user kept.
+
+import { drawBar, rowPlot } from "./chart.js";
+import { byId, html, shorten } from "./dom.js";
+import { count, figure, percent } from "./numbers.js";
+import { evenScale } from "./scales.js";
+
+const MOST_BARS = 8;
+
+/** There is no `explanation` if the service refused it, and `fault` then says why. */
+export function showReasons({ explanation, fault }, answer) {
+  byId("reasons").replaceChildren();
+  if (!explanation) return (byId("reasons-note").textContent = fault);
+  const parts = Object.entries(explanation.values).sort(
+    ([, a], [, b]) => Math.abs(b.mean) - Math.abs(a.mean),
+  );
+  const [top, rest] = [parts.slice(0, MOST_BARS), parts.slice(MOST_BARS)];
+  const ends = top.flatMap(([, { mean, lower, upper }]) => [0, mean, lower, upper]);
+  const chart = rowPlot(byId("reasons"), {
+    description: top.map(([name, { mean }]) => `${shorten(name, 30)} ${signed(mean)}`).join(", "),
+    names: top.map(([name]) => name),
+    across: evenScale(Math.min(...ends), Math.max(...ends)),
+  });
+  const { add, x, y } = chart;
+  top.forEach(([, { mean, lower, upper }], index) => {
+    drawBar(chart, index, [Math.min(mean, 0), Math.max(mean, 0)], mean < 0 ? "lowers" : "doubt");
+    add("line", { class: "expected", x1: x(lower), x2: x(upper), y1: y(index), y2: y(index) });
+  });
+  add("line", { class: "axis", x1: x(0), x2: x(0), y1: chart.top, y2: chart.bottom });
+
+  const [from, to] = [explanation.base, answer.mean].map((value) => figure(value, answer.std));
+  const others = rest.reduce((sum, [, { mean }]) => sum + mean, 0);
+  byId("reasons-note").textContent = [
+    `The average prediction is ${from}, and your values take it to ${to}.`,
+    ...(rest.length ? [`The ${count(rest.length, "other column")}: ${signed(others)}.`] : []),
+    "Each line is a 95% range. This is what the model relies on, which need not be a cause.",
+  ].join(" ");
+}
+
+/** `kept` and `row` are values by column name. With no `contrast`, no row is kept. */
+export function showContrast({ contrast, kept, row, columns }) {
+  byId("forget").hidden = !contrast;
+  byId("keep").textContent = contrast ? "Keep this row instead" : "Keep this row";
+  const changed = contrast ? columns.filter(({ name }) => kept[name] !== row[name]) : [];
+  const spell = (column, value) => (value === null ? "no value" : shorten(column.show(value), 30));
+  byId("changes").replaceChildren(
+    ...changed.map((column) => {
+      const [from, to] = [kept, row].map((values) => spell(column, values[column.name]));
+      return html("li", {}, html("bdi", {}, column.name), `: ${from} → ${to}`);
+    }),
+  );
+  byId("difference").replaceChildren(...sentence(contrast, changed.length));
+}
+
+function sentence(contrast, changes) {
+  if (!contrast) return ["Keep this row, change some values, and see how sure the difference is."];
+  if (!changes) return ["This is the row that you kept. Now change a value."];
+  const { mean, std, probability, intervals } = contrast;
+  const [{ level, lower, upper }] = intervals;
+  const [way, chance] = mean < 0 ? ["lower", 1 - probability] : ["higher", probability];
+  return [
+    "Against the kept row, the expected value changes by ",
+    html("b", {}, signed(mean, std)),
+    ` (${percent(level)} range: ${signed(lower, std)} to ${signed(upper, std)}).`,
+    ` The chance that it is truly ${way} is `,
+    html("b", {}, chance > 0.99 ? "over 99%" : percent(chance)),
+    ". Single measurements also differ by their scatter.",
+  ];
+}
+
+const signed = (value, spread) => (value > 0 ? "+" : "") + figure(value, spread);
