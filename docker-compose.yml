@@ -1,6 +1,7 @@
 # docker compose up              serves ./models at http://127.0.0.1:8000
 # docker compose run --rm train  trains a model into ./models
 # docker compose up proxy        runs three replicas behind nginx at http://127.0.0.1:8080
+# docker compose up prometheus   serves ./models, with Prometheus and its alerts at port 9090
 # docs/deployment.md has the rest.
 
 x-confined: &confined
@@ -56,3 +57,15 @@ services:
     depends_on:
       # nginx looks the replicas up once, as it starts.
       replica: { condition: service_healthy, restart: true }
+
+  prometheus:
+    <<: *confined
+    profiles: [monitor]
+    image: prom/prometheus
+    volumes: ["./deploy/prometheus:/etc/prometheus:ro", "metrics:/prometheus"]
+    ports: ["127.0.0.1:9090:9090"]
+    restart: unless-stopped
+    depends_on: [credband]
+
+volumes:
+  metrics:

@@ -13,6 +13,7 @@ EXPECTED = {
     "predict_with_httpx.py": "95% interval",
     "sweep_with_client.py": "out_of_range",
     "train_with_library.py": "90% intervals held",
+    "watch_and_calibrate.py": "Rolled back",
 }
 
 

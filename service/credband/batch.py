@@ -22,11 +22,14 @@ from credband.recipe import Reading
 from credband.schemas import RowWarning
 from credband.support.cluster import run_tasks
 from credband.support.files import replacing
+from credband.support.limits import require_at_most
 from credband.support.progress import Progress
 from credband.tables.cells import match
+from credband.tables.grid import Line, refuse_line
 from credband.tables.writing import write_parquet
 
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+MOST_REJECTS = 100_000
 STAGING = ".credband-"
 
 
@@ -49,23 +52,60 @@ class WarningCounts:
         return WarningCounts(self.rows + later.rows, messages, self.notes + later.notes)
 
 
+class Rejects:
+    """The lines that could not be read, set aside so that the others get their answers."""
+
+    def __init__(self) -> None:
+        self.lines: list[tuple[Line, str]] = []
+        self.names: list[str] = []
+        """The table's columns, once a row has been read."""
+
+    def add(self, line: Line, reason: str) -> None:
+        self.lines.append((line, reason))
+        require_at_most(len(self.lines), MOST_REJECTS, "unreadable rows", self.lines[0][1])
+
+    def to_frame(self) -> pd.DataFrame:
+        """The table's own columns, any surplus cells, and then each line's number and fault."""
+        lines = sorted(self.lines, key=lambda each: each[0][0])
+        cells = pd.DataFrame([list(cells) for (_, cells), _ in lines], dtype=object)
+        surplus = [f"surplus_{at + 1}" for at in range(cells.shape[1] - len(self.names))]
+        names = self.names + surplus
+        faults = pd.DataFrame(
+            [(at, why) for (at, _), why in lines], columns=["rejected_line", "rejected_because"]
+        )
+        return pd.concat(
+            [cells.reindex(columns=range(len(names))).set_axis(names, axis=1), faults], axis=1
+        )
+
+
 @dataclass(frozen=True)
 class TablePredictor:
     model: Model
     reading: Reading
     questions: Questions
     prefix: str = ""
+    with_version: bool = False
 
-    def answer(self, table: Any, warned: WarningCounts, typed: bool) -> Iterator[pd.DataFrame]:
+    def answer(
+        self, table: Any, warned: WarningCounts, typed: bool, rejects: Rejects | None = None
+    ) -> Iterator[pd.DataFrame]:
         """If `typed`, text that the model reads as a number or a date is given back as one."""
-        for given, values in read_parts(self.model, table, self.reading, note=warned.notes.append):
+        reject = rejects.add if rejects else refuse_line
+        for given, values in read_parts(
+            self.model, table, self.reading, {}, warned.notes.append, reject
+        ):
+            if rejects:
+                rejects.names = list(given)
             yield self.join(_with_types(given, values) if typed else given, values, warned)
+        if rejects and not rejects.names:
+            raise InputError(f"No row can be read. {rejects.lines[0][1]}")
 
     def join(
         self, given: pd.DataFrame, values: pd.DataFrame, warned: WarningCounts
     ) -> pd.DataFrame:
         prediction = self.model.predict(values)
-        answers = prediction.to_frame(*self.questions).add_prefix(self.prefix)
+        stamp = {"version": self.model.version} if self.with_version else {}
+        answers = prediction.to_frame(*self.questions).assign(**stamp).add_prefix(self.prefix)
         if clashes := [name for name in answers if name in given]:
             raise InputError(
                 f"The table already has a column {clashes[0]!r}. "

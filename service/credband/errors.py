@@ -25,6 +25,8 @@ class ModelFileError(CredbandError):
 class ServiceError(CredbandError):
     """The service refused a request, or could not be reached (`status` is then None)."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(
+        self, message: str, status: int | None = None, request_id: str | None = None
+    ) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.request_id = status, request_id

@@ -12,6 +12,40 @@ Fraction = Annotated[
 ]
 
 
+REQUEST_ID = r"[\w.:=/+-]{1,128}"
+LEVELS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
+"""Those at which intervals are scored."""
+
+ROW_CODES = (
+    "missing_value",
+    "no_time_zone",
+    "out_of_range",
+    "unseen_category",
+    "unusual_combination",
+)
+TRAINING_CODES = (
+    "divergences",
+    "duplicates",
+    "leak",
+    "outlier",
+    "piled_up",
+    "sentinel",
+    "still_climbing",
+    "stuck_chain",
+    "too_short",
+)
+HOLDOUT_CODES = ("biased", "low_coverage", "uneven_coverage", "no_gain")
+WARNING_CODES = (
+    *ROW_CODES,
+    *TRAINING_CODES,
+    *HOLDOUT_CODES,
+    "left_out",
+    "trained_rows",
+    "schema_change",
+    "worse",
+)
+
+
 class RowWarning(TypedDict):
     """Why one row's answer deserves less trust."""
 
@@ -141,6 +175,15 @@ class ModelReply(_Reply):
     version: str
     """A digest of the model's content."""
     target: str
+    _request_id: str | None = None
+
+    @property
+    def request_id(self) -> str | None:
+        """In a client's reply: what the service's log calls the requests behind it."""
+        return self._request_id
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ModelReply) and dict(self) == dict(other)
 
 
 class PredictReply(ModelReply):
@@ -196,6 +239,27 @@ class ContrastReply(ModelReply):
     contrasts: list[RowContrast]
 
 
+class OutcomesReply(ModelReply):
+    """The scores of these rows, as `credband evaluate --json` gives them."""
+
+    model_config = ConfigDict(extra="allow")
+
+    rows: int
+    rmse: float
+    nll: float
+    crps: float
+    bias: float
+    """The mean of the prediction less the truth."""
+    missed: dict[str, int]
+    """How many truths lay `above` and `below` their 95% intervals."""
+    coverage: dict[str, float]
+    coverage_band: dict[str, list[float]]
+    width: dict[str, float]
+    trained_rows: int
+    left_out: int
+    warnings: list[ModelWarning]
+
+
 class ModelEntry(_Reply):
     """A model on offer."""
 
@@ -238,6 +302,10 @@ class ModelDetails(ModelEntry):
     scores: dict[str, Any] | None
     """Scores on held-out rows, if any were held out."""
     diagnostics: dict[str, Any]
+    calibration: dict[str, Any] | None = None
+    """How many later `rows` it was calibrated on, and the `levels` that carry a guarantee."""
+    provenance: dict[str, Any] = {}
+    """Its `table`, `table_sha256`, `trained_at`, the version of `credband`, and its `parent`."""
 
 
 class Health(_Reply):

@@ -65,3 +65,7 @@ def test_the_documented_code_reads_batches_limits_and_bounds(changes, table, tmp
     choices = {"group": "lot", "censored": "over", "sigma": "error", "bounds": "0,30"}
     model = credband.train(rows, target="y", iterations=50, chains=2, holdout=0, **choices)
     assert_same(model, changes, tmp_path / "model.joblib")
+
+
+def test_the_documented_code_reads_a_calibrated_model(blend, shop, tmp_path):
+    assert_same(blend.calibrate(shop.assign(y=2 * shop.y)), {}, tmp_path / "model.joblib")

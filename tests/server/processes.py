@@ -11,6 +11,7 @@ from http.client import HTTPConnection
 
 import httpx
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 PATIENCE = 120  # seconds; only a failing test waits this long
 
@@ -21,6 +22,12 @@ def eventually(condition):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return result
+
+
+def metric(client, name, **labels):
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    samples = (sample for family in families for sample in family.samples)
+    return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
 
 
 def begin_post(client, headers, path="/predict"):

@@ -5,9 +5,8 @@ from contextlib import closing
 from datetime import datetime
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
-from tests.server.processes import eventually, running
+from tests.server.processes import eventually, metric, running
 
 KEY = "open-sesame"
 ROW = {"a": 0, "b": 50, "c": 0.5}
@@ -32,12 +31,6 @@ def workers(service):
     first, second = service.connect_to_both_workers(headers={"X-API-Key": KEY})
     with closing(first), closing(second):
         yield first, second
-
-
-def metric(worker, name, **labels):
-    families = text_string_to_metric_families(worker.get("/metrics").text)
-    samples = (sample for family in families for sample in family.samples)
-    return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
 
 
 def test_each_worker_follows_a_file_that_is_added_replaced_broken_and_removed(
@@ -133,3 +126,26 @@ def test_the_log_has_request_ids_but_no_values_and_no_key(service, workers, mode
     eventually(lambda: service.events(request_id=refused.headers["X-Request-ID"], status=422))
     assert not any(secret in service.log.read_text() for secret in ("987654321", "Jane", KEY))
     assert not service.events(route="/health")
+
+
+@pytest.mark.parametrize(
+    ("row", "logged"),
+    [
+        (ROW | {"b": "secret"}, {"cause": "bad_value", "column": "b"}),
+        ({"a": 0, "secret": 1}, {"cause": "missing_column"}),
+    ],
+)
+def test_a_refusal_is_logged_with_its_model_and_cause(service, workers, model, row, logged):
+    reply = workers[0].post("/models/model/predict", json={"rows": [row]})
+    (entry,) = eventually(lambda: service.events(request_id=reply.headers["X-Request-ID"]))
+    assert (logged | {"model": "model", "version": model.version}).items() <= entry.items()
+    assert "secret" not in str(entry)
+
+
+def test_a_replacement_that_breaks_callers_is_logged(service, workers, served, model, shop_model):
+    model.save(served / "changing.joblib")
+    for worker in workers:
+        eventually(lambda worker=worker: worker.get("/models/changing").is_success)
+    shop_model.save(served / "changing.joblib")
+    entries = eventually(lambda: service.events(code="schema_change", model="changing"))
+    assert "needs 'size'" in entries[0]["message"]

@@ -29,6 +29,7 @@ app.command()(serving.demo)
 app.command()(training.train)
 app.command()(predicting.predict)
 app.command()(checking.evaluate)
+app.command()(checking.calibrate)
 app.command()(training.compare)
 app.command()(deciding.explain)
 app.command()(deciding.optimise)
@@ -38,7 +39,7 @@ app.command()(serving.serve)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run one command and exit: 0, 2 for a user's mistake, 130 after Ctrl-C, 143 after SIGTERM."""
+    """Run one command and exit: 2 for a mistake, 3 for a gate, 130 for Ctrl-C, 143 for SIGTERM."""
     try:
         with _stopped_by_sigterm(), _output_delivered():
             app(arguments, prog_name="credband")

@@ -1,12 +1,17 @@
-"""The commands that say how good a model is: `evaluate` and `inspect`."""
+"""The commands that judge a model, and correct it: `evaluate`, `calibrate`, `inspect`."""
 
 from collections.abc import Mapping
-from typing import Any
+from itertools import chain
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
 
 import credband
 from credband.cli import terminal
 from credband.cli.flags import (
     AsJson,
+    FailOn,
     ModelPath,
     ReportPath,
     TablePath,
@@ -14,40 +19,123 @@ from credband.cli.flags import (
     choices_from,
     with_reading_flags,
 )
+from credband.cli.gates import enforce, gate_codes
 from credband.cli.terminal import choice_lines, held_out_lines, score_lines
 from credband.recipe import Reading, trace_name
+from credband.schemas import TRAINING_CODES
+from credband.support.progress import digits
 
 
 @with_reading_flags
 def evaluate(
     model: ModelPath,
     table: TablePath,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Split the scores by it. May repeat.")
+    ] = None,
+    against: Annotated[
+        Path | None, typer.Option(metavar="OLD", help="Compare with this model, row by row.")
+    ] = None,
+    fail_on: FailOn = None,
     as_json: AsJson = False,
     report: ReportPath = None,
     **flags: Any,
 ) -> None:
     """Score a model on a table that has the true values."""
-    from credband.evaluation.scores import evaluate as score_table
+    from credband.evaluation import evaluating
 
+    codes = gate_codes(fail_on, () if against else ("worse", "schema_change"), "give --against")
     if report:
-        check_output(report, "report", model, table)
-    fitted = credband.load(model)
-    scores, rows = score_table(fitted, table, Reading.checked(choices_from(flags)))
+        check_output(report, "report", model, table, against)
+    fitted, old = credband.load(model), credband.load(against) if against else None
+    found = evaluating.evaluate(fitted, table, Reading.checked(choices_from(flags)), by or (), old)
     if as_json:
-        terminal.show_json(scores)
+        terminal.show_json(scores := found.result)
     else:
-        terminal.show(f"On {scores['rows']:,} rows of {table}:", *score_lines(scores))
+        _show_evaluation(scores := found.result, table, against)
     for warning in scores["warnings"]:
         terminal.tell(f"Warning: {warning['message']}")
     if report:
         from credband.report.pages import write_evaluation
 
-        write_evaluation(fitted, rows, scores, report)
+        write_evaluation(fitted, found.measured, scores, report)
         terminal.tell(f"Wrote the report {report}.")
+    # These rows overrule what the holdout said of the intervals.
+    stored = fitted.diagnostics.get("warnings", [])
+    lasting = (each for each in stored if each["code"] in (*TRAINING_CODES, "no_gain"))
+    enforce(codes, chain(scores["warnings"], lasting, *found.row_warnings))
+
+
+def _show_evaluation(scores: Mapping[str, Any], table: Path, old: Path | None) -> None:
+    terminal.show(f"On {scores['rows']:,} rows of {table}:", *score_lines(scores))
+    for name, parts in scores["by"].items():
+        lines = [
+            (
+                "(empty)" if part["value"] is None else str(part["value"]).removesuffix(".0"),
+                f"{part['rows']:,}",
+                *(digits(part[key], 4) for key in ("rmse", "bias")),
+                f"{part['coverage']['0.95']:.0%}",
+                *(f"{count:,}" for count in part["missed"].values()),
+            )
+            for part in parts
+        ]
+        terminal.show("")
+        terminal.show_table((name, "rows", "RMSE", "bias", "in 95%", "above", "below"), lines)
+    if gap := scores["against"]:
+        change, error = gap["crps_difference"], gap["standard_error"]
+        verdict = (
+            "no clear difference"
+            if abs(change) <= 2 * error
+            else "better"
+            if change < 0
+            else "worse"
+        )
+        terminal.show(
+            "",
+            f"Against {old}, the CRPS changes by {digits(change)} ± {digits(error, 2)}: {verdict}.",
+        )
+
+
+@with_reading_flags
+def calibrate(
+    model: ModelPath,
+    recent: Annotated[
+        Path, typer.Argument(metavar="RECENT", help="Measured rows that the model never saw.")
+    ],
+    out: Annotated[Path, typer.Option(help="The new model file. It may be MODEL itself.")],
+    **flags: Any,
+) -> None:
+    """Correct a model's centre and spread on recent rows, with no refit."""
+    from credband.evaluation import calibrating
+    from credband.evaluation.scores import score
+
+    check_output(out, "model", recent)
+    new, original, (frame, observed, *_) = calibrating.calibrate(
+        credband.load(model), recent, Reading.checked(choices_from(flags))
+    )
+    new.save(out)
+    before, after = (score((each.predict(frame), observed)) for each in (original, new))
+    levels = ", ".join(f"{level:.0%}" for level in new.describe()["calibration"]["levels"])
+    terminal.show(
+        f"Saved {out} (version {new.version}), calibrated on {len(frame):,} rows.",
+        f"On further rows like these, its {levels} intervals hold at least that often on average.",
+        "",
+    )
+    lines = [
+        (name, *(digits(s[key], 4) for key in ("rmse", "crps")), f"{s['coverage']['0.9']:.0%}")
+        for name, s in {"original": before, "calibrated, which they flatter": after}.items()
+    ]
+    terminal.show_table(("On these rows", "RMSE", "CRPS", "in 90%"), lines)
+    if after["crps"] >= before["crps"]:
+        terminal.tell(
+            "The original did as well on these rows. Keep it, unless you need the guarantee."
+        )
 
 
 def inspect(model: ModelPath, as_json: AsJson = False) -> None:
     """Show what a model predicts, from which columns, and how well."""
+    from credband.model.lineage import lineage_lines
+
     about = credband.load(model).describe()
     if as_json:
         terminal.show_json(about)
@@ -60,6 +148,7 @@ def inspect(model: ModelPath, as_json: AsJson = False) -> None:
         f"Parameters: {posterior['parameters']:,}. Stored draws: {posterior['draws']:,}. "
         f"Chains: {posterior['chains']}.",
         *choice_lines(about),
+        *lineage_lines(about),
         "",
     )
     terminal.show_table(

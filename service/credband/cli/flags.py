@@ -39,6 +39,11 @@ SUFFIXES = {
 KINDS = {suffix: kind for kind, suffixes in SUFFIXES.items() for suffix in suffixes.split()}
 
 
+FailOn = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CODE,...", help="Exit with 3 if any of these warnings is raised."),
+]
+
 Command = Callable[..., None]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Work on the Dask cluster at tcp://HOST:PORT.")
@@ -68,9 +73,9 @@ def with_flags(flags: Iterable[Parameter]) -> Callable[[Command], Command]:
     return decorate
 
 
-def check_output(out: Path, kind: str, *inputs: Path | None) -> None:
+def check_output(out: Path, kind: str, *inputs: Path | None, flag: str = "--out") -> None:
     """Before work is spent, refuse an output that cannot be written or would destroy a file."""
-    flag = "--report" if kind == "report" else "--out"
+    flag = "--report" if kind == "report" else flag
     try:
         fault = _fault(out, kind, [path for path in inputs if path is not None])
     except OSError as error:

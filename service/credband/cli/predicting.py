@@ -46,6 +46,13 @@ def predict(
             help="A .csv, .parquet or .jsonl file, not standard output. For a folder, a folder."
         ),
     ] = None,
+    rejects: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write unreadable rows here, and answer the others."),
+    ] = None,
+    with_version: Annotated[
+        bool, typer.Option("--with-version", help="Add a column with the model's version.")
+    ] = False,
     scheduler: Scheduler = None,
     **flags: Any,
 ) -> None:
@@ -60,14 +67,18 @@ def predict(
         raise InputError(f"--scheduler shares out a folder of Parquet files, and {table} is none.")
     elif out is not None:
         check_output(out, "table", model, table)
+    if rejects is not None:
+        if table.is_dir() or (out and out.resolve() == rejects.resolve()):
+            raise InputError("--rejects takes a file of its own, and the table must be one file.")
+        check_output(rejects, "table", model, table, flag="--rejects")
     questions = Questions(tuple(level or [0.95]), tuple(quantile or ()), tuple(threshold or ()))
     predictor = TablePredictor(
-        credband.load(model), Reading.checked(choices_from(flags)), questions, prefix
+        credband.load(model), Reading.checked(choices_from(flags)), questions, prefix, with_version
     )
     if out is not None and table.is_dir():
         warned = _predict_folder(predictor, table, out, scheduler)
     else:
-        warned = _predict_file(predictor, table, out)
+        warned = _predict_file(predictor, table, out, rejects)
     for note in warned.notes:
         terminal.tell(note)
     for (code, column), count in warned.rows.most_common(MOST_WARNING_LINES):
@@ -78,15 +89,23 @@ def predict(
         terminal.tell(f"The column {prefix + 'warnings'!r} has the other warnings.")
 
 
-def _predict_file(predictor: "TablePredictor", table: Path, out: Path | None) -> "WarningCounts":
-    from credband.batch import WarningCounts
+def _predict_file(
+    predictor: "TablePredictor", table: Path, out: Path | None, rejected: Path | None
+) -> "WarningCounts":
+    from credband.batch import Rejects, WarningCounts
     from credband.tables import writing
 
-    warned = WarningCounts()
+    warned, rejects = WarningCounts(), Rejects() if rejected else None
+    parts = predictor.answer(table, warned, writing.has_types(out), rejects)
     if out is None:
-        writing.write_csv(predictor.answer(table, warned, typed=False), sys.stdout.buffer)
+        writing.write_csv(parts, sys.stdout.buffer)
     else:
-        writing.save(predictor.answer(table, warned, typed=writing.has_types(out)), out)
+        writing.save(parts, out)
+    if rejects and rejected:
+        writing.save([rejects.to_frame()], rejected)
+        if rejects.lines:
+            count, first = len(rejects.lines), rejects.lines[0][1]
+            warned.notes.append(f"Warning: {count:,} unreadable row(s) went to {rejected}. {first}")
     return warned
 
 

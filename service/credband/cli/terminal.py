@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from credband.support.progress import printable
+from credband.support.progress import digits, printable
 
 results = Console(markup=False, highlight=False, emoji=False)
 messages = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -82,7 +82,11 @@ def score_lines(scores: Mapping[str, Any]) -> list[str]:
     """The summary, and the coverage at every level."""
     header = f"  {'interval':>8}  {'held':>6}  {'expected':>16}  {'mean width':>10}"
     levels = (_level_line(scores, level) for level in scores["coverage"])
-    return [*_summary_lines(scores), "", header, *levels]
+    sides = (
+        f"  The bias (prediction less truth) was {digits(scores['bias'])}. Of the 95% intervals' "
+        "misses, {above:,} lay above and {below:,} below.".format(**scores["missed"])
+    )
+    return [*_summary_lines(scores), sides, "", header, *levels]
 
 
 def _level_line(scores: Mapping[str, Any], level: str) -> str:

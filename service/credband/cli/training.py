@@ -6,9 +6,11 @@ from typing import Annotated, Any, get_args
 
 import typer
 
+import credband
 from credband.cli import terminal
 from credband.cli.flags import (
     AsJson,
+    FailOn,
     ReportPath,
     Scheduler,
     TablePath,
@@ -16,9 +18,11 @@ from credband.cli.flags import (
     choices_from,
     with_recipe_flags,
 )
+from credband.cli.gates import enforce, gate_codes
 from credband.cli.terminal import choice_lines, held_out_lines
-from credband.errors import InputError
+from credband.errors import InputError, ModelFileError
 from credband.recipe import MethodName, Recipe
+from credband.schemas import HOLDOUT_CODES, ModelWarning
 from credband.support.progress import ShownProgress, rough
 
 
@@ -35,31 +39,58 @@ def train(
         Path | None, typer.Option(help="A TOML file of choices, or a model. Flags override it.")
     ] = None,
     report: ReportPath = None,
+    fail_on: FailOn = None,
     scheduler: Scheduler = None,
     **flags: Any,
 ) -> None:
     """Fit a model to a table and save it. With several --target flags, fit one for each."""
+    from credband.model.lineage import provenance_of
     from credband.support.cluster import connect
     from credband.tables.reading import rereadable
-    from credband.training.fitting import run_training
+    from credband.training.fitting import parent_of, run_training
 
-    jobs = _jobs(table, out, recipe, report, flags)
+    jobs, fitted, warnings = _jobs(table, out, recipe, report, flags), [], []
+    gate_codes(fail_on, ["worse"], "`credband evaluate --against` compares two models")
+    codes = gate_codes(fail_on, () if jobs[0][0].holdout else HOLDOUT_CODES, "the holdout is 0")
     with connect(scheduler), rereadable(table) as source:
         for asked, path, page in jobs:
+            origin = provenance_of(source, table, parent_of(recipe))
             with ShownProgress() as progress:
-                model, data, checks = run_training(source, asked, progress)
-            model.save(path)
-            terminal.show(
-                f"Saved {path}: it predicts {model.target!r} from {len(model.features)} features, "
-                f"fitted on {model.rows:,} rows.",
-                *choice_lines(model.describe()),
-                *held_out_lines(model.scores),
-            )
+                model, data, checks = run_training(source, asked, progress, origin)
+            warnings += [*model.diagnostics["warnings"], *_replacement_warnings(path, model)]
+            fitted.append((model, path))
+            if not codes:  # with a gate, no model is written until all have passed
+                _save(*fitted.pop())
             if page:
                 from credband.report.pages import write_training
 
                 write_training(model, checks, data, page)
                 terminal.tell(f"Wrote the report {page}.")
+    enforce(codes, warnings, " No model was written.")
+    for model, path in fitted:
+        _save(model, path)
+
+
+def _save(model: "credband.Model", path: Path) -> None:
+    model.save(path)
+    terminal.show(
+        f"Saved {path}: it predicts {model.target!r} from {len(model.features)} features, "
+        f"fitted on {model.rows:,} rows.",
+        *choice_lines(model.describe()),
+        *held_out_lines(model.scores),
+    )
+
+
+def _replacement_warnings(path: Path, model: "credband.Model") -> list[ModelWarning]:
+    from credband.model.lineage import schema_changes
+
+    try:
+        warnings = list(schema_changes(credband.load(path), model)) if path.is_file() else []
+    except ModelFileError:
+        return []
+    for warning in warnings:
+        terminal.tell(f"Warning: {path} holds an older model. {warning['message']}")
+    return warnings
 
 
 def _jobs(

@@ -7,9 +7,9 @@ from typing import Any, Self, TypeVar
 import anyio
 import httpx
 
-from credband.client.exchanges import Exchange, Outcome, Remote
+from credband.client.exchanges import Asked, Exchange, Outcome, Remote
 from credband.client.rows import Predictions
-from credband.schemas import ContrastReply, ExplainReply, ModelDetails, ModelList
+from credband.schemas import ContrastReply, ExplainReply, ModelDetails, ModelList, OutcomesReply
 
 __all__ = ["AsyncClient", "Client", "Predictions"]
 
@@ -46,6 +46,7 @@ class Client:
         *,
         model: str | None = None,
         version: str | None = None,
+        request_id: str | None = None,
         levels: Sequence[float] = (0.95,),
         quantiles: Sequence[float] = (),
         thresholds: Sequence[float] = (),
@@ -53,14 +54,24 @@ class Client:
         """Predict `rows`: a DataFrame, a list of dicts, or a 2-D array in the model's order.
 
         With `version`, no other version of the model may answer: that is a `ServiceError`.
+        The service logs `request_id`, by default a random one. Replies and errors carry it.
         """
-        return self._run(self._remote.predict(rows, model, version, levels, quantiles, thresholds))
+        return self._run(
+            self._remote.predict(
+                rows, Asked(model, version, request_id), levels, quantiles, thresholds
+            )
+        )
 
     def explain(
-        self, rows: Any, *, model: str | None = None, version: str | None = None
+        self,
+        rows: Any,
+        *,
+        model: str | None = None,
+        version: str | None = None,
+        request_id: str | None = None,
     ) -> ExplainReply:
         """Each feature's part in each row's mean, as `Model.explain` gives it."""
-        return self._run(self._remote.explain(rows, model, version))
+        return self._run(self._remote.explain(rows, Asked(model, version, request_id)))
 
     def contrast(
         self,
@@ -69,10 +80,22 @@ class Client:
         *,
         model: str | None = None,
         version: str | None = None,
+        request_id: str | None = None,
         levels: Sequence[float] = (0.95,),
     ) -> ContrastReply:
         """The mean at `b` less that at `a`, as `Model.contrast` gives it."""
-        return self._run(self._remote.contrast(a, b, model, version, levels))
+        return self._run(self._remote.contrast(a, b, Asked(model, version, request_id), levels))
+
+    def outcomes(
+        self,
+        rows: Any,
+        *,
+        model: str | None = None,
+        version: str | None = None,
+        request_id: str | None = None,
+    ) -> OutcomesReply:
+        """Score `rows`, which have their measured target, and add them to the service's metrics."""
+        return self._run(self._remote.outcomes(rows, Asked(model, version, request_id)))
 
     def models(self) -> ModelList:
         """The models on offer, and the default among them."""
@@ -132,6 +155,7 @@ class AsyncClient:
         *,
         model: str | None = None,
         version: str | None = None,
+        request_id: str | None = None,
         levels: Sequence[float] = (0.95,),
         quantiles: Sequence[float] = (),
         thresholds: Sequence[float] = (),
@@ -139,16 +163,24 @@ class AsyncClient:
         """Predict `rows`: a DataFrame, a list of dicts, or a 2-D array in the model's order.
 
         With `version`, no other version of the model may answer: that is a `ServiceError`.
+        The service logs `request_id`, by default a random one. Replies and errors carry it.
         """
         return await self._run(
-            self._remote.predict(rows, model, version, levels, quantiles, thresholds)
+            self._remote.predict(
+                rows, Asked(model, version, request_id), levels, quantiles, thresholds
+            )
         )
 
     async def explain(
-        self, rows: Any, *, model: str | None = None, version: str | None = None
+        self,
+        rows: Any,
+        *,
+        model: str | None = None,
+        version: str | None = None,
+        request_id: str | None = None,
     ) -> ExplainReply:
         """Each feature's part in each row's mean, as `Model.explain` gives it."""
-        return await self._run(self._remote.explain(rows, model, version))
+        return await self._run(self._remote.explain(rows, Asked(model, version, request_id)))
 
     async def contrast(
         self,
@@ -157,10 +189,24 @@ class AsyncClient:
         *,
         model: str | None = None,
         version: str | None = None,
+        request_id: str | None = None,
         levels: Sequence[float] = (0.95,),
     ) -> ContrastReply:
         """The mean at `b` less that at `a`, as `Model.contrast` gives it."""
-        return await self._run(self._remote.contrast(a, b, model, version, levels))
+        return await self._run(
+            self._remote.contrast(a, b, Asked(model, version, request_id), levels)
+        )
+
+    async def outcomes(
+        self,
+        rows: Any,
+        *,
+        model: str | None = None,
+        version: str | None = None,
+        request_id: str | None = None,
+    ) -> OutcomesReply:
+        """Score `rows`, which have their measured target, and add them to the service's metrics."""
+        return await self._run(self._remote.outcomes(rows, Asked(model, version, request_id)))
 
     async def models(self) -> ModelList:
         """The models on offer, and the default among them."""

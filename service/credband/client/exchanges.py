@@ -6,12 +6,13 @@ is sent the response or the failure. So one logic serves the blocking client and
 
 import random
 import re
+import secrets
 import time
 from collections.abc import Callable, Generator, Sequence
 from email.utils import mktime_tz, parsedate_tz
 from http import HTTPStatus
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -20,12 +21,14 @@ from pydantic import BaseModel, ValidationError
 from credband.client.rows import Batches, Predictions, encode, with_index
 from credband.errors import InputError, ServiceError
 from credband.schemas import (
+    REQUEST_ID,
     ContrastReply,
     ErrorReply,
     ExplainReply,
     ModelDetails,
     ModelList,
     ModelReply,
+    OutcomesReply,
     PredictReply,
 )
 
@@ -42,6 +45,14 @@ LONGEST_WAIT = 60.0
 BUSY = (429, 502, 503)  # the first two come from a proxy
 # Not a reply that timed out: asking again would only add to the load that made it slow.
 BROKEN_CONNECTION = (httpx.NetworkError, httpx.ConnectTimeout, httpx.RemoteProtocolError)
+
+
+class Asked(NamedTuple):
+    """Which model is to answer, and the id that all requests of one call carry."""
+
+    model: str | None
+    version: str | None
+    request_id: str | None
 
 
 class Remote:
@@ -66,8 +77,7 @@ class Remote:
     def predict(
         self,
         given: Any,
-        model: str | None,
-        version: str | None,
+        asked: Asked,
         levels: Sequence[float],
         quantiles: Sequence[float],
         thresholds: Sequence[float],
@@ -78,20 +88,20 @@ class Remote:
         def request(model: str | None, start: int, stop: int) -> tuple[str, dict[str, Any]]:
             return "/predict", {"model": model, "rows": rows.between(start, stop), **questions}
 
-        reply = yield from self._in_batches(PredictReply, request, len(rows), model, version)
+        reply = yield from self._in_batches(PredictReply, request, len(rows), asked)
         return with_index(reply, rows.index)
 
-    def explain(self, given: Any, model: str | None, version: str | None) -> Exchange[ExplainReply]:
+    def explain(self, given: Any, asked: Asked) -> Exchange[ExplainReply]:
         rows = Batches(given)
 
         def request(model: str | None, start: int, stop: int) -> tuple[str, dict[str, Any]]:
             return _path(model, "explain"), {"rows": rows.between(start, stop)}
 
-        model = yield from self._named(model)
-        return (yield from self._in_batches(ExplainReply, request, len(rows), model, version))
+        asked = yield from self._named(asked)
+        return (yield from self._in_batches(ExplainReply, request, len(rows), asked))
 
     def contrast(
-        self, a: Any, b: Any, model: str | None, version: str | None, levels: Sequence[float]
+        self, a: Any, b: Any, asked: Asked, levels: Sequence[float]
     ) -> Exchange[ContrastReply]:
         sides = {"a": Batches(a), "b": Batches(b)}
         fewest, most = sorted(map(len, sides.values()))
@@ -105,33 +115,44 @@ class Remote:
             }
             return _path(model, "contrast"), {**body, "levels": levels}
 
-        model = yield from self._named(model)
-        return (yield from self._in_batches(ContrastReply, request, most, model, version))
+        asked = yield from self._named(asked)
+        return (yield from self._in_batches(ContrastReply, request, most, asked))
 
-    def _named(self, model: str | None) -> Exchange[str]:
-        if model is None:
+    def outcomes(self, given: Any, asked: Asked) -> Exchange[OutcomesReply]:
+        """In one request, since the scores are of all the rows."""
+        rows, asked = Batches(given), (yield from self._named(asked))
+        body = encode({"rows": rows.between(0, len(rows)), "version": asked.version})
+        path = _path(asked.model, "outcomes")
+        return (yield from self._call(OutcomesReply, "POST", path, body, asked.request_id))
+
+    def _named(self, asked: Asked) -> Exchange[Asked]:
+        if asked.model is None:
             offered = yield from self.models()
-            if (model := offered.default) is None:
+            if offered.default is None:
                 names = [entry.name for entry in offered.models]
                 raise InputError(f"There is no default model, so set `model` to one of {names}.")
-        return model
+            return asked._replace(model=offered.default)
+        return asked
 
     def _in_batches(
         self,
         shape: type[Answers],
         request: Callable[[str | None, int, int], tuple[str, dict[str, Any]]],
         rows: int,
-        model: str | None,
-        version: str | None,
+        asked: Asked,
     ) -> Exchange[Answers]:
         """If the model is replaced on the way, the earlier batches go again."""
         (key,) = shape.model_fields.keys() - ModelReply.model_fields.keys()
+        model, version, request_id = asked
+        request_id = request_id or secrets.token_hex(8)
         pin = {} if version is None else {"version": version}  # older services refuse the key
         size, changes, answers, first = self._batch_rows, 0, list[Any](), None
         while (done := len(answers)) < rows:
             path, body = request(model, done, done + (count := min(size, rows - done)))
             try:
-                reply = yield from self._call(shape, "POST", path, encode(body | pin), done)
+                reply = yield from self._call(
+                    shape, "POST", path, encode(body | pin), request_id, done
+                )
             except ServiceError as error:
                 if error.status != HTTPStatus.REQUEST_ENTITY_TOO_LARGE or count == 1:
                     raise
@@ -154,25 +175,46 @@ class Remote:
         return reply.model_copy(update={key: answers})
 
     def _call(
-        self, shape: type[Reply], method: str, path: str, body: bytes = b"", rows_before: int = 0
+        self,
+        shape: type[Reply],
+        method: str,
+        path: str,
+        body: bytes = b"",
+        request_id: str | None = None,
+        rows_before: int = 0,
     ) -> Exchange[Reply]:
-        request = {"method": method, "url": path, "content": body}
+        if not re.fullmatch(
+            REQUEST_ID, request_id := str(request_id or secrets.token_hex(8)), re.ASCII
+        ):
+            raise InputError("A request id is up to 128 letters, digits and any of _ . : = / + -")
+        request = {
+            "method": method,
+            "url": path,
+            "content": body,
+            "headers": {"X-Request-ID": request_id},
+        }
         outcome = yield 0.0, request
         for attempt in range(self._retries):
-            if (wait := wait_before_retry(outcome, attempt)) is None:
+            repeatable = shape is not OutcomesReply or _never_handled(outcome)  # they are counted
+            if not repeatable or (wait := wait_before_retry(outcome, attempt)) is None:
                 break
             outcome = yield wait, request
         if not isinstance(outcome, httpx.Response):
             reason = str(outcome) or type(outcome).__name__
-            raise ServiceError(f"No answer from {self._address}: {reason}") from outcome
+            raise ServiceError(
+                f"No answer from {self._address}: {reason}", None, request_id
+            ) from outcome
         status = outcome.status_code
         try:
             if outcome.is_success:
-                return shape.model_validate_json(outcome.content)
+                reply = shape.model_validate_json(outcome.content)
+                if isinstance(reply, ModelReply):
+                    reply._request_id = request_id
+                return reply
             message = _renumbered(ErrorReply.model_validate_json(outcome.content), rows_before)
         except ValidationError:
             message = f"{self._address} answered {status}, but not as a credband service does."
-        raise ServiceError(message, status)
+        raise ServiceError(message, status, request_id)
 
 
 def _path(model: str | None, route: str) -> str:
@@ -212,7 +254,7 @@ def _authorization(api_key: str | None) -> dict[str, str]:
 
 
 def wait_before_retry(outcome: object, attempt: int) -> float | None:
-    """In seconds, or None if another try is of no use. Every call is safe to repeat."""
+    """In seconds, or None if another try is of no use."""
     if isinstance(outcome, BROKEN_CONNECTION):
         asked = 0.0
     elif isinstance(outcome, httpx.Response) and outcome.status_code in BUSY:
@@ -222,6 +264,12 @@ def wait_before_retry(outcome: object, attempt: int) -> float | None:
     backoff = min(FIRST_WAIT * 2 ** min(attempt, 16), LONGEST_BACKOFF)
     # Clients that were refused together should not all come back together.
     return max(asked, backoff) * random.uniform(1, 1.5) if asked <= LONGEST_WAIT else None
+
+
+def _never_handled(outcome: object) -> bool:
+    if isinstance(outcome, httpx.Response):
+        return outcome.status_code in (429, 503)
+    return isinstance(outcome, httpx.ConnectError | httpx.ConnectTimeout)
 
 
 def _seconds(retry_after: str) -> float:

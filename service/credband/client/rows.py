@@ -87,11 +87,8 @@ class Predictions(PredictReply):
         summary = Summary(Questions.of_record(rows[0]), table, warnings)
         return pd.DataFrame(summary.columns(), self._index)
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, PredictReply) and dict(self) == dict(other)
-
 
 def with_index(reply: PredictReply, index: Any) -> Predictions:
     whole = Predictions.model_validate(dict(reply))
-    whole._index = index
+    whole._index, whole._request_id = index, reply.request_id
     return whole

@@ -55,7 +55,7 @@ def contrast(model: Model, a: Any, b: Any) -> Contrast:
         try:
             sides.append(model.predict(rows))
         except InputError as error:
-            raise InputError(f"In {name}: {error}", (name, *error.loc[1:])) from None
+            raise type(error)(f"In {name}: {error}", (name, *error.loc[1:])) from None
     first, second = sides
     if len(first) != len(second) and 1 not in (len(first), len(second)):
         raise InputError(

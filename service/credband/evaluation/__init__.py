@@ -1,1 +1,1 @@
-"""How good predictions are: scores against measured values, and the warnings that they raise."""
+"""How well a model does on measured rows: its scores, their warnings, and its calibration."""

@@ -1,4 +1,4 @@
-"""A model's network, its Gaussian process, and the weight between them."""
+"""A model's network, its Gaussian process, the weight between them, and any calibration."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +8,7 @@ import numpy as np
 
 from credband.gp.posterior import STEP, ProcessPosterior
 from credband.network.posterior import NetworkPosterior
+from credband.predictive.calibration import Calibrated, Calibration
 from credband.predictive.distribution import Blend, Posterior
 from credband.predictive.transforms import Transform
 from credband.tables.encoding import Encoder
@@ -23,9 +24,15 @@ class Families:
     process: ProcessPosterior | None = None
     weight: float = 0.0
     """Of the process. At 0 there is none."""
+    calibration: Calibration | None = None
 
     @cached_property
     def posterior(self) -> Posterior:
+        return Calibrated(self.original, self.calibration) if self.calibration else self.original
+
+    @cached_property
+    def original(self) -> Posterior:
+        """As it was fitted, before any calibration."""
         if not (self.network and self.process) or self.weight == 1:
             return self.process or self._lead
         theirs = round(self.weight * BLENDED_DRAWS)
@@ -65,6 +72,7 @@ class Families:
             "draws": self.draws,
             "transform": self._lead.transform._asdict(),
             "process": process,
+            "calibration": self.calibration and self.calibration._asdict(),
         }
         return shared | (self.network.to_plain() if self.network else {})
 
@@ -81,10 +89,13 @@ class Families:
         )
         if process and weight not in WEIGHTS[1:]:
             raise ValueError("its process has an impossible weight")
+        later = (
+            None if plain["calibration"] is None else Calibration.from_plain(plain["calibration"])
+        )
         if weight == 1 and "layout" not in plain:
-            return cls(None, process, weight)
+            return cls(None, process, weight, later)
         network = NetworkPosterior.from_plain(plain, transform, encoder.width, batches)
-        return cls(network, process, weight)
+        return cls(network, process, weight, later)
 
     @property
     def _lead(self) -> NetworkPosterior | ProcessPosterior:

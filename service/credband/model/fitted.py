@@ -1,8 +1,8 @@
 """A fitted model: the encoder that turns rows into numbers, and its posterior."""
 
 import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from credband.errors import CredbandError, ModelFileError
 from credband.model import records, storage
 from credband.model.families import Families
 from credband.model.prediction import Prediction, moments_of_draws
-from credband.model.row_digests import count_remembered
+from credband.model.row_digests import digest_rows
 from credband.observations import NEW_BATCH, Observations
 from credband.recipe import Reading, Recipe, ResolvedRecipe
 from credband.support.files import user_path
@@ -46,6 +46,7 @@ class Model:
     diagnostics: dict[str, Any] = field(default_factory=dict)
     """How the sampling went, and `warnings`: reasons to trust the model less."""
     _traces: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    _provenance: Mapping[str, Any] = field(default_factory=lambda: records.UNKNOWN_ORIGIN)
 
     @property
     def target(self) -> str:
@@ -78,15 +79,33 @@ class Model:
         index = rows.index if hasattr(rows, "iloc") else None
         return Prediction(self._families.posterior, self._encoder.encode(rows), index)
 
-    def evaluate(self, table: Any, **reading: Any) -> dict[str, Any]:
+    def evaluate(
+        self,
+        table: Any,
+        *,
+        by: str | Sequence[str] = (),
+        against: "Model | None" = None,
+        **reading: Any,
+    ) -> dict[str, Any]:
         """Score the model on a table (a path or a DataFrame) that has the target column.
 
-        Keywords are the recipe's fields for reading a file, such as `sheet`. Read `warnings` in
-        the result: it tells, for one, if the model was trained on these rows.
+        `by` names columns to split the scores by, and `against` is an older model to compare with.
+        Other keywords are the recipe's fields for reading a file, such as `sheet`. Read `warnings`
+        in the result: it tells, for one, if the model was trained on these rows.
         """
-        from credband.evaluation.scores import evaluate
+        from credband.evaluation.evaluating import evaluate
 
-        return evaluate(self, table, Reading.checked(reading))[0]
+        return evaluate(self, table, Reading.checked(reading), by, against).result
+
+    def calibrate(self, table: Any, **reading: Any) -> "Model":
+        """A new model, whose centre and spread are corrected on recent rows with their targets.
+
+        Nothing is refitted, and an earlier calibration is replaced. docs/runbook.md states the
+        guarantee that the intervals then carry.
+        """
+        from credband.evaluation.calibrating import calibrate
+
+        return calibrate(self, table, Reading.checked(reading)).model
 
     def contrast(self, a: Any, b: Any) -> "Contrast":
         """How much higher the mean is at each row of `b` than at that of `a`.
@@ -145,7 +164,7 @@ class Model:
 
     def describe(self) -> dict[str, Any]:
         """What `credband inspect --json` prints, as plain values."""
-        chains, draws, parameters = self.draws.shape
+        (chains, draws, parameters), later = self.draws.shape, self._families.calibration
         return {
             "version": self.version,
             "target": self.target,
@@ -157,6 +176,8 @@ class Model:
             "recipe": self._recipe.model_dump(mode="json"),
             "scores": self.scores,
             "diagnostics": self.diagnostics,
+            "calibration": later and {"rows": later.rows, "levels": later.levels},
+            "provenance": dict(self._provenance),
         }
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -172,7 +193,9 @@ class Model:
             f"  fitted on {self.rows:,} rows{by}, with transform {recipe.transform}",
             f"  {self._families.describe()['summary']}",
         ]
-        if scores:
+        if later := self._families.calibration:
+            lines.append(f"  calibrated on {later.rows:,} later rows")
+        elif scores:
             lines.append(
                 f"  on {scores['rows']:,} held-out rows: RMSE {scores['rmse']:.4g} (ridge "
                 f"{scores['ridge_rmse']:.4g}), 95% intervals held {scores['coverage']['0.95']:.0%}"
@@ -191,6 +214,7 @@ class Model:
             "diagnostics": self.diagnostics,
             "traces": self._traces,
             "row_digests": self._row_digests,
+            "provenance": self._provenance,
         }
 
 
@@ -211,6 +235,7 @@ def load(path: str | PathLike[str]) -> Model:
             content["scores"],
             content["diagnostics"],
             content["traces"],
+            content["provenance"],
         )
         # The file's own, or a recipe field that a later release adds would change it.
         vars(model)["version"] = checksum[:VERSION_LENGTH]
@@ -278,7 +303,14 @@ def traces_of(model: Model) -> np.ndarray:
     return model._traces
 
 
-def count_trained_rows(model: Model, rows: Any, observed: Observations) -> int:
+def revised(model: Model, provenance: Mapping[str, Any], families: Families | None = None) -> Model:
+    return replace(model, _provenance=provenance, _families=families or model._families)
+
+
+def digests_of(model: Model, rows: Any, observed: Observations) -> np.ndarray:
     inputs = model._encoder.encode(rows).inputs[:, : len(model._encoder.inputs)]
-    targets = observed.mapped(model._families.posterior.transform.forward)
-    return count_remembered(model._row_digests, inputs, targets.values)
+    return digest_rows(inputs, observed.mapped(model._families.posterior.transform.forward).values)
+
+
+def trained_digests(model: Model) -> np.ndarray:
+    return model._row_digests

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from credband.errors import InputError
 from credband.observations import Observations
+from credband.predictive.calibration import outline
 from credband.predictive.distribution import Posterior, Predictive
 from credband.predictive.questions import Questions, Summary, check_fractions
 from credband.predictive.transforms import within
@@ -215,6 +216,11 @@ def cdf_range(prediction: Prediction, observed: Observations) -> np.ndarray:
 
 def at_least(prediction: Prediction, y: np.ndarray) -> np.ndarray:
     return prediction._at(Predictive.at_least, y)
+
+
+def outlines(prediction: Prediction) -> np.ndarray:
+    """The means, and then the standard deviations, on the transformed scale."""
+    return np.hstack([outline(part.marginal) for _, part in prediction._parts()])
 
 
 def moments_of_draws(prediction: Prediction) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Read a table for a model that exists, in that model's terms."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,9 +10,10 @@ from credband.errors import InputError
 from credband.model.fitted import Model, locate_columns
 from credband.recipe import Reading, Recipe
 from credband.tables.cells import find
+from credband.tables.grid import Reject, refuse_line
 from credband.tables.notation import Kind
 from credband.tables.parsing import Measured, parse_measured, parse_part
-from credband.tables.reading import Table, open_table
+from credband.tables.reading import Table, columns_of, open_table
 from credband.tables.targets import Roles
 
 
@@ -22,13 +23,14 @@ def read_parts(
     reading: Reading,
     constants: Mapping[str, str | None] = {},
     note: Callable[[str], None] = lambda text: None,
+    reject: Reject = refuse_line,
 ) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
     """Each part of the table as it was given, and its features as values.
 
     `constants` stand in for columns that the table lacks. `note` hears of lines that were no rows.
     """
     encoder = model._encoder
-    with _open(model, source, reading) as table:
+    with _open(model, source, reading, reject=reject) as table:
         added = {key: cell for key, cell in constants.items() if key not in table.names}
         names, kinds = _wanted(model, [*table.names, *added])
         speller = encoder.speller(reading, table.separator)
@@ -36,17 +38,33 @@ def read_parts(
             whole = part.copy(deep=False)
             for key, cell in added.items():
                 whole[key] = pd.Series(cell, part.index, object)
-            yield part, parse_part(whole, names, kinds, speller)
+            try:
+                values = parse_part(whole, names, kinds, speller)
+            except InputError:
+                if reject is refuse_line:
+                    raise
+                faults = speller.faults(columns_of(whole, names), kinds)
+                for at, reason in faults.items():
+                    reject((int(part.index[at]), part.iloc[at].tolist()), reason)
+                part, whole = (each.drop(each.index[list(faults)]) for each in (part, whole))
+                if not len(part):
+                    continue
+                values = parse_part(whole, names, kinds, speller)
+            yield part, values
         for text in table.notes():
             note(text)
 
 
-def read_measured(model: Model, source: Any, reading: Reading) -> Measured:
-    """The features and the target, in the rows that have a target."""
+def read_measured(
+    model: Model, source: Any, reading: Reading, more: Sequence[str] = ()
+) -> Measured:
+    """The features, the target and any `more` columns, in the rows that have a target."""
     encoder = model._encoder
     with _open(model, source, reading, bounded=True) as table:
         names, kinds = _wanted(model, table.names)
         target = find(model.target, table.names, "with the true values")
+        others = (find(name, table.names, "to split by") for name in more)
+        names |= {name: name for name in others if name not in (*names.values(), target)}
         roles = Roles.optional(target, model._recipe, table.names)
         speller = encoder.speller(reading, table.separator)
         return parse_measured(table, model.target, roles, names, kinds, speller)
@@ -59,9 +77,11 @@ def _wanted(model: Model, present: list[str]) -> tuple[dict[str, str], dict[str,
 
 
 @contextmanager
-def _open(model: Model, source: Any, reading: Reading, bounded: bool = False) -> Iterator[Table]:
+def _open(
+    model: Model, source: Any, reading: Reading, bounded: bool = False, reject: Reject = refuse_line
+) -> Iterator[Table]:
     reading = reading.model_copy(update={"missing": (*model._encoder.missing, *reading.missing)})
-    with open_table(source, reading, [*model.features, model.target], bounded) as table:
+    with open_table(source, reading, [*model.features, model.target], bounded, reject) as table:
         if table.has_header or reading.columns:
             yield table
         else:

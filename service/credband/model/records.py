@@ -37,6 +37,9 @@ class Scores(TypedDict):
     coverage: dict[str, float]
     coverage_band: dict[str, list[float]]
     width: dict[str, float]
+    bias: NotRequired[float]
+    missed: NotRequired[dict[str, int]]
+    """Format 1 has neither."""
     effective_rows: NotRequired[Count]
     """If their weights differ: as many rows of equal weight would say as much."""
 
@@ -46,6 +49,19 @@ class HeldOutScores(Scores):
     ridge_crps: float
     folds: NotRequired[int]
     """If they are pooled over cross-validation."""
+
+
+class Provenance(TypedDict):
+    """Where a model came from. What is not known is None."""
+
+    table: str | None
+    table_sha256: str | None
+    trained_at: str | None
+    credband: str | None
+    parent: str | None
+
+
+UNKNOWN_ORIGIN = dict.fromkeys(Provenance.__annotations__)
 
 
 class Mixing(TypedDict):
@@ -120,6 +136,7 @@ class _Content(_Part):
     likelihood: _Likelihood | None = None
     transform: _Transform
     rows: Count
+    provenance: Provenance
     scores: HeldOutScores | None
     diagnostics: Diagnostics | Annotated[dict[str, Any], Field(max_length=0)]
 

@@ -9,19 +9,18 @@ import numpy as np
 KEPT = 16_384
 
 
-def remember(inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The sorted digests that stand for these encoded rows."""
-    return np.unique(_digests(inputs, targets))[:KEPT].copy()
+def remember(digests: np.ndarray) -> np.ndarray:
+    """The sorted digests that stand for these."""
+    return np.unique(digests)[:KEPT].copy()
 
 
-def count_remembered(remembered: np.ndarray, inputs: np.ndarray, targets: np.ndarray) -> int:
+def count_remembered(remembered: np.ndarray, digests: np.ndarray) -> int:
     """How many of these rows are among those remembered: an estimate, if not all were kept."""
-    digests = _digests(inputs, targets)
     sample = digests[digests <= remembered[-1]] if len(remembered) == KEPT else digests
     return round(np.isin(sample, remembered).mean() * len(digests)) if len(sample) else 0
 
 
-def _digests(inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def digest_rows(inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
     digests = np.zeros(len(targets), np.uint64)
     for column in (*inputs.T, targets):
         # float32 forgives a parser's last digit, and adding zero turns -0 into 0.

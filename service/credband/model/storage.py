@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from credband.errors import ModelFileError
+from credband.model.records import UNKNOWN_ORIGIN
 from credband.model.unpickling import load_plain
 from credband.predictive.transforms import UNBOUNDED
 from credband.support.files import replacing
@@ -55,7 +56,7 @@ def read(path: Path) -> tuple[dict[str, Any], str]:
 
 
 def migrated(content: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 held a network alone, with no upper bound, clusters, background or batches."""
+    """Format 1 held a network alone, with no upper bound, outline of its rows, or provenance."""
     if "process" in content:
         return content
     background = background_from_fills(content["encoder"]["inputs"], content["fills"])
@@ -64,12 +65,17 @@ def migrated(content: dict[str, Any]) -> dict[str, Any]:
         "encoder": {"clusters": None, "batch": None, "units": {}, "background": background},
         "transform": {"most": UNBOUNDED},
     }
-    return content | {"process": None} | {key: part | content[key] for key, part in earlier.items()}
+    absent = {"process": None, "calibration": None, "provenance": UNKNOWN_ORIGIN}
+    return content | absent | {key: part | content[key] for key, part in earlier.items()}
 
 
 def digest(content: Mapping[str, Any]) -> str:
-    """The SHA-256 of `content`, whatever the order of its keys or its arrays' memory layout."""
-    text = json.dumps(_plain(content), sort_keys=True, default=_fingerprint)
+    """The SHA-256 of `content`, whatever the order of its keys or its arrays' memory layout.
+
+    The provenance stays out, so that equal fits have equal versions.
+    """
+    counted = {key: value for key, value in content.items() if key != "provenance"}
+    text = json.dumps(_plain(counted), sort_keys=True, default=_fingerprint)
     return hashlib.sha256(text.encode()).hexdigest()
 
 

@@ -17,6 +17,7 @@ from credband.decisions.sensitivity import Sensitivity
 from credband.errors import InputError
 from credband.evaluation.scores import judge_coverage
 from credband.model.fitted import Model, families_of
+from credband.model.lineage import lineage_lines
 from credband.report import checks, explanations, features, sampling, verdict
 from credband.report.rows import (
     MOST_POINTS,
@@ -26,6 +27,7 @@ from credband.report.rows import (
     sample_rows,
 )
 from credband.support.files import replacing
+from credband.support.progress import digits
 from credband.tables.parsing import Measured
 from credband.training.dataset import Dataset
 
@@ -48,7 +50,7 @@ def write_page(template: str, path: Path, **content: Any) -> None:
     environment = Environment(
         loader=PackageLoader("credband.report"), autoescape=True, undefined=StrictUndefined
     )
-    environment.filters.update(image=_image, spell=format)
+    environment.filters.update(image=_image, spell=format, digits=digits)
     page = environment.get_template(template).render(content)
     try:
         with replacing(path) as file:
@@ -167,7 +169,7 @@ def _write_model_page(
         "model.html",
         path,
         model=saved.describe(),
-        origin=origin,
+        origin=" ".join([origin, *lineage_lines(saved.describe())]),
         verdict=verdict.judge(saved, scores),
         scores=scores,
         readings={level: judge_coverage(scores, level) for level in scores["coverage"]},

@@ -24,11 +24,17 @@ def judge(model: Model, scores: Mapping[str, Any]) -> Verdict:
     stored = model.diagnostics.get("warnings", [])
     current = scores.get("warnings", stored)
     warnings = list(dict.fromkeys(warning["message"] for warning in [*current, *stored]))
+    codes = {warning["code"] for warning in current}
     findings = [_coverage_finding(scores), _error_finding(model.target, scores)]
     if scores.get("trained_rows", 0) > FLATTERING * scores["rows"]:
         headline = "These rows cannot test the model: it was trained on them."
-    elif any(warning["code"] == "low_coverage" for warning in current):
+    elif "biased" in codes:
+        tone: Literal["bad", "caution"] = "bad" if "low_coverage" in codes else "caution"
+        return Verdict(tone, "The predictions are off centre on these rows.", findings, warnings)
+    elif "low_coverage" in codes:
         return Verdict("bad", "Do not trust these error bars yet.", findings, warnings)
+    elif "uneven_coverage" in codes:
+        headline = "The error bars hold overall, but fail on one kind of row."
     elif scores["rows"] < FEWEST_ROWS:
         headline = "There are too few rows to tell whether the error bars hold."
     elif any(_fault(scores, level) == "too narrow" for level in LEVELS):

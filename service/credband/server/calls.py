@@ -44,10 +44,13 @@ class Call:
     receive: Receive
     body: bytes = b""
     answer: Answer | None = None
+    model: tuple[str, Model] | None = None
+    """The one that was asked, once it is known."""
+    refusal: InputError | None = None
 
     def find(self, name: str | None, *pins: str | None) -> tuple[str, Model]:
         """The model that will answer. Each version given, here or in the query, must be its own."""
-        name, model = self.service.catalogue.find(name)
+        name, model = self.model = self.service.catalogue.find(name)
         if self.query:
             pins += tuple(parse_qs(self.query.decode("latin-1"), True).get("version", ()))
         for pin in pins:
@@ -81,6 +84,8 @@ class RawBody(NamedTuple):
     shape: type[BaseModel]
     example: Callable[[str, dict[str, Any]], dict[str, Any]]
     """From a model's name and a valid row."""
+    measured: bool
+    """Its rows have the target too."""
     fast: bool
     """FastAPI's dispatch costs more than one row does, so the gateway calls this route itself."""
 
@@ -88,11 +93,13 @@ class RawBody(NamedTuple):
 RAW_BODIES: dict[Callable[..., Any], RawBody] = {}
 
 
-def reads_body(shape: type[BaseModel], example: Any, fast: bool = False) -> Callable[[Any], Any]:
+def reads_body(
+    shape: type[BaseModel], example: Any, fast: bool = False, measured: bool = False
+) -> Callable[[Any], Any]:
     """Mark a route that parses `Call.body` itself, off the event loop, for the OpenAPI document."""
 
     def mark(endpoint: Any) -> Any:
-        RAW_BODIES[endpoint] = RawBody(shape, example, fast)
+        RAW_BODIES[endpoint] = RawBody(shape, example, measured, fast)
         return endpoint
 
     return mark

@@ -9,6 +9,7 @@ from typing import Self
 
 from credband.errors import CredbandError, InputError, ModelFileError
 from credband.model.fitted import Model, load
+from credband.model.lineage import schema_changes
 from credband.model.prediction import summarise
 from credband.predictive.questions import Questions
 from credband.server.refusals import RefusedError
@@ -107,6 +108,9 @@ class Catalogue:
             self.broken = {**self.broken, name: fault}
             _log.error(fault, extra={"fields": {"model": name}})
         else:
+            for change in schema_changes(self.models[name], model) if name in self.models else ():
+                fields = {"model": name, "version": model.version, "code": change["code"]}
+                _log.warning(change["message"], extra={"fields": fields})
             self.models = dict(sorted({**self.models, name: model}.items()))
             self.broken = _without(self.broken, name)
             _log.info("Loaded a model", extra={"fields": {"model": name, "version": model.version}})

@@ -20,9 +20,9 @@ from fastapi.routing import APIRoute
 from starlette.types import Message, Receive, Scope, Send
 
 from credband.errors import InputError
+from credband.schemas import REQUEST_ID
 from credband.server.calls import RAW_BODIES, Call, Service
-from credband.server.jobs import Answer
-from credband.server.refusals import RefusedError, busy, refuse, too_large
+from credband.server.refusals import RefusedError, busy, describe_refusal, refuse, too_large
 from credband.server.scheduler import INLINE_BYTES
 from credband.server.settings import ServerSettings
 
@@ -33,7 +33,7 @@ PUBLIC_FOLDERS = ("/static/", "/static-offline-docs/")
 BODIES_AT_ONCE = 4  # of the largest size
 LINGER_SECONDS = 5
 
-_REQUEST_ID = re.compile(rb"[\w.:=/+-]{1,128}")
+_REQUEST_ID = re.compile(REQUEST_ID.encode())
 _NO_KEY = "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`."
 
 
@@ -68,7 +68,7 @@ class Gateway:
                 status = message["status"]
                 message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
                 seconds = time.perf_counter() - started
-                self._record(method, scope, request_id, status, seconds, call.answer)
+                self._record(method, scope, request_id, status, seconds, call)
             return send(message)
 
         try:
@@ -101,7 +101,7 @@ class Gateway:
                 return await self._app(scope, _replaying(call.body, receive), send)
             response = await route.endpoint(call, **found.groupdict())
         except InputError as error:
-            response = refuse(error)
+            call.refusal, response = error, refuse(error)
         finally:
             self._uploads.release(call.body)
         return await response(scope, receive, send)
@@ -121,8 +121,9 @@ class Gateway:
         request_id: bytes,
         status: int,
         seconds: float,
-        answer: Answer | None,
+        call: Call,
     ) -> None:
+        answer = call.answer
         route = getattr(scope.get("route"), "path", "other")  # never the caller's own text
         self._service.metrics.count(route, status, seconds, answer)
         if self._log and (status != 200 or route not in PROBES):
@@ -137,7 +138,9 @@ class Gateway:
                 "ms": int(seconds * 1e6) / 1000,
             }
             if answer:
-                entry["model"], entry["version"], entry["rows"], entry["warnings"] = answer[1:]
+                entry["model"], entry["version"], entry["rows"], entry["warnings"] = answer[1:5]
+            elif status >= 400:
+                entry |= describe_refusal(status, call.refusal, call.model)
             self._log(entry)
 
 

@@ -63,6 +63,8 @@ class Answer(NamedTuple):
     version: str
     rows: int
     warnings: dict[str, int]
+    predicted: bool = True
+    """Outcomes are of rows that were counted when they were predicted."""
 
 
 def count_codes(by_row: Iterable[list[RowWarning]]) -> dict[str, int]:

@@ -3,18 +3,25 @@
 import os
 from collections.abc import Iterator
 from functools import cache
+from typing import TYPE_CHECKING
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
+from credband.schemas import LEVELS, ROW_CODES
 from credband.server.catalogue import Catalogue
 from credband.server.jobs import Answer
+
+if TYPE_CHECKING:
+    from credband.evaluation.scores import RowScores
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 """If this is set as a worker starts, it counts in files there, which any worker can add up."""
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 SECONDS = (0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30)
+RANKS = (0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975, 0.99)
+SIDES = {"above": 1, "below": -1}
 
 
 class Metrics:
@@ -41,15 +48,50 @@ class Metrics:
         self._rows = cache(counter("rows", "Rows predicted.", "model").labels)
         self._warnings = cache(counter("warnings", "Warnings given.", "model", "code").labels)
 
+        self._outcomes = counter("outcomes", "Rows with a measured target.", "model")
+        self._covered = counter("outcomes_covered", "Inside the interval.", "model", "level")
+        self._missed = counter("outcomes_missed", "Outside the 95% interval.", "model", "side")
+        self._error = counter(
+            "outcomes_error", "The truths' distance from the mean.", "model", "side"
+        )
+        self._squares = counter("outcomes_squared_error", "Its squares.", "model")
+        self._crps = counter("outcomes_crps", "The sum of the rows' CRPS.", "model")
+        meaning = "Where each truth fell in its distribution."
+        self._ranks = Histogram(
+            "credband_outcomes_rank", meaning, ["model"], buckets=RANKS, registry=own
+        )
+
     def count(self, route: str, status: int, seconds: float, answer: Answer | None) -> None:
         self._requests(route, status).inc()
         self._seconds(route).observe(seconds)
-        if answer:
+        if answer and answer.predicted:
             self._rows(answer.model).inc(answer.rows)
             for code, count in answer.warnings.items():
                 self._warnings(answer.model, code).inc(count)
 
+    def count_outcomes(self, model: str, rows: "RowScores") -> None:
+        """Each row counts once, whatever its weight, so that requests add up."""
+        self._outcomes.labels(model).inc(len(rows.rank))
+        for level, held in zip(LEVELS, rows.held, strict=True):
+            self._covered.labels(model, level).inc(held.sum(dtype=float))
+        for side, way in SIDES.items():
+            self._missed.labels(model, side).inc(int((rows.missed == way).sum()))
+            self._error.labels(model, side).inc((-way * rows.error).clip(0).sum())
+        self._squares.labels(model).inc((rows.error**2).sum())
+        self._crps.labels(model).inc(rows.crps.sum())
+        ranks = self._ranks.labels(model)
+        for rank in rows.rank.tolist():
+            ranks.observe(rank)
+
     def render(self) -> bytes:
+        # Prometheus sees no increase in a first value, so the series that alerts read start at 0.
+        for model in self._catalogue.models:
+            for family in self._rows, self._outcomes.labels, self._ranks.labels:
+                family(model)
+            for level in LEVELS:
+                self._covered.labels(model, level)
+            for code in ROW_CODES:
+                self._warnings(model, code)
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:

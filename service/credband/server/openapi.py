@@ -91,8 +91,13 @@ def _raw_bodies(app: FastAPI) -> dict[str, RawBody]:
     return {r.path: RAW_BODIES[r.endpoint] for r in routes if r.endpoint in RAW_BODIES}
 
 
-def _example(make: Callable[[str, Json], Json], path: str, name: str, model: Model) -> Json:
-    example = make(name, model.describe()["example"])
+def _example(
+    make: Callable[[str, Json], Json], path: str, name: str, model: Model, measured: bool = False
+) -> Json:
+    row = model.describe()["example"]
+    example = make(
+        name, row | {model.target: model.predict([row]).mean.item()} if measured else row
+    )
     if path.startswith("/models/"):  # the path names the model
         example.pop("model", None)
     return example
@@ -111,7 +116,8 @@ def _add_models(paths: Json, models: dict[str, Model], raw: dict[str, RawBody]) 
         if body := raw.get(path):
             names = [first] if "{name}" in path else models
             methods["post"]["requestBody"]["content"]["application/json"]["examples"] = {
-                name: {"value": _example(body.example, path, name, models[name])} for name in names
+                name: {"value": _example(body.example, path, name, models[name], body.measured)}
+                for name in names
             }
     by_path = paths["/models/{name}/predict"]["post"]
     for name, model in models.items():

@@ -10,8 +10,10 @@ from pydantic_core import ErrorDetails
 from starlette.exceptions import HTTPException
 
 from credband.errors import InputError
+from credband.model.fitted import Model
 from credband.schemas import ErrorReply, Problem
 from credband.server.settings import PREFIX
+from credband.tables.cells import MissingColumnError
 
 MAX_PROBLEMS = 10
 MAX_KEY_LENGTH = 100
@@ -28,6 +30,15 @@ _MEANINGS = {
     415: "The body is compressed, or in a format that the route does not read.",
     422: "The request cannot be answered as it is.",
     503: "The service is busy. Try again after `Retry-After` seconds.",
+}
+_CAUSES = {
+    401: "no_key",
+    404: "not_found",
+    409: "other_version",
+    413: "too_large",
+    499: "caller_gone",
+    500: "fault",
+    503: "busy",
 }
 # Pydantic's own wording serves for the other kinds of error.
 _MESSAGES = {
@@ -87,7 +98,27 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {s: {"model": ErrorReply, "description": _MEANINGS[s]} for s in statuses or _MEANINGS}
 
 
+def describe_refusal(
+    status: int, error: InputError | None, asked: tuple[str, Model] | None
+) -> dict[str, str]:
+    """For the log, so it holds the service's own words and names, and nothing of the caller's."""
+    fields = {"cause": _CAUSES.get(status, "bad_request")}
+    if asked:
+        fields |= {"model": asked[0], "version": asked[1].version}
+    if error and error.loc == ("model",) and status == 404:
+        fields["cause"] = "unknown_model"
+    if error and asked and status == 422:
+        if column := next(
+            (c for c in error.loc[1:] if c in (*asked[1].features, asked[1].target)), None
+        ):
+            fields |= {"cause": "bad_value", "column": str(column)}
+        if isinstance(error, MissingColumnError):
+            fields["cause"] = "missing_column"
+    return fields
+
+
 async def _bad_input(request: Request, error: InputError) -> Response:
+    request.scope["credband.call"].refusal = error
     return refuse(error)
 
 

@@ -13,7 +13,14 @@ from credband.model.fitted import Model
 from credband.predictive.questions import Questions
 from credband.server import metrics
 from credband.server.calls import Call, Shape, ThisCall, parse_json, reads_body, validate
-from credband.server.jobs import Answer, Job, answer_with, check_questions, write_predictions
+from credband.server.jobs import (
+    Answer,
+    Job,
+    answer_with,
+    check_questions,
+    check_rows,
+    write_predictions,
+)
 from credband.server.refusals import documented, too_large
 from credband.tables import cells
 
@@ -40,7 +47,7 @@ async def predict(call: ThisCall) -> Response:
 @reads_body(schemas.PredictRequest, example_request, fast=True)
 async def predict_with_model(call: ThisCall, name: str) -> Response:
     """Predict with the model that the path names."""
-    call.service.catalogue.find(name)
+    call.find(name)
     return await call.predict(lambda: _read(call, name))
 
 
@@ -72,6 +79,24 @@ async def contrast(call: ThisCall, name: str) -> Response:
         check_questions(pairs, Questions(tuple(asked.levels)), settings)
         records = contrasting.to_records(model.contrast(asked.a, asked.b), asked.levels)
         return answer_with(name, model, {"contrasts": records}, [r["warnings"] for r in records])
+
+    return await call.on_thread(work)
+
+
+@router.post("/models/{name}/outcomes", **_about(schemas.OutcomesReply, "monitor"))
+@reads_body(schemas.RowsRequest, lambda name, row: {"rows": [row]}, measured=True)
+async def outcomes(call: ThisCall, name: str) -> Response:
+    """Score rows that have their measured target, and add the scores to `/metrics`."""
+
+    def work() -> Answer:
+        from credband.server.outcomes import score_outcomes  # only this route needs pandas
+
+        asked, model = _read_rows(call, name, schemas.RowsRequest, "rows")
+        check_rows(len(asked.rows), call.service.settings)
+        found = score_outcomes(model, asked.rows)
+        answer = answer_with(name, model, found.result, found.row_warnings)
+        call.service.metrics.count_outcomes(name, found.rows)
+        return answer._replace(predicted=False)
 
     return await call.on_thread(work)
 

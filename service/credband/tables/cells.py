@@ -19,6 +19,10 @@ MOST_LISTED = 20
 MOST_ABSENT = 100
 
 
+class MissingColumnError(InputError):
+    """The rows lack a column that the model needs."""
+
+
 def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
@@ -114,7 +118,7 @@ def locate(names: Sequence[str], present: Sequence[Any]) -> dict[str, Any]:
         spare = set(present) - taken
         hints = "".join(dict.fromkeys(suggestion(name, spare) for name in absent[:5]))
         message = f"The table has no column {_any_of(absent)}.{hints}"
-        raise InputError(message, ("rows", 0, absent[0]))
+        raise MissingColumnError(message, ("rows", 0, absent[0]))
     return {name: found[name] for name in names}
 
 
@@ -207,7 +211,7 @@ def _line(
 def _keys(keys: tuple[Any, ...], index: int, names: Sequence[str]) -> list[Any]:
     found = match(names, keys)
     if absent := [name for name in names if name not in found]:
-        raise InputError(
+        raise MissingColumnError(
             f"Row {index + 1} has no column {_any_of(absent)}, which the model needs. "
             "For a missing value, give null.",
             ("rows", index, absent[0]),

@@ -29,6 +29,14 @@ AMOUNT = re.compile(r"[<>≤≥~]?=? ?[-+]?[.,]?\d(?!/)")  # such as <0.05 and 9
 PURE_NUMBER = re.compile(r"1(?:e-\d+)?")  # the unit of a count or a ratio
 
 
+Reject = Callable[[Line, str], None]
+"""It hears of a line that cannot be read, and why. If it returns, the reading goes on."""
+
+
+def refuse_line(line: Line, reason: str) -> None:
+    raise InputError(reason)
+
+
 class Grid(NamedTuple):
     header: list[str] | None
     width: int
@@ -49,7 +57,11 @@ def opening(items: Iterator[Item], cells: Callable[[Item], int]) -> list[Item]:
 
 
 def find_table(
-    lines: Iterable[Line], known: Collection[str], missing: Collection[str], unit: str
+    lines: Iterable[Line],
+    known: Collection[str],
+    missing: Collection[str],
+    unit: str,
+    reject: Reject,
 ) -> Grid:
     """`known` has names that the header should hold. `unit` is what messages call a line."""
     filled = (line for line in lines if not all(map(_is_blank, line[1])))
@@ -92,7 +104,7 @@ def find_table(
         return said
 
     rest = (sample[at] for at in range(start + has_header, len(sample)) if at not in subheadings)
-    return Grid(header, width, _fitted(chain(rest, filled), width, unit, remarks), notes)
+    return Grid(header, width, _fitted(chain(rest, filled), width, unit, remarks, reject), notes)
 
 
 def _is_blank(cell: Any) -> bool:
@@ -262,7 +274,9 @@ def _spanned(upper: list[str], lower: list[str]) -> list[str]:
     return spanned
 
 
-def _fitted(lines: Iterable[Line], width: int, unit: str, remarks: list[int]) -> Iterator[Line]:
+def _fitted(
+    lines: Iterable[Line], width: int, unit: str, remarks: list[int], reject: Reject
+) -> Iterator[Line]:
     """The comments' numbers are added to `remarks`."""
     for number, cells in lines:
         if len(cells) > width >= _used_width(cells):
@@ -279,7 +293,5 @@ def _fitted(lines: Iterable[Line], width: int, unit: str, remarks: list[int]) ->
                 else f"It holds only words. If a second table or a footnote starts there, give "
                 f"--skip {number}- to stop above it. --skip {number} leaves out just that one."
             )
-            raise InputError(
-                f"The table has {width} columns, but {unit} {number} has {len(cells)} cells. "
-                f"{advice}"
-            )
+            cause = f"The table has {width} columns, but {unit} {number} has {len(cells)} cells."
+            reject((number, cells), f"{cause} {advice}")

@@ -8,7 +8,7 @@ import shutil
 import sys
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from itertools import accumulate, chain, islice
 from os import PathLike
 from pathlib import Path
@@ -27,7 +27,7 @@ from credband.support.files import user_path
 from credband.support.limits import MOST_COLUMNS, MOST_ROWS, require_at_most
 from credband.tables import delimited, workbooks
 from credband.tables.cells import Columns, is_frame, require_distinct, take_columns
-from credband.tables.grid import Line, find_table
+from credband.tables.grid import Line, Reject, find_table, refuse_line
 from credband.tables.notation import NO_VALUE
 
 PART_CELLS = 50_000
@@ -61,7 +61,11 @@ class Skipped:
 
 @contextmanager
 def open_table(
-    source: Any, reading: Reading, known: Collection[str], bounded: bool = False
+    source: Any,
+    reading: Reading,
+    known: Collection[str],
+    bounded: bool = False,
+    reject: Reject = refuse_line,
 ) -> Iterator[Table]:
     """`source` is a frame, a path, or `-` for standard input. `known` helps to find a header.
 
@@ -74,7 +78,7 @@ def open_table(
         elif isinstance(source, str | PathLike):
             try:
                 table = _file(
-                    stack.enter_context(rereadable(Path(source))), reading, known, bounded
+                    stack.enter_context(rereadable(Path(source))), reading, known, bounded, reject
                 )
             except OSError as error:
                 raise InputError(f"Cannot read the table {source}: {error.strerror}.") from None
@@ -112,7 +116,18 @@ def rereadable(path: Path) -> Iterator[Path]:
         yield path
 
 
-def _file(path: Path, reading: Reading, known: Collection[str], bounded: bool) -> Table:
+def held_open(source: Any) -> AbstractContextManager[Any]:
+    """For a table, in any form, that is to be read more than once."""
+    return rereadable(Path(source)) if isinstance(source, str | PathLike) else nullcontext(source)
+
+
+def name_of(source: Any) -> Path | None:
+    return Path(source) if isinstance(source, str | PathLike) else None
+
+
+def _file(
+    path: Path, reading: Reading, known: Collection[str], bounded: bool, reject: Reject
+) -> Table:
     with path.open("rb") as file:
         start = file.read(64)
     if start.startswith(b"PAR1"):
@@ -120,16 +135,18 @@ def _file(path: Path, reading: Reading, known: Collection[str], bounded: bool) -
     skipped = Skipped(reading)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         rows = enumerate(workbooks.sheet_rows(path, reading.sheet, known), 1)
-        return _from_grid((row for row in rows if row[0] not in skipped), reading, known, "row")
+        return _from_grid(
+            (row for row in rows if row[0] not in skipped), reading, known, "row", reject
+        )
     may_be_long = bounded and path.stat().st_size > 2 * MOST_ROWS
     opening = next(filter(str.strip, _text(path, skipped)), "") if skipped else ""
     start = opening.encode() or start
     if start.translate(None, b"\xef\xbb\xbf \t\r\n").startswith((b'{"', b"[{")):
         if may_be_long:
             _require_few_rows(_text(path, skipped))
-        return _json_lines(path, skipped)
+        return _json_lines(path, skipped, reject)
     separator, lines = delimited.split_lines(_text(path, skipped), known)
-    table = _from_grid(lines, reading, known, "line", separator)
+    table = _from_grid(lines, reading, known, "line", reject, separator)
     if may_be_long and (first := next(table.parts, None)) is not None:
         _require_few_rows(islice(_text(path, skipped), first.index[0] - 1, None))
         return table._replace(parts=chain([first], table.parts))
@@ -163,10 +180,15 @@ def _frame(frame: pd.DataFrame) -> Table:
 
 
 def _from_grid(
-    lines: Iterable[Line], reading: Reading, known: Collection[str], unit: str, separator: str = ","
+    lines: Iterable[Line],
+    reading: Reading,
+    known: Collection[str],
+    unit: str,
+    reject: Reject,
+    separator: str = ",",
 ) -> Table:
     missing = NO_VALUE | {text.strip().lower() for text in reading.missing}
-    grid = find_table(lines, known, missing, unit)
+    grid = find_table(lines, known, missing, unit, reject)
     numbered = [f"x{at}" for at in range(1, grid.width + 1)]
     names = grid.header or list(reading.columns) or numbered
     if len(names) != grid.width:
@@ -217,23 +239,24 @@ def _damage_explained() -> Iterator[None]:
         raise InputError(f"The table is not readable Parquet: {error}") from None
 
 
-def _json_lines(path: Path, skipped: Skipped) -> Table:
+def _json_lines(path: Path, skipped: Skipped, reject: Reject) -> Table:
     """Any line may bring a new key, so the file is read twice."""
-    names = list(dict.fromkeys(key for _, record in _records(path, skipped) for key in record))
-    lines = ((at, [record.get(name) for name in names]) for at, record in _records(path, skipped))
+    names = list(
+        dict.fromkeys(key for _, record in _records(path, skipped, reject) for key in record)
+    )
+    records = _records(path, skipped, lambda *told: None)
+    lines = ((at, [record.get(name) for name in names]) for at, record in records)
     return Table(names, _parts(lines, names, "line"))
 
 
-def _records(path: Path, skipped: Skipped) -> Iterable[tuple[int, dict[str, Any]]]:
+def _records(path: Path, skipped: Skipped, reject: Reject) -> Iterable[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(_text(path, skipped), 1):
         try:
             record = from_json(line, allow_inf_nan=True) if line.strip() else {}
         except ValueError:
             record = None
         if not isinstance(record, dict):
-            raise InputError(
-                f"JSON Lines has one JSON object a line, but line {number} is none. "
-                f"Correct it, or give --skip {number}."
-            )
-        if record:
+            cause = f"JSON Lines has one JSON object a line, but line {number} is none."
+            reject((number, [line.rstrip()]), f"{cause} Correct it, or give --skip {number}.")
+        elif record:
             yield number, record

@@ -104,6 +104,35 @@ class Speller:
                 self._check_minutes(columns, name, read[name])
         return read
 
+    def faults(self, columns: Columns, kinds: Mapping[str, Kind]) -> dict[int, str]:
+        """By position, why a row is unreadable. A column has its commonest spelling."""
+        columns, found = self._without_units(columns), dict[int, str]()
+        for name, kind in kinds.items():
+            readers = self._readers(name, kind, columns.arrays[name]).values()
+            found = (
+                min((self._faults(columns, name, kind, read) for read in readers), key=len) | found
+            )
+        return found
+
+    def _faults(self, columns: Columns, name: str, kind: Kind, read: Reader) -> dict[int, str]:
+        """Halving finds a few bad cells among many quickly."""
+        cells, found, spans = columns.arrays[name], {}, [(0, len(columns.arrays[name]))]
+        while spans:
+            start, stop = spans.pop()
+            part = Columns({name: cells[start:stop]}, partial(_place_from, columns, start))
+            try:
+                try:
+                    self._finish(part, name, kind, self._convert(part.arrays[name], kind, read))
+                except UnreadableCellError as error:
+                    self._refuse(part, name, kind, error, "Spell the whole column in one way.")
+            except InputError as error:
+                found[at := start + int(error.loc[1])] = str(error)
+                middle = (at + 1 + stop) // 2
+                spans += [
+                    (a, b) for a, b in ((start, at), (at + 1, middle), (middle, stop)) if a < b
+                ]
+        return found
+
     def read_strictly(self, columns: Columns, kinds: Mapping[str, Kind]) -> dict[str, np.ndarray]:
         """For loose rows, whose neighbours prove nothing: no number is text, and habits rule."""
         read = {}
@@ -331,6 +360,10 @@ class Speller:
         if kind == "number" and (unit := self.unit(name)) and split_unit(text)[1]:
             return f"The column is in {unit}. Convert it, and keep to that spelling."
         return self.advice
+
+
+def _place_from(columns: Columns, start: int, at: int) -> str:
+    return columns.place(start + at)
 
 
 def _read_with_unit(text: str, habit: Habit) -> float | None:

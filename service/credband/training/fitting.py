@@ -5,16 +5,19 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from credband.errors import InputError
-from credband.evaluation.scores import holdout_warnings, score
+from credband.evaluation.findings import holdout_warnings
+from credband.evaluation.scores import score, score_rows
 from credband.gp.fitting import fit_process
 from credband.inference import METHODS, settings_of
 from credband.model.families import Families
-from credband.model.fitted import Model, asked_recipe, families_of, load
-from credband.model.records import HeldOutScores
+from credband.model.fitted import Model, asked_recipe, families_of, load, revised
+from credband.model.lineage import provenance_of
+from credband.model.records import HeldOutScores, Provenance
 from credband.network.adjustments import ADJUSTMENTS
 from credband.observations import Split
 from credband.recipe import Recipe, make_recipe, read_recipe
@@ -24,6 +27,7 @@ from credband.support.progress import Progress, Report, choose_progress, within
 from credband.tables.encoding import Encoder
 from credband.tables.measuring import with_outline
 from credband.tables.notes import explain, table_warnings
+from credband.tables.reading import held_open, name_of
 from credband.training import defaults
 from credband.training.baselines import ridge
 from credband.training.blending import weigh
@@ -75,8 +79,17 @@ def train(
 
     >>> model = train("concrete.csv", target="strength")  # doctest: +SKIP
     """
-    with choose_progress(progress) as shown:
-        return run_training(table, gather_recipe(recipe, choices), shown).model
+    asked = gather_recipe(recipe, choices)
+    with choose_progress(progress) as shown, held_open(table) as source:
+        origin = provenance_of(source, name_of(table), parent_of(recipe))
+        return run_training(source, asked, shown, origin).model
+
+
+def parent_of(source: RecipeSource) -> Model | None:
+    """The model that is being trained again, if any."""
+    if isinstance(source, str | PathLike) and user_path(source).suffix == ".joblib":
+        return load(source)
+    return source if isinstance(source, Model) else None
 
 
 def gather_recipe(source: RecipeSource, choices: Mapping[str, Any]) -> Recipe:
@@ -84,7 +97,7 @@ def gather_recipe(source: RecipeSource, choices: Mapping[str, Any]) -> Recipe:
         path = user_path(source)
         if not (path.suffix or path.exists() or "target" in choices):
             raise InputError(f"There is no recipe {path}. To predict it, give it as the target.")
-        source = load(path) if path.suffix == ".joblib" else read_recipe(path)
+        source = parent_of(path) or read_recipe(path)
     if isinstance(source, Model):
         source = asked_recipe(source).model_dump()
     if not isinstance(source, Mapping | None):
@@ -98,7 +111,7 @@ def gather_recipe(source: RecipeSource, choices: Mapping[str, Any]) -> Recipe:
     return recipe.model_copy(update=checked)
 
 
-def run_training(table: Any, recipe: Recipe, progress: Progress) -> Training:
+def run_training(table: Any, recipe: Recipe, progress: Progress, origin: Provenance) -> Training:
     data = open_dataset(table, recipe)
     encoder = data.encoder(recipe)
     notes = list(cost_notes(recipe, len(data), encoder.width))  # it refuses a job past the limits
@@ -119,16 +132,15 @@ def run_training(table: Any, recipe: Recipe, progress: Progress) -> Training:
         Check(fit(kept, recipe, stage("Checking", at)), kept, held)
         for at, (kept, held) in enumerate(splits)
     ]
-    model = fit(
-        data, recipe, stage("Fitting", len(splits)), _scores(checks) if checks else None, warnings
-    )
+    scores, findings = _judge(checks) if checks else (None, [])
+    model = fit(data, recipe, stage("Fitting", len(splits)), scores, warnings, findings)
     if not families_of(model).process:
         for column in (column for column in encoder.columns if column.pooled):
             rare = f"{len(column.pooled):,} rare labels of {column.name!r}"
             progress.note(f"With no Gaussian process in the model, the {rare} count as one.")
     for warning in model.diagnostics["warnings"][len(warnings) :]:
         progress.note(f"Warning: {warning['message']}")
-    return Training(model, data, checks)
+    return Training(revised(model, origin), data, checks)
 
 
 def _holdouts(data: Dataset, recipe: Recipe) -> list[Split]:
@@ -157,10 +169,11 @@ def fit(
     report: Report = lambda done: None,
     scores: HeldOutScores | None = None,
     warnings: Sequence[ModelWarning] = (),
+    findings: Sequence[ModelWarning] = (),
 ) -> Model:
     """Trials settle what the recipe leaves open and weigh the families, and then each is fitted.
 
-    The model records the `scores` of an earlier check, and the `warnings` about its table.
+    The model records the `warnings` about its table, and a check's `scores` and `findings`.
     """
     family, chosen = defaults.family_of(asked), choose(data, asked, within(report, 0, 0.15))
     weight, start, done = float(family == "gp"), None, 0.15
@@ -190,7 +203,7 @@ def fit(
         for adjust in ADJUSTMENTS:
             network = adjust(network, setup.problem)
     sampling = diagnostics["warnings"] if weight < 1 else ()  # of a network that has no say
-    diagnostics["warnings"] = [*warnings, *sampling, *(holdout_warnings(scores) if scores else ())]
+    diagnostics["warnings"] = [*warnings, *sampling, *findings]
     diagnostics["set_aside"] = data.survey.aside
     families = Families(network, process, weight)
     if encoder.batch:
@@ -225,8 +238,8 @@ def cost_notes(asked: Recipe, rows: int, inputs: int) -> Iterator[str]:
         )
 
 
-def _scores(checks: Sequence[Check]) -> HeldOutScores:
-    ours = score(*((model.predict(held.frame), held.observed) for model, _, held in checks))
+def _judge(checks: Sequence[Check]) -> tuple[HeldOutScores, list[ModelWarning]]:
+    ours = score_rows(*((model.predict(held.frame), held.observed) for model, _, held in checks))
     lines = (ridge(kept, asked_recipe(model)) for model, kept, _ in checks)
     linear = score(
         *(
@@ -234,7 +247,12 @@ def _scores(checks: Sequence[Check]) -> HeldOutScores:
             for line, c in zip(lines, checks, strict=True)
         )
     )
-    scores: HeldOutScores = {**ours, "ridge_rmse": linear["rmse"], "ridge_crps": linear["crps"]}
+    scores: HeldOutScores = {
+        **ours.summary(),
+        "ridge_rmse": linear["rmse"],
+        "ridge_crps": linear["crps"],
+    }
     if checks[1:]:
         scores["folds"] = len(checks)
-    return scores
+    frame = pd.concat([check.held.frame for check in checks])
+    return scores, list(holdout_warnings(checks[0].model, frame, ours, scores))

@@ -11,7 +11,7 @@ from credband.errors import InputError
 from credband.gp.fitting import ProcessProblem
 from credband.model.families import Families
 from credband.model.fitted import Model, families_of, load
-from credband.model.row_digests import remember
+from credband.model.row_digests import digest_rows, remember
 from credband.network.density import NetworkProblem
 from credband.network.layout import Layout
 from credband.network.noise import Noise, mean_outputs
@@ -71,7 +71,10 @@ def set_up(data: Dataset, asked: Recipe, weight: float = 0.0, /, **chosen: objec
     )
     transform = _transform(y, recipe)
     inputs, observed = _inputs(encoder, data), data.observed.mapped(transform.forward)
-    digests, fills = remember(inputs, observed.values), find_fills(inputs, encoder.inputs[:, 0])
+    digests, fills = (
+        remember(digest_rows(inputs, observed.values)),
+        find_fills(inputs, encoder.inputs[:, 0]),
+    )
     functions = encoder.inputs[:, 1]
     np.copyto(
         inputs, np.where(functions == CODE, NO_LABEL_CODE, fills.mean(1)), where=np.isnan(inputs)

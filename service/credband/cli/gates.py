@@ -1,0 +1,30 @@
+"""`--fail-on`: a warning that a pipeline has named stops it, with its own exit status."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import typer
+
+from credband.cli import terminal
+from credband.errors import InputError
+from credband.schemas import WARNING_CODES
+from credband.tables.cells import suggestion
+
+FAILED = 3
+
+
+def gate_codes(given: list[str] | None, impossible: Collection[str], why: str) -> set[str]:
+    """A slip in a code, or one that this run cannot raise, would make a gate that never fails."""
+    codes = {code.strip().lower() for text in given or () for code in text.split(",")} - {""}
+    for code in sorted(codes - set(WARNING_CODES)):
+        hint = suggestion(code, WARNING_CODES) or f" The codes are {', '.join(WARNING_CODES)}."
+        raise InputError(f"There is no warning {code!r} to fail on.{hint}")
+    for code in sorted(codes & set(impossible)):
+        raise InputError(f"--fail-on {code} could never fail: {why}.")
+    return codes
+
+
+def enforce(codes: set[str], warnings: Iterable[Mapping[str, Any]], outcome: str = "") -> None:
+    if failed := codes & {warning["code"] for warning in warnings}:
+        terminal.tell(f"The gate failed on {', '.join(sorted(failed))}.{outcome}")
+        raise typer.Exit(FAILED)

@@ -1,0 +1,33 @@
+"""Rows of JSON with their measured targets, scored as `credband evaluate` scores a table."""
+
+from typing import Any
+
+import pandas as pd
+
+from credband.errors import InputError
+from credband.evaluation.evaluating import Evaluation, evaluate
+from credband.model.fitted import Model, encoder_of, resolved_recipe
+from credband.recipe import Reading
+from credband.tables import cells
+from credband.tables.notation import LIMIT
+
+
+def score_outcomes(model: Model, rows: list[Any]) -> Evaluation:
+    """An array has the features in their order, and then the target."""
+    names, recipe = [*model.features, model.target], resolved_recipe(model)
+    lines = cells.lines(rows, names)
+    encoder_of(model).values([line[:-1] for line in lines])  # as strictly as for a prediction
+    for index, (*_, truth) in enumerate(lines):
+        if isinstance(truth, str) and not (
+            LIMIT.fullmatch(truth.strip()) or model.target in encoder_of(model).units
+        ):
+            raise InputError(
+                f"The target in row {index + 1} is text. Give a number, or a limit such as <0.05.",
+                ("rows", index, model.target),
+            )
+    frame = pd.DataFrame(lines, columns=names, dtype=object)
+    for name in filter(None, (recipe.censored, recipe.sigma, recipe.weight, recipe.group)):
+        column = cells.optional_column(rows, name)
+        if any(cell is not None for cell in column):
+            frame[name] = pd.Series(column, dtype=object)
+    return evaluate(model, frame, Reading())
