@@ -67,7 +67,7 @@ class Rejects:
     def to_frame(self) -> pd.DataFrame:
         """The table's own columns, any surplus cells, and then each line's number and fault."""
         lines = sorted(self.lines, key=lambda each: each[0][0])
-        cells = pd.DataFrame([list(cells) for (_, cells), _ in lines], dtype=object)
+        cells = pd.DataFrame([dict(enumerate(cells)) for (_, cells), _ in lines], dtype=object)
         surplus = [f"surplus_{at + 1}" for at in range(cells.shape[1] - len(self.names))]
         names = self.names + surplus
         faults = pd.DataFrame(

@@ -10,5 +10,5 @@ def test_inspect_shows_diagnostics_and_warnings(run, model, model_path):
 def test_evaluate_shows_every_level_beside_its_band(run, model_path, table):
     table.assign(y=table.y + 100).to_csv("far.csv", index=False)
     out = run("evaluate", model_path, "far.csv").out
-    assert re.search(r" 50% +0\.0% +43\.0% to 57\.0% +[\d.]+ +too narrow", out)
-    assert out.count("too narrow") == 8
+    assert re.search(r" 50% +0\.0% +43\.0% to 57\.0% +[\d.]+ +off centre", out)
+    assert out.count("off centre") == 8

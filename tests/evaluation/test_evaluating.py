@@ -56,7 +56,8 @@ def test_slices_are_labels_bins_or_periods():
 def test_two_models_are_compared_row_by_row(model, table):
     rows = simulated(model, table, 200)
     wrong = model.calibrate(simulated(model, table, 50, 1).eval("y = y + 2"))
-    new, old = (score_rows((m.predict(rows), Observations.of(rows.y))).crps for m in (wrong, model))
+    observed = Observations.of(rows.y.to_numpy())
+    new, old = (score_rows((m.predict(rows), observed)).crps for m in (wrong, model))
     against = wrong.evaluate(rows, against=model)["against"]
     assert against["crps_difference"] == pytest.approx(np.mean(new - old))
     assert against["standard_error"] == pytest.approx(np.std(new - old, ddof=1) / 200**0.5)

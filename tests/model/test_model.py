@@ -29,7 +29,7 @@ def test_evaluate_counts_the_rows_that_were_trained_on(model_path, table, tmp_pa
 
 
 def test_evaluate_warns_when_the_intervals_miss(model, table):
-    assert codes(model.evaluate(table.assign(y=table.y + 2))) == ["low_coverage"]
+    assert codes(model.evaluate(table.assign(y=table.y + 2))) == ["biased", "low_coverage"]
 
 
 def test_traces_and_diagnostics_survive_the_file(model, model_path):

@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from credband.evaluation.scores import coverage_band, evaluation_warnings
+from credband.evaluation.findings import low_coverage
+from credband.evaluation.scores import coverage_band
 from credband.report.verdict import judge
 
 
@@ -14,7 +15,8 @@ def scores(rows, at_50, at_95, trained=0):
         "coverage": {"0.5": at_50, "0.95": at_95},
         "coverage_band": {level: coverage_band(float(level), rows) for level in ("0.5", "0.95")},
     }
-    return {**found, "warnings": list(evaluation_warnings(found, found["trained_rows"], 0))}
+    raised = {"low_coverage": low_coverage(found), "trained_rows": trained}
+    return {**found, "warnings": [{"code": c, "message": c} for c in raised if raised[c]]}
 
 
 @pytest.mark.parametrize(

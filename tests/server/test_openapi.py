@@ -24,7 +24,7 @@ def test_every_example_runs_as_it_stands(folder, shop_model):
                     httpx.post(url + path.format(**values), json=example["value"]).status_code
                     for example in examples.values()
                 ]
-    assert statuses == [200] * 10
+    assert statuses == [200] * 13
 
 
 def test_a_models_route_lists_its_columns(http, model):

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from credband.evaluation.scores import holdout_warnings
+from credband.evaluation.findings import low_coverage, no_gain
 from credband.training.diagnostics import block_means, chain_warnings, ess, r_hat
 
 SCORES = {"rows": 200, "rmse": 1.0, "crps": 0.5, "ridge_rmse": 2.0, "ridge_crps": 1.0}
@@ -41,23 +41,23 @@ def test_a_chain_is_stuck_far_below_the_rest(levels, fits, expected):
 @pytest.mark.parametrize(
     ("rows", "half", "most", "expected"),
     [
-        (200, 0.5, 0.85, ["low_coverage"]),
-        (200, 0.3, 0.95, ["low_coverage"]),
-        (200, 0.1, 0.5, ["low_coverage"]),
-        (20, 0.35, 0.85, []),  # could be chance
-        (10_000, 0.46, 0.93, []),  # no chance, but no harm
-        (200, 0.9, 1.0, []),
+        (200, 0.5, 0.85, True),
+        (200, 0.3, 0.95, True),
+        (200, 0.1, 0.5, True),
+        (20, 0.35, 0.85, False),  # could be chance
+        (10_000, 0.46, 0.93, False),  # no chance, but no harm
+        (200, 0.9, 1.0, False),
     ],
 )
 def test_low_coverage_must_be_material_and_significant(rows, half, most, expected):
     scores = {**SCORES, "rows": rows, "coverage": {"0.5": half, "0.95": most}}
-    assert codes(holdout_warnings(scores)) == expected
+    assert bool(low_coverage(scores)) == expected
 
 
 def test_better_error_bars_alone_are_a_gain_over_ridge():
     scores = {**SCORES, "rmse": 2.1, "coverage": {"0.5": 0.5, "0.95": 0.95}}
-    assert not codes(holdout_warnings(scores))
-    assert codes(holdout_warnings({**scores, "crps": 1.1})) == ["no_gain"]
+    assert not codes(no_gain(scores))
+    assert codes(no_gain({**scores, "crps": 1.1})) == ["no_gain"]
 
 
 DISTORTIONS = {

@@ -174,7 +174,6 @@ def optimise(
 @with_reading_flags
 def suggest(
     model: ModelPath,
-    count: Annotated[int, typer.Option(metavar="N", help="How many rows to pick.")],
     candidates: Annotated[
         Path | None,
         typer.Argument(
@@ -182,6 +181,8 @@ def suggest(
             help="A table of rows that you could measure. By default, any in the training ranges.",
         ),
     ] = None,
+    *,
+    count: Annotated[int, typer.Option(metavar="N", help="How many rows to pick.")],
     goal: Annotated[
         str,
         typer.Option(

@@ -8,13 +8,14 @@ import typer
 from credband.cli import terminal
 from credband.errors import InputError
 from credband.schemas import WARNING_CODES
-from credband.tables.cells import suggestion
 
 FAILED = 3
 
 
 def gate_codes(given: list[str] | None, impossible: Collection[str], why: str) -> set[str]:
     """A slip in a code, or one that this run cannot raise, would make a gate that never fails."""
+    from credband.tables.cells import suggestion
+
     codes = {code.strip().lower() for text in given or () for code in text.split(",")} - {""}
     for code in sorted(codes - set(WARNING_CODES)):
         hint = suggestion(code, WARNING_CODES) or f" The codes are {', '.join(WARNING_CODES)}."

@@ -1,6 +1,7 @@
 """The warnings that scores raise. Each needs a fault that is both beyond chance and material."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,10 @@ def holdout_warnings(
         "look for drift or batches, and for a column that explains them."
     )
     yield from score_warnings(model, frame, rows, model.features, advice)
+    yield from no_gain(scores)
+
+
+def no_gain(scores: Mapping[str, Any]) -> Iterator[ModelWarning]:
     if scores["rmse"] >= scores["ridge_rmse"] and scores["crps"] >= scores["ridge_crps"]:
         ours, theirs = digits(scores["rmse"], 4), digits(scores["ridge_rmse"], 4)
         yield ModelWarning(
@@ -53,14 +58,19 @@ def score_warnings(
             message=f"The predictions run too {way} (bias {digits(rows.average(rows.error))}): "
             f"{above:,} true values lay above their 95% intervals, and {below:,} below. {advice}",
         )
-    for level, least in MATERIALLY_LOW.items():
-        held, effective = rows.average(rows.held[LEVELS.index(level)]), rows.effective_rows
-        if held < least and bdtr(round(held * effective), effective, level) < CHANCE:
-            fact = f"The {level:.0%} intervals held only {held:.0%} of {effective:,} true values"
-            cause = ". Correct the bias first." if way else f", so they are too narrow. {advice}"
-            yield ModelWarning(code="low_coverage", message=fact + cause)
-            break
+    if fact := low_coverage(rows.summary()):
+        cause = ". Correct the bias first." if way else f", so they are too narrow. {advice}"
+        yield ModelWarning(code="low_coverage", message=fact + cause)
     yield from _worst_slice(frame, rows, columns, count / len(frame))
+
+
+def low_coverage(scores: Mapping[str, Any]) -> str | None:
+    count = scores.get("effective_rows", scores["rows"])
+    for level, least in MATERIALLY_LOW.items():
+        held = scores["coverage"][str(level)]
+        if held < least and bdtr(round(held * count), count, level) < CHANCE:
+            return f"The {level:.0%} intervals held only {held:.0%} of {count:,} true values"
+    return None
 
 
 def _bias(rows: RowScores, count: int) -> str | None:
