@@ -35,7 +35,7 @@ def interval_line(name: str, lower: np.ndarray, upper: np.ndarray, y: np.ndarray
 def bikes() -> Iterator[dict[str, str]]:
     """Trained on 2011. Each week of 2012, from its 36th day on, is predicted from earlier days."""
     table = pd.read_csv(data_folder() / "tables" / "bike-day.csv")
-    table = table.drop(columns=["instant", "casual", "registered", "yr"])
+    table = table.drop(columns=["casual", "registered", "yr"])
     weeks, y = range(400, len(table), 7), table.cnt.to_numpy()
     for which, days in ("", table), (", without the date", table.drop(columns="dteday")):
         model = credband.train(days[:365], target="cnt", holdout=0, progress=False)
