@@ -4,6 +4,7 @@ python benchmarks/monitoring.py
 """
 
 import time
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -102,6 +103,7 @@ def guarantees() -> Iterator[tuple[str, str]]:
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", module="mapie")  # a notice of a change, at every update
     with threadpool_limits(1):
         table = markdown({"What": what, "Measured": figure} for what, figure in guarantees())
         replace_section("benchmarks.md", "guarantees", table)
