@@ -1,7 +1,13 @@
 """How our functions become machine code, and how that code is cached on disk."""
 
+import atexit
+import gc
 import hashlib
 import logging
+import os
+import subprocess
+import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
@@ -9,9 +15,12 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from joblib import cpu_count
 from numba import njit, types
 from numba.core import event
 from numba.extending import overload_method, register_jitable
+
+from credband.jit.pipeline import InnerCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
@@ -21,8 +30,9 @@ OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "_nrt": False,  # kernels never allocate, so they need not count references
 }
-
-
+INNER = OPTIONS | {"pipeline_class": InnerCompiler, "no_cfunc_wrapper": True}
+COMPILING = "Compiling credband's kernels for this CPU. Later runs will skip this wait."
+HELPER = "credband.model.precompiling"
 PACKAGE = Path(__file__).parents[1]
 # Every file with compiled code, and every file that those import: a test checks the list.
 KERNEL_SOURCES = (
@@ -50,23 +60,42 @@ def digest(package: Path = PACKAGE) -> str:
 _DIGEST = digest()
 
 
-class _Announcer(event.Listener):
-    """Explains the first wait. It is a warning, since Python shows those with no set-up."""
+class _FirstWait(event.Listener):
+    """Explains the wait for kernels that are not on disk yet, and shortens it."""
 
-    said = False
+    def __init__(self) -> None:
+        self.begun = False
+        self.collecting: list[bool] = []
 
     def on_start(self, started: event.Event) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__qualname__.endswith(_DIGEST):
-            self.said = True
-            message = "Compiling credband's kernels for this CPU. Later runs will skip this wait."
-            logging.getLogger(__name__).warning(message)
+        dispatcher = started.data["dispatcher"]
+        self.collecting.append(gc.isenabled())
+        if dispatcher.py_func.__qualname__.endswith(_DIGEST):
+            gc.disable()  # the compiler's many small objects would keep the collector busy
+            if not self.begun:
+                self.begun = True
+                # As a warning, since Python shows those with no set-up.
+                logging.getLogger(__name__).warning(COMPILING)
+                if dispatcher.stats.cache_path and cpu_count() > 1:
+                    _start_helper()
 
     def on_end(self, ended: event.Event) -> None:
-        pass
+        if self.collecting.pop():
+            gc.enable()
 
 
-ANNOUNCER = _Announcer()
-event.register("numba:compile", ANNOUNCER)
+def _start_helper() -> None:
+    """numba compiles on one core. On another, a second process caches what is needed later."""
+    command, nowhere = [sys.executable, "-P", "-m", HELPER], subprocess.DEVNULL
+    alone = os.environ | {"LOKY_MAX_CPU_COUNT": "1"}  # so that it starts no helper of its own
+    with suppress(OSError):
+        helper = subprocess.Popen(command, env=alone, stdin=nowhere, stdout=nowhere, stderr=nowhere)
+        threading.Thread(target=helper.wait, daemon=True).start()
+        atexit.register(helper.kill)
+
+
+FIRST_WAIT = _FirstWait()
+event.register("numba:compile", FIRST_WAIT)
 
 
 def kernel(function: F) -> F:
@@ -80,12 +109,12 @@ def kernel(function: F) -> F:
 
 def inner(function: F) -> F:
     """Compile into the kernels that call it. Called from Python, it stays plain Python."""
-    return cast(F, register_jitable(**OPTIONS)(function))
+    return cast(F, register_jitable(**INNER)(function))
 
 
 def inline(function: F) -> F:
     """Like `inner`, for a few lines that must melt into their caller."""
-    return cast(F, register_jitable(forceinline=True, **OPTIONS)(function))
+    return cast(F, register_jitable(forceinline=True, **INNER)(function))
 
 
 def compiled_methods(*names: str) -> Callable[[C], C]:
@@ -98,7 +127,7 @@ def compiled_methods(*names: str) -> Callable[[C], C]:
     def attach(owner: type, name: str) -> None:
         function = getattr(owner, name)
 
-        @overload_method(types.BaseNamedTuple, name, jit_options=OPTIONS, strict=False)
+        @overload_method(types.BaseNamedTuple, name, jit_options=INNER, strict=False)
         @wraps(function)
         def choose(self: Any, *arguments: Any) -> Any:
             return function if self.instance_class is owner else None
