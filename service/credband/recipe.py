@@ -169,6 +169,9 @@ class Recipe(Reading):
     effort: Literal["quick", "normal", "thorough"] = Field(
         default="normal", description="How long to sample. Each step is four times the work."
     )
+    time_limit: PositiveFloat | None = Field(
+        default=None, description="Seconds that training may take. It shortens the chains to fit."
+    )
     likelihood: Literal["auto", LikelihoodName] = Field(
         default="auto",
         description="The noise's shape: student_t allows outliers, and mixture several humps.",

@@ -50,6 +50,9 @@ def choice_lines(about: Mapping[str, Any]) -> list[str]:
     if family["weights"]["network"]:
         whose = "The network's" if family["stored_rows"] else "The"
         lines.append(f"{whose} noise {LIKELIHOODS[name].description} (likelihood {name}).")
+        if recipe["time_limit"]:
+            length = f"{recipe['chains']} chains of {recipe['iterations']:,} iterations"
+            lines.append(f"The time limit allowed {length}.")
     if recipe["transform"] != "none":
         lines.append(f"The target is fitted on a log scale (transform {recipe['transform']}).")
     if bounds := recipe["bounds"]:

@@ -1,6 +1,7 @@
 """The commands that fit models: `train` and `compare`."""
 
 import re
+import time
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -25,6 +26,8 @@ from credband.recipe import MethodName, Recipe
 from credband.schemas import HOLDOUT_CODES, ModelWarning
 from credband.support.progress import ShownProgress, rough
 
+START_UP_SECONDS = 0.8  # of Python, before a command runs and after it
+
 
 @with_recipe_flags()
 def train(
@@ -44,6 +47,7 @@ def train(
     **flags: Any,
 ) -> None:
     """Fit a model to a table and save it. With several --target flags, fit one for each."""
+    started = launched = time.monotonic() - START_UP_SECONDS
     from credband.model.lineage import provenance_of
     from credband.support.cluster import connect
     from credband.tables.reading import rereadable
@@ -53,10 +57,13 @@ def train(
     gate_codes(fail_on, ["worse"], "`credband evaluate --against` compares two models")
     codes = gate_codes(fail_on, () if jobs[0][0].holdout else HOLDOUT_CODES, "the holdout is 0")
     with connect(scheduler), rereadable(table) as source:
-        for asked, path, page in jobs:
+        for at, (asked, path, page) in enumerate(jobs):
+            if limit := asked.time_limit:  # each target gets its part of the time that is left
+                left = launched + limit - time.monotonic()
+                started = time.monotonic() + left / (len(jobs) - at) - limit
             origin = provenance_of(source, table, parent_of(recipe))
             with ShownProgress() as progress:
-                model, data, checks = run_training(source, asked, progress, origin)
+                model, data, checks = run_training(source, asked, progress, origin, started)
             warnings += [*model.diagnostics["warnings"], *_replacement_warnings(path, model)]
             fitted.append((model, path))
             if not codes:  # with a gate, no model is written until all have passed
@@ -147,7 +154,7 @@ def _check_report(report: Path, out: Path, holdout: float) -> None:
 
 
 # Folds take the holdout's place. `method` and `noise` have no default here, and so their own help.
-@with_recipe_flags(without=("holdout", "method", "noise"))
+@with_recipe_flags(without=("holdout", "method", "noise", "time_limit"))
 def compare(
     table: TablePath,
     folds: Annotated[int, typer.Option(metavar="N", help="Cross-validation folds.")] = 5,

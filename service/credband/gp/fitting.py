@@ -20,6 +20,7 @@ from credband.support.progress import Report
 STEPS = 80
 RATE = 0.35
 BLOCK_ROWS = 500
+ROUGH_BLOCK_ROWS = 250  # a step then costs a fifth
 MOST_SAMPLED = 100  # rows, for AGESS on the parameters
 ITERATIONS = 1200
 BURN_IN = 0.2
@@ -52,9 +53,12 @@ def fit_process(
     rng: np.random.Generator,
     start: np.ndarray | None = None,
     report: Report = lambda done: None,
-    sample: bool = True,
+    rough: bool = False,
 ) -> tuple[ProcessPosterior, Chain]:
-    """From a `start` that part of the rows gave, it takes half the steps."""
+    """From a `start` that part of the rows gave, it takes half the steps.
+
+    A `rough` fit, for a trial, takes smaller blocks of rows and never samples the parameters.
+    """
     columns = np.concatenate([problem.numbers, problem.labels])
     most = max(min(MOST_ROWS, MOST_CELLS // len(columns)), MOST_EXACT)
     kept = np.sort(rng.permutation(len(problem.inputs))[:most])
@@ -70,8 +74,8 @@ def fit_process(
     floor = problem.floor / spread**2
     evidence = Evidence.of(points, relative, len(knots), floor, problem.noise != "fixed")
 
-    chain = optimise(evidence, rng, start, report)
-    if sample and len(rows) <= MOST_SAMPLED:
+    chain = optimise(evidence, rng, start, ROUGH_BLOCK_ROWS if rough else BLOCK_ROWS, report)
+    if not rough and len(rows) <= MOST_SAMPLED:
         chain = sample_parameters(evidence, chain.draws[0], rng)
     draws = chain.draws.astype(np.float32)
     order = neighbours.tree_order(points, evidence.covariance(np.exp(chain.draws[0])))
@@ -106,7 +110,11 @@ def fit_process(
 
 
 def optimise(
-    evidence: Evidence, rng: np.random.Generator, start: np.ndarray | None, report: Report
+    evidence: Evidence,
+    rng: np.random.Generator,
+    start: np.ndarray | None,
+    rows: int,
+    report: Report,
 ) -> Chain:
     """Adam, on blocks of rows. Every other block is a neighbourhood, where short distances show."""
     if start is not None and start.shape != evidence.prior[0].shape:  # those rows had other inputs
@@ -118,11 +126,9 @@ def optimise(
     for step in range(steps):
         report(step / steps)
         block = evidence
-        if count > BLOCK_ROWS:
-            near = step % 2
-            block = evidence.on(
-                _neighbourhood(evidence, x, rng) if near else rng.choice(count, BLOCK_ROWS, False)
-            )
+        if count > rows:
+            near = _neighbourhood(evidence, x, rows, rng) if step % 2 else None
+            block = evidence.on(rng.choice(count, rows, False) if near is None else near)
         block.settle(x, 1 if block is evidence else SWEEPS // 2)
         trace[step] = block.gradient(x, slope, count / len(block.targets))
         mean, square = 0.8 * mean + 0.2 * slope, 0.9 * square + 0.1 * slope**2
@@ -147,13 +153,15 @@ def sample_parameters(evidence: Evidence, best: np.ndarray, rng: np.random.Gener
     )
 
 
-def _neighbourhood(evidence: Evidence, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _neighbourhood(
+    evidence: Evidence, x: np.ndarray, rows: int, rng: np.random.Generator
+) -> np.ndarray:
     apart = np.abs(evidence.points - evidence.points[:, [rng.integers(len(evidence.targets))]])
     numbers = evidence.numbers
     apart[:numbers] **= 2
     apart[2 * numbers :] = apart[2 * numbers :] > 0
     metric = neighbours.metric_of(evidence.covariance(np.exp(x))).astype(np.float32)
-    return np.argpartition(metric @ apart, BLOCK_ROWS)[:BLOCK_ROWS]
+    return np.argpartition(metric @ apart, rows)[:rows]
 
 
 def _condition(evidence: Evidence, draw: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -26,7 +26,7 @@ def main() -> None:
     x, inputs = np.arange(LANES, dtype=np.float32)[:, None], np.arange(1)
     observed = Observations.of(x[:, 0].astype(float))
     problem = ProcessProblem(x, observed, inputs, inputs[:0], x.T, transform, 0.1, "constant")
-    process, _ = fit_process(problem, np.random.default_rng(0), sample=False)
+    process, _ = fit_process(problem, np.random.default_rng(0), rough=True)
     _ = process.predictive(x).by_draw
 
 

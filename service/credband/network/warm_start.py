@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from credband.inference import METHODS
 from credband.inference.adam import Adam, climb, cosine_decay, new_adam
 from credband.inference.interface import Meter, tick
 from credband.jit.compiling import copy, inline, kernel
@@ -19,10 +20,11 @@ from credband.network.layout import Layout, weights_and_biases
 from credband.network.noise import Noise
 from credband.observations import Observations
 from credband.predictive.likelihoods import NORMAL
+from credband.recipe import ResolvedRecipe
 
 EPOCHS = 300
-FEWEST_STEPS = 2000
-MOST_STEPS = 40_000
+USUAL_STEPS = (2000, 40_000)  # the fewest and the most
+FEWEST_STEPS = 600  # before a short chain
 MOST_ROWS_UNPOLISHED = 16_000
 POLISH_RATE = 0.01
 GIBBS_EVERY = 50
@@ -53,10 +55,16 @@ def random_start(problem: NetworkProblem, rng: np.random.Generator) -> np.ndarra
     return x
 
 
+def count_steps(recipe: ResolvedRecipe, rows: int, weights: int) -> int:
+    """A start is worth at most half of its chain's work."""
+    batches = max(rows / BATCH_ROWS, 1)
+    chain = METHODS[recipe.method].cost(recipe, rows, weights) * batches
+    return int(min(np.clip(EPOCHS * batches, *USUAL_STEPS), max(chain / 2, FEWEST_STEPS)))
+
+
 def warm_start(problem: NetworkProblem, rng: np.random.Generator, meter: Meter) -> np.ndarray:
     layout, rows = problem.layout, len(problem.observed)
-    steps = int(np.clip(EPOCHS * rows / BATCH_ROWS, FEWEST_STEPS, MOST_STEPS))
-    polished = rows > MOST_ROWS_UNPOLISHED
+    steps, polished = count_steps(problem.recipe, rows, layout.weights), rows > MOST_ROWS_UNPOLISHED
     meter = meter.part(0.5 if polished else 1.0)
     weight = problem.observed.weight
     plain = replace(

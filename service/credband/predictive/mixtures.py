@@ -65,7 +65,9 @@ class Outline(NamedTuple):
 
 def normal_scores(p: np.ndarray) -> np.ndarray:
     """The quantiles of a standard normal, which are the first guesses at a mixture's."""
-    return np.vectorize(NormalDist().inv_cdf, [float])(p).clip(-10, 10)
+    distinct, at = np.unique(p, return_inverse=True)
+    scores = np.array([NormalDist().inv_cdf(each) for each in distinct.tolist()])
+    return scores.clip(-10, 10)[at].reshape(p.shape)
 
 
 @kernel

@@ -23,7 +23,7 @@ from credband.training.selection import FEWEST_ROWS, MOST_FITTED, MOST_HELD, TRI
 from credband.training.setup import set_up
 
 ENOUGH_HELD = 450
-LONG_TABLES_TRIAL = 3000
+LONG_TABLES_TRIAL = 2400
 NLL_SHARE = 0.5  # beside the relative CRPS, which alone cares too little for the shape
 HEAD_START = 3.0  # for the process, in rows' worth of score: a few rows cannot rank the two
 TRIAL_DISCOUNT = 0.75  # the final network is better than its trial, and the final process is not
@@ -40,21 +40,17 @@ class Weighing(NamedTuple):
 def weigh(data: Dataset, asked: Recipe, chosen: Mapping[str, Any], report: Report) -> Weighing:
     """By short fits of both, on as many folds as hold out enough rows."""
     rng = np.random.default_rng(asked.seed)
-    folds = data.usable_folds(8 if len(data) < 40 else 5, rng)[::-1]  # if ordered, the latest first
+    folds = data.usable_folds(_parts(len(data)), rng)[::-1]  # if ordered, the latest first
     if not folds:
         return Weighing(0.5, None)
     folds = folds[: math.ceil(ENOUGH_HELD / len(folds[0][1]))]
-    trial = {**chosen, **TRIAL}
-    if len(data) >= MANY_ROWS:
-        trial["iterations"] = LONG_TABLES_TRIAL
-    if asked.iterations and asked.iterations < trial["iterations"]:
-        trial |= {"iterations": asked.iterations, "draws": None}
+    trial = {**chosen, **weighing_trial(len(data))}
     setups = [set_up(data.subset(kept).sample(MOST_FITTED), asked, **trial) for kept, _ in folds]
     runs, scores = run_chains([setup.problem for setup in setups], within(report, 0, 0.5)), []
     for at, (setup, run, (_, held)) in enumerate(zip(setups, runs, folds, strict=True)):
         part = within(report, 0.5 + 0.5 * at / len(folds), 0.5 + 0.5 * (at + 1) / len(folds))
         with threadpool_limits(1):
-            process, _ = fit_process(setup.process, rng, report=part, sample=False)
+            process, _ = fit_process(setup.process, rng, report=part, rough=True)
         network = setup.posterior([chain.draws for chain in run])
         parts = Families(network), Families(network, process, 0.5), Families(None, process, 1)
         models = [setup.model(families) for families in parts]
@@ -66,9 +62,22 @@ def weigh(data: Dataset, asked: Recipe, chosen: Mapping[str, Any], report: Repor
         )
         if network_errs and not _overstates_noise(models[2], data):
             weight = 1.0
-    elif weight < 1:
+    elif weight < 1 and len(data) < 2 * MOST_FITTED:  # or the final process has far more rows too
         weight = WEIGHTS[np.abs(WEIGHTS - TRIAL_DISCOUNT * weight).argmin()]
     return Weighing(float(weight), process.draws[0, 0])
+
+
+def weighing_trial(rows: int) -> dict[str, Any]:
+    return TRIAL | ({"iterations": LONG_TABLES_TRIAL} if rows >= MANY_ROWS else {})
+
+
+def count_folds(rows: int) -> int:
+    """About how many `weigh` fits."""
+    return min(_parts(rows), math.ceil(ENOUGH_HELD * _parts(rows) / rows))
+
+
+def _parts(rows: int) -> int:
+    return 8 if rows < 40 else 5
 
 
 def best_weight(

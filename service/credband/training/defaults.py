@@ -14,27 +14,37 @@ MANY_ROWS = 4000
 # Each of these holds from its number of rows on.
 NOISE_HIDDEN = {0: (4,), MANY_ROWS: (8,), 20_000: (16,)}
 GRADIENTS = {0: 10_000, MANY_ROWS: 20_000}  # a chain's: a narrow posterior takes longer to cross
-WEIGHT_FOR_SHORT_RUN = {0: 1.0, 1500: 0.01, MANY_ROWS: 0.25}  # of the process
-FEWEST_GRADIENTS = 1000  # whatever they cost
+WEIGHT_FOR_SHORT_RUN = {0: 0.5, 1500: 0.01, MANY_ROWS: 0.25}  # of the process
+FEWEST_GRADIENTS = 200  # whatever they cost: on so long a table, the warm start does most
+FEWEST_ITERATIONS = 10
 # Work is counted in gradients x rows x weights. One recent core does about 10¹⁰ a second.
 WORK_A_SECOND = 1e10
 WORK_A_CHAIN = 2e11
 EFFORT = {"quick": 0.5, "normal": 1, "thorough": 2}  # times the chains, and times their length
 
 
-def resolve(asked: Recipe, rows: int, inputs: int, process_weight: float = 0.0) -> ResolvedRecipe:
-    """Fill in sizes and lengths. Any other choice that is still open takes its plainest form."""
+def resolve(
+    asked: Recipe, rows: int, inputs: int, process_weight: float = 0.0, share: float = 1.0
+) -> ResolvedRecipe:
+    """Fill in sizes and lengths. Any other choice that is still open takes its plainest form.
+
+    Chains get this `share` of their usual length.
+    """
     method, effort = METHODS[asked.method], EFFORT[asked.effort]
     # Beside a process, a longer run of the network adds too little for its cost.
     if asked.draws is None and process_weight >= _for(rows, WEIGHT_FOR_SHORT_RUN):
         effort = max(effort / 2, EFFORT["quick"])
+        if rows >= MANY_ROWS and asked.effort != "thorough":
+            share *= min(max((1 - process_weight) / (1 - WEIGHT_FOR_SHORT_RUN[MANY_ROWS]), 0.25), 1)
     widths = {"hidden": _for(rows, method.hidden), "noise_hidden": _for(rows, NOISE_HIDDEN)}
     recipe = asked.model_copy(update={k: v for k, v in widths.items() if getattr(asked, k) is None})
     size = weights(recipe, inputs)
     affordable = round(WORK_A_CHAIN / (rows * size), -2)
     gradients = int(min(max(affordable, FEWEST_GRADIENTS), _for(rows, GRADIENTS)))
     chains = asked.chains or int(effort * method.chains)
-    iterations = asked.iterations or int(effort * method.iterations(gradients))
+    iterations = asked.iterations or max(
+        int(share * effort * method.iterations(gradients)), FEWEST_ITERATIONS
+    )
     draws = _draws(asked, chains, iterations)
 
     advice = "Give narrower --hidden layers, or --drop columns, or try the default --method mclmc."
@@ -47,7 +57,7 @@ def resolve(asked: Recipe, rows: int, inputs: int, process_weight: float = 0.0) 
         recipe, family=family_of(asked), chains=chains, iterations=iterations, draws=draws
     )
     for name in METHODS.keys() & choices.keys():
-        choices[name] = settings_of(asked, name).resolved(effort * gradients).model_dump()
+        choices[name] = settings_of(asked, name).resolved(share * effort * gradients).model_dump()
     plainest = {"likelihood": "normal", "transform": "none", "nonnegative": False}
     choices |= {key: plain for key, plain in plainest.items() if choices[key] in ("auto", None)}
     return ResolvedRecipe.checked(choices)

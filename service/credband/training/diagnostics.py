@@ -44,9 +44,15 @@ def shorten(chains: Sequence[Chain]) -> np.ndarray:
 
 
 def diagnose(
-    chains: Sequence[Chain], posterior: NetworkPosterior, problem: NetworkProblem
+    chains: Sequence[Chain],
+    posterior: NetworkPosterior,
+    problem: NetworkProblem,
+    weight: float = 0.0,
 ) -> Diagnostics:
-    """Weights are left out: many settings of them are equivalent."""
+    """Weights are left out: many settings of them are equivalent.
+
+    The more `weight` a process has, the less a fault of the network matters.
+    """
     recipe, rows, discarded = problem.recipe, len(problem.observed), burn_in(problem.recipe)
     # VI discards nothing, but only the second half of its ELBO can be expected to be level.
     first = int((0.5 if METHODS[recipe.method].variational else discarded) * recipe.iterations)
@@ -61,8 +67,8 @@ def diagnose(
         "predictions": _agreement(posterior, inputs),
         "divergences": divergences,
         "warnings": [
-            *length_warnings(recipe.iterations, _default_iterations(problem)),
-            *chain_warnings(settled, _fit_by_chain(posterior, inputs, observed), rows),
+            *length_warnings(recipe.iterations, _default_iterations(problem, weight)),
+            *chain_warnings(settled, _fit_by_chain(posterior, inputs, observed), rows, 1 - weight),
             *divergence_warnings(divergences, settled.size),
         ],
     }
@@ -83,16 +89,19 @@ def length_warnings(iterations: int, default: int) -> Iterator[ModelWarning]:
         yield ModelWarning(
             code="too_short",
             message=f"{iterations:,} iterations are too few to explore the posterior, so the error "
-            f"bars may be wrong. Raise --iterations: the default here is {default:,}.",
+            f"bars may be wrong. The default is {default:,}: raise --iterations or --time-limit.",
         )
 
 
-def chain_warnings(settled: np.ndarray, fits: np.ndarray, rows: int) -> Iterator[ModelWarning]:
+def chain_warnings(
+    settled: np.ndarray, fits: np.ndarray, rows: int, say: float = 1.0
+) -> Iterator[ModelWarning]:
     """`settled` is the log density where it should no longer change: chains x iterations.
 
     `fits` is each chain's mean log predictive density at training rows.
+    `say` is the network's weight.
     """
-    if _climbing(settled, rows):
+    if _climbing(say**2 * settled, rows):
         yield ModelWarning(
             code="still_climbing",
             message="The fit was still improving when the run ended. Train again with "
@@ -142,9 +151,10 @@ def _fit_by_chain(
     )
 
 
-def _default_iterations(problem: NetworkProblem) -> int:
+def _default_iterations(problem: NetworkProblem, weight: float) -> int:
     left_open = problem.recipe.model_copy(update={"iterations": None, "draws": None})
-    return resolve(left_open, *problem.inputs.shape).iterations
+    rows, inputs = problem.inputs.shape
+    return resolve(left_open, rows, inputs, weight).iterations
 
 
 def _over_rows(summary: Callable[[list[float]], Any], values: list[float]) -> float | None:

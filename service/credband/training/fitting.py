@@ -1,6 +1,8 @@
 """From a table and a recipe to a model: first a check on held-out rows, then the fit on all."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -12,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from credband.errors import InputError
 from credband.evaluation.findings import holdout_warnings
 from credband.evaluation.scores import score, score_rows
-from credband.gp.fitting import fit_process
+from credband.gp.fitting import MOST_SAMPLED, fit_process
 from credband.inference import METHODS, settings_of
 from credband.model.families import Families
 from credband.model.fitted import Model, asked_recipe, families_of, load, revised
@@ -30,16 +32,19 @@ from credband.tables.notes import explain, table_warnings
 from credband.tables.reading import held_open, name_of
 from credband.training import defaults
 from credband.training.baselines import ridge
-from credband.training.blending import weigh
+from credband.training.blending import Weighing, weigh
+from credband.training.budget import Budget, open_budget
 from credband.training.chains import run_chains
 from credband.training.dataset import MOST_BATCHES, Dataset, open_dataset
 from credband.training.diagnostics import batch_scatter, diagnose, diagnose_process, shorten
 from credband.training.screening import FEWEST_ROWS
 from credband.training.selection import choose
-from credband.training.setup import set_up
+from credband.training.setup import Setup, set_up
 
 FEWEST_FOR_ONE_HOLDOUT = 100
 MOST_FOLDS = 10
+MOST_JUDGED = 10_000  # held-out rows: more would not move a score
+CHECK_LENGTH = 1 / 3  # of the final chains'
 CLUSTERED_ROWS = 4000
 LONG_RUN_SECONDS = 3600
 NO_BATCHES = (
@@ -56,6 +61,13 @@ class Check(NamedTuple):
     model: Model
     kept: Dataset
     held: Dataset
+
+
+class Plan(NamedTuple):
+    """What short trials settle before a fit."""
+
+    chosen: dict[str, Any]
+    weighing: Weighing
 
 
 class Training(NamedTuple):
@@ -79,10 +91,10 @@ def train(
 
     >>> model = train("concrete.csv", target="strength")  # doctest: +SKIP
     """
-    asked = gather_recipe(recipe, choices)
+    started, asked = time.monotonic(), gather_recipe(recipe, choices)
     with choose_progress(progress) as shown, held_open(table) as source:
         origin = provenance_of(source, name_of(table), parent_of(recipe))
-        return run_training(source, asked, shown, origin).model
+        return run_training(source, asked, shown, origin, started).model
 
 
 def parent_of(source: RecipeSource) -> Model | None:
@@ -111,7 +123,10 @@ def gather_recipe(source: RecipeSource, choices: Mapping[str, Any]) -> Recipe:
     return recipe.model_copy(update=checked)
 
 
-def run_training(table: Any, recipe: Recipe, progress: Progress, origin: Provenance) -> Training:
+def run_training(
+    table: Any, recipe: Recipe, progress: Progress, origin: Provenance, started: float
+) -> Training:
+    """Any time limit counts from `started`, by `time.monotonic`."""
     data = open_dataset(table, recipe)
     encoder = data.encoder(recipe)
     notes = list(cost_notes(recipe, len(data), encoder.width))  # it refuses a job past the limits
@@ -120,20 +135,32 @@ def run_training(table: Any, recipe: Recipe, progress: Progress, origin: Provena
         progress.note(note)
 
     splits = [
-        (data.subset(np.sort(kept)), data.subset(held)) for kept, held in _holdouts(data, recipe)
+        (data.subset(np.sort(kept)), data.subset(held).sample(MOST_JUDGED))
+        for kept, held in _holdouts(data, recipe)
     ]
-    ends = np.cumsum([0, *(len(kept) for kept, _ in splits), len(data)])
+    budget, recipe = open_budget(recipe, data, encoder.width, len(splits), started)
+    ends = np.cumsum([0, *(len(kept) / 2 for kept, _ in splits), len(data)])
 
     def stage(name: str, number: int) -> Report:
         start, end = ends[number : number + 2] / ends[-1]
         return lambda done: progress.update(name, float(start + (end - start) * done) or None)
 
-    checks = [
-        Check(fit(kept, recipe, stage("Checking", at)), kept, held)
-        for at, (kept, held) in enumerate(splits)
-    ]
+    checks, plan = [], None
+    for at, (kept, held) in enumerate(splits):
+        plan = make_plan(kept, recipe, within(stage("Checking", at), 0, 0.6))
+        part, report = (
+            budget.part(1 / (len(splits) - at + 4)),
+            within(stage("Checking", at), 0.6, 1),
+        )
+        checks.append(Check(carry_out(plan, kept, recipe, report, part, is_check=True), kept, held))
     scores, findings = _judge(checks) if checks else (None, [])
-    model = fit(data, recipe, stage("Fitting", len(splits)), scores, warnings, findings)
+    report = stage("Fitting", len(splits))
+    lends = len(checks) == 1 and len(checks[0].kept) >= 0.7 * len(data)
+    plan = make_plan(data, recipe, within(report, 0, 0.2), plan if lends else None)
+    model = carry_out(plan, data, recipe, within(report, 0.2, 1), budget)
+    sampling = model.diagnostics["warnings"]
+    diagnostics = model.diagnostics | {"warnings": [*warnings, *sampling, *findings]}
+    model = replace(model, scores=scores and dict(scores), diagnostics=diagnostics)
     if not families_of(model).process:
         for column in (column for column in encoder.columns if column.pooled):
             rare = f"{len(column.pooled):,} rare labels of {column.name!r}"
@@ -163,52 +190,67 @@ def _holdouts(data: Dataset, recipe: Recipe) -> list[Split]:
     return [(kept, held)]
 
 
-def fit(
-    data: Dataset,
-    asked: Recipe,
-    report: Report = lambda done: None,
-    scores: HeldOutScores | None = None,
-    warnings: Sequence[ModelWarning] = (),
-    findings: Sequence[ModelWarning] = (),
-) -> Model:
-    """Trials settle what the recipe leaves open and weigh the families, and then each is fitted.
+def fit(data: Dataset, asked: Recipe) -> Model:
+    return carry_out(make_plan(data, asked, _unheard), data, asked, _unheard, Budget())
 
-    The model records the `warnings` about its table, and a check's `scores` and `findings`.
-    """
-    family, chosen = defaults.family_of(asked), choose(data, asked, within(report, 0, 0.15))
-    weight, start, done = float(family == "gp"), None, 0.15
-    if family == "blend":
-        weight, start = weigh(data, asked, chosen, within(report, done, done := 0.4))
-    setup = set_up(data, asked, weight, **chosen)
+
+def make_plan(data: Dataset, asked: Recipe, report: Report, earlier: Plan | None = None) -> Plan:
+    """An `earlier` plan, made on most of these rows, lends its weighing if the scale is the same."""
+    family, chosen = defaults.family_of(asked), choose(data, asked, within(report, 0, 0.4))
+    if family != "blend":
+        return Plan(chosen, Weighing(float(family == "gp"), None))
+    if earlier and earlier.chosen["transform"] == chosen["transform"]:
+        return Plan(chosen, earlier.weighing)
+    return Plan(chosen, weigh(data, asked, chosen, within(report, 0.4, 1)))
+
+
+def carry_out(
+    plan: Plan, data: Dataset, asked: Recipe, report: Report, budget: Budget, is_check: bool = False
+) -> Model:
+    """Fit each family. A check is briefer, so its scores err on the side of caution."""
+    (weight, start), length = plan.weighing, CHECK_LENGTH if is_check else 1.0
+    setup, done = set_up(data, asked, weight, length, **plan.chosen), 0.0
     network = process = None
     with threadpool_limits(1):
         if weight:
-            process, chain = fit_process(
-                setup.process,
-                np.random.default_rng(asked.seed),
-                start,
-                within(report, done, done := 1.0 if family == "gp" else 0.55),
-            )
+            done = 1.0 if setup.recipe.family == "gp" else 0.25
+            rng, rough = np.random.default_rng(asked.seed), is_check and len(data) > MOST_SAMPLED
+            process, chain = fit_process(setup.process, rng, start, within(report, 0, done), rough)
         encoder = with_outline(
             setup.encoder, setup.encoder.values(data.sample(CLUSTERED_ROWS).frame)
         )
-    if family == "gp":
+    if setup.recipe.family == "gp":
         chains, diagnostics = [chain], diagnose_process(chain)
         lengths = {"chains": 1, "iterations": len(chain.log_density)}
         setup = setup._replace(recipe=setup.recipe.model_copy(update=lengths))
     else:
+        if asked.time_limit:
+            length = min(length, budget.share_of_length(asked, len(data), encoder.width, weight))
+            setup = _with_lengths_fixed(set_up(data, asked, weight, length, **plan.chosen))
         (chains,) = run_chains([setup.problem], within(report, done, 1))
         network = setup.posterior([chain.draws for chain in chains])
-        diagnostics = diagnose(chains, network, setup.problem)
+        diagnostics = diagnose(chains, network, setup.problem, weight)
         for adjust in ADJUSTMENTS:
             network = adjust(network, setup.problem)
-    sampling = diagnostics["warnings"] if weight < 1 else ()  # of a network that has no say
-    diagnostics["warnings"] = [*warnings, *sampling, *findings]
+        if weight == 1:  # the network has no say
+            diagnostics["warnings"] = []
     diagnostics["set_aside"] = data.survey.aside
     families = Families(network, process, weight)
     if encoder.batch:
         diagnostics["batches"] = batch_scatter(families.posterior, encoder, data)
-    return setup._replace(encoder=encoder).model(families, scores, diagnostics, shorten(chains))
+    return setup._replace(encoder=encoder).model(families, None, diagnostics, shorten(chains))
+
+
+def _with_lengths_fixed(setup: Setup) -> Setup:
+    """What the clock chose becomes part of what was asked, so that the fit can be repeated."""
+    names = {"chains", "iterations", setup.recipe.method}
+    return setup._replace(
+        asked=setup.asked.model_copy(update=setup.recipe.model_dump(include=names))
+    )
+
+
+def _unheard(done: float) -> None:
+    pass
 
 
 def introduce(
@@ -229,9 +271,9 @@ def introduce(
 
 def cost_notes(asked: Recipe, rows: int, inputs: int) -> Iterator[str]:
     """Said before a run starts, while it is cheap to change one's mind."""
-    recipe, fits = defaults.resolve(asked, rows, inputs), 2 - asked.holdout if asked.holdout else 1
+    recipe, fits = defaults.resolve(asked, rows, inputs), 1 + CHECK_LENGTH * bool(asked.holdout)
     seconds = fits * defaults.core_seconds(recipe, rows, inputs) / min(cpu_count(), recipe.chains)
-    if seconds > LONG_RUN_SECONDS:
+    if seconds > LONG_RUN_SECONDS and not asked.time_limit:
         yield (
             f"This run will take roughly {seconds / 3600:.1f} hours. To finish sooner, stop with "
             f"Ctrl-C and give {METHODS[recipe.method].faster} or --effort quick."

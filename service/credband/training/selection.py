@@ -31,7 +31,7 @@ MOST_HELD = 2000
 MOST_FITTED = 15_000
 SKEWED = 0.75
 VERY_SKEWED = 3.0
-TRIAL = {
+TRIAL: dict[str, Any] = {
     "method": "mclmc",
     "chains": 2,
     "iterations": 1200,
@@ -129,6 +129,14 @@ def choose(data: Dataset, asked: Recipe, report: Report) -> dict[str, Any]:
     return {**best._asdict(), "resolution": 0.0 if exact else step}
 
 
+def count_trials(data: Dataset, asked: Recipe) -> int:
+    """About how many `choose` runs: one for each form, and perhaps a further one."""
+    step = recording_step(data.observed.exact)
+    count = sum(len(_likelihoods(data, asked, scale)) for scale in _transforms(data, asked, step))
+    settled = len(data) >= MANY_ROWS and step <= NEGLIGIBLE_STEP * data.observed.values.std()
+    return 0 if count == 1 and settled else count + 1
+
+
 def recording_step(y: np.ndarray) -> float:
     """The spacing of the grid that nearly all values lie on, or 0 if there is none."""
     values, counts = np.unique(y, return_counts=True)
@@ -180,7 +188,7 @@ def _likeliest_scale(data: Dataset, asked: Recipe, scales: list[str], step: floa
 
     def evidence(name: str) -> float:
         problem = set_up(rows, asked, transform=name, likelihood="normal", resolution=step).process
-        process, chain = fit_process(problem, np.random.default_rng(asked.seed), sample=False)
+        process, chain = fit_process(problem, np.random.default_rng(asked.seed), rough=True)
         slopes = problem.transform.log_slope(rows.observed.values) - math.log(process.spread)
         return chain.log_density[-1] + slopes.sum()
 

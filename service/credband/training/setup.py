@@ -54,8 +54,10 @@ class Setup(NamedTuple):
         )
 
 
-def set_up(data: Dataset, asked: Recipe, weight: float = 0.0, /, **chosen: object) -> Setup:
-    """`chosen` settles what `asked` leaves to the data. `weight` is that of the process."""
+def set_up(
+    data: Dataset, asked: Recipe, weight: float = 0.0, share: float = 1.0, /, **chosen: object
+) -> Setup:
+    """`chosen` settles what `asked` leaves to the data. `defaults.resolve` explains the rest."""
     y = data.observed.values
     if np.ptp(y) == 0:
         raise InputError(f"The target {asked.target!r} is constant: there is nothing to predict.")
@@ -67,7 +69,7 @@ def set_up(data: Dataset, asked: Recipe, weight: float = 0.0, /, **chosen: objec
         "nonnegative": is_nonnegative(data, asked),
     }
     recipe = defaults.resolve(
-        asked.model_copy(update=facts | chosen), len(data), encoder.width, weight
+        asked.model_copy(update=facts | chosen), len(data), encoder.width, weight, share
     )
     transform = _transform(y, recipe)
     inputs, observed = _inputs(encoder, data), data.observed.mapped(transform.forward)
