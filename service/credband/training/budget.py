@@ -14,12 +14,13 @@ from joblib import cpu_count
 from credband.errors import InputError
 from credband.gp.fitting import MOST_ROWS, MOST_SOLVED
 from credband.inference import METHODS
+from credband.inference.interface import Meter, unwatched
 from credband.network.warm_start import BATCH_ROWS, MOST_ROWS_UNPOLISHED, count_steps
 from credband.recipe import Recipe, ResolvedRecipe, StartSettings
 from credband.support.progress import rough
 from credband.training import defaults
 from credband.training.blending import count_folds, weighing_trial
-from credband.training.chains import run_chains
+from credband.training.chains import run_chain
 from credband.training.dataset import Dataset
 from credband.training.selection import MOST_FITTED, TRIAL, count_trials
 from credband.training.setup import set_up
@@ -35,7 +36,7 @@ class Budget:
     deadline: float = math.inf
     """By `time.monotonic`."""
     rate: float = defaults.WORK_A_SECOND
-    """The work that a core does in a second, while all are busy."""
+    """The work that a core does in a second."""
 
     @property
     def left(self) -> float:
@@ -56,13 +57,15 @@ class Budget:
 def open_budget(
     asked: Recipe, data: Dataset, inputs: int, checks: int, started: float
 ) -> tuple[Budget, Recipe]:
-    """Where a blend would not fit, `family = "auto"` becomes the network alone."""
+    """Where a blend would not fit, `family = "auto"` becomes one of its parts alone."""
     if asked.time_limit is None:
         return Budget(), asked
     budget = Budget(started + asked.time_limit, _measure_rate(asked, data, inputs))
-    alone = [asked.model_copy(update={"family": "network"})] * (asked.family == "auto")
-    for recipe in asked, *alone:
-        if (needed := _least_work(recipe, data, inputs, checks) / budget.rate) <= budget.left:
+    parts = ("gp", "network") * (asked.family == "auto" and defaults.family_of(asked) == "blend")
+    needed = math.inf
+    for recipe in asked, *(asked.model_copy(update={"family": part}) for part in parts):
+        needed = min(needed, _least_work(recipe, data, inputs, checks) / budget.rate)
+        if needed <= budget.left:
             return budget, recipe
     spent = time.monotonic() - started
     less = ", or leave out --iterations" if asked.iterations else ", or --holdout 0" * bool(checks)
@@ -83,19 +86,18 @@ def sampling_work(recipe: ResolvedRecipe, rows: int, inputs: int) -> float:
 
 
 def _measure_rate(asked: Recipe, data: Dataset, inputs: int) -> float:
-    """The first run loads the kernels, or compiles them."""
     rows, full = data.sample(TIMED_ROWS), defaults.resolve(asked, len(data), inputs)
     rows = rows if np.ptp(rows.observed.values) else data
-    brief = TRIAL | {"chains": cpu_count(), "draws": None, "start": StartSettings(weights="random")}
-    brief |= {"hidden": full.hidden, "noise_hidden": full.noise_hidden, "likelihood": "mixture"}
+    brief = TRIAL | full.model_dump(include={"hidden", "noise_hidden"}) | {"draws": None}
+    brief["likelihood"] = "mixture" if len(data) >= defaults.MANY_ROWS else "student_t"
     work = (len(rows) + STEP_IN_ROWS) * defaults.weights(full, inputs)
-    for changes in (
-        {"iterations": 10, "start": TRIAL["start"]},
-        {"iterations": 10 + int(TIMED_WORK / work)},
-    ):
-        setup, started = set_up(rows, asked, **brief | changes), time.monotonic()
-        run_chains([setup.problem], lambda done: None)
-    return work * setup.recipe.iterations / (time.monotonic() - started)
+    problem = set_up(rows, asked, **brief | {"iterations": 10 + int(TIMED_WORK / work)}).problem
+    seed, stopped = np.random.SeedSequence(0), Meter(np.zeros(1), np.ones(1))
+    run_chain(problem, seed, stopped)  # this loads the kernels, or compiles them
+    started, cold = time.monotonic(), StartSettings(weights="random")
+    problem = replace(problem, recipe=problem.recipe.model_copy(update={"start": cold}))
+    run_chain(problem, seed, unwatched())
+    return work * problem.recipe.iterations / (time.monotonic() - started)
 
 
 def _least_work(asked: Recipe, data: Dataset, inputs: int, checks: int) -> float:
@@ -113,8 +115,8 @@ def _least_work(asked: Recipe, data: Dataset, inputs: int, checks: int) -> float
         each += _process_work(rows, inputs)
     folds = count_folds(rows) * (family == "blend")
     weighing = trials(weighing_trial(rows), folds)
-    weighing += folds * (_process_work(min(rows, MOST_FITTED), inputs) / 2 + _scoring_work(rows))
-    judging = bool(checks) * 5 * _scoring_work(rows)
+    weighing += folds * (_process_work(min(rows, MOST_FITTED), inputs) / 3)
+    judging = bool(checks) * 3 * _scoring_work(rows)
     return (1 + checks) * each + (1 + checks if checks > 1 else 1) * weighing + judging
 
 
@@ -124,13 +126,13 @@ def _least_work(asked: Recipe, data: Dataset, inputs: int, checks: int) -> float
 def _process_work(rows: int, inputs: int) -> float:
     stored = min(rows, MOST_ROWS)
     solving = stored**3 * 0.3 if stored <= MOST_SOLVED else 0
-    return 4e9 * (1 + inputs / 30) + solving + stored * (6e5 + 1.5 * stored * inputs)
+    return 3e9 * min(stored / 400, 1) * (1 + inputs / 50) + 1.5e9 + solving + stored * (6e5 + 1.5 * stored * inputs)
 
 
 def _scoring_work(rows: int) -> float:
-    return 2e8 + 6e5 * min(rows, 10_000)
+    return 1e8 + 4e5 * min(rows, 10_000)
 
 
 def _closing_work(rows: int, inputs: int) -> float:
     """Encoding, the diagnostics, the adjustments and the file."""
-    return 1.5e9 + inputs * (3e7 + 3000 * rows)
+    return 5e8 + 1e6 * min(rows, 8000) + inputs * (1e7 + 3000 * rows)

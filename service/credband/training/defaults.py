@@ -15,8 +15,9 @@ MANY_ROWS = 4000
 NOISE_HIDDEN = {0: (4,), MANY_ROWS: (8,), 20_000: (16,)}
 GRADIENTS = {0: 10_000, MANY_ROWS: 20_000}  # a chain's: a narrow posterior takes longer to cross
 WEIGHT_FOR_SHORT_RUN = {0: 0.5, 1500: 0.01, MANY_ROWS: 0.25}  # of the process
-FEWEST_GRADIENTS = 200  # whatever they cost: on so long a table, the warm start does most
+FEWEST_GRADIENTS = 100  # whatever they cost: on so long a table, the warm start does most
 FEWEST_ITERATIONS = 10
+FOR_MANY_CHAINS, FEWEST_CHAINS = 500, 4  # with fewer gradients, the warm starts are the main cost
 # Work is counted in gradients x rows x weights. One recent core does about 10¹⁰ a second.
 WORK_A_SECOND = 1e10
 WORK_A_CHAIN = 2e11
@@ -41,7 +42,8 @@ def resolve(
     size = weights(recipe, inputs)
     affordable = round(WORK_A_CHAIN / (rows * size), -2)
     gradients = int(min(max(affordable, FEWEST_GRADIENTS), _for(rows, GRADIENTS)))
-    chains = asked.chains or int(effort * method.chains)
+    usual = min(method.chains, FEWEST_CHAINS) if affordable < FOR_MANY_CHAINS else method.chains
+    chains = asked.chains or int(effort * usual)
     iterations = asked.iterations or max(
         int(share * effort * method.iterations(gradients)), FEWEST_ITERATIONS
     )

@@ -195,7 +195,7 @@ def fit(data: Dataset, asked: Recipe) -> Model:
 
 
 def make_plan(data: Dataset, asked: Recipe, report: Report, earlier: Plan | None = None) -> Plan:
-    """An `earlier` plan, made on most of these rows, lends its weighing if the scale is the same."""
+    """An `earlier` plan, made on most of these rows, lends its weighing if its scale holds."""
     family, chosen = defaults.family_of(asked), choose(data, asked, within(report, 0, 0.4))
     if family != "blend":
         return Plan(chosen, Weighing(float(family == "gp"), None))
