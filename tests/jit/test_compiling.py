@@ -3,7 +3,10 @@ import shutil
 
 import pytest
 
+from credband.gp import covariance, kriging, posterior
 from credband.jit.compiling import PACKAGE, digest, kernel_sources
+from credband.model import precompiling
+from credband.predictive import mixtures, summarising
 
 
 def imported_files(path):
@@ -31,3 +34,17 @@ def test_an_edit_to_a_kernels_constants_changes_the_digest(tmp_path, name, stale
     with (copy / name).open("a") as file:
         file.write("RELU = 7")
     assert (digest(copy) != digest()) == stale
+
+
+def test_the_helper_compiles_only_what_a_fit_goes_on_to_use(blend, shop):
+    def compiled():
+        modules = covariance, kriging, posterior, mixtures, summarising
+        kernels = (k for m in modules for k in vars(m).values() if hasattr(k, "signatures"))
+        return {
+            (kernel.py_func, signature) for kernel in kernels for signature in kernel.signatures
+        }
+
+    blend.evaluate(shop)
+    before = compiled()
+    precompiling.main()
+    assert compiled() == before

@@ -9,6 +9,10 @@ import pytest
 from playwright.sync_api import expect
 
 import credband
+from credband.evaluation.evaluating import evaluate
+from credband.recipe import Reading
+from credband.report.pages import write_evaluation
+from tests.server.processes import eventually
 
 AWKWARD = "it's #1"
 
@@ -53,6 +57,11 @@ def pixels(page, selector):
     return np.array(re.split("[ ,]", page.get_attribute(selector, "points")), float).reshape(-1, 2)
 
 
+def bars(page, selector):
+    read = "bars => bars.map(({ x, height }) => [x.baseVal.value, height.baseVal.value])"
+    return np.transpose(page.locator(selector).evaluate_all(read))
+
+
 def axis_values(page, chart, x):
     """Where pixels lie on a chart's horizontal axis, going by its labels."""
     labels = f"#{chart} .axis + text"
@@ -73,12 +82,14 @@ def test_the_answer_and_its_charts_follow_the_values(page, url, model):
     noise = round(100 * (prediction.noise_std[0] / prediction.std[0]) ** 2)
     expect(page.locator(".causes b")).to_have_text([f"{noise}%", f"{100 - noise}%"])
 
-    x, y = pixels(page, "#distribution .noise").T
-    ends = axis_values(page, "distribution", x[[0, -1]])
-    assert ends == pytest.approx(np.ravel(prediction.interval(0.8)), abs=0.01)
-    density = np.exp(prediction.logpdf(axis_values(page, "distribution", x[1:-1])[:, None])).ravel()
-    height = y[0] - y[1:-1]
-    assert height / height.max() == pytest.approx(density / density.max(), abs=0.02)
+    x, height = bars(page, "#distribution .luck")
+    edges = axis_values(page, "distribution", np.array([x, x + x[1] - x[0]]))
+    chances = np.diff(prediction.cdf(edges[..., None]), axis=0).ravel()
+    assert height / height.sum() == pytest.approx(chances, abs=0.002)
+    assert bars(page, "#distribution .doubt")[1].sum() / height.sum() == pytest.approx(
+        0.8, abs=0.005
+    )
+    expect(page.locator("#skill")).to_contain_text("better than a straight line")
 
     x, y = pixels(page, "#slice .expected").T
     along = model.predict([{**row, "b": b} for b in axis_values(page, "slice", x)])
@@ -103,14 +114,14 @@ def test_every_kind_of_column_can_be_set_varied_and_left_blank(page, url, shop_m
     row = {"size": 2, "day": "2024-06-01", "hour": "07:15", "age": 3}
     for name, value in row.items():
         box(page, name).fill(str(value))
-    box(page, "colour").select_option("None")
+    box(page, "colour").fill("None")
     box(page, "new").select_option("Yes")
     assert_shows(page, shop_model, {**row, "colour": "None", "new": True})
     for name in shop_model.features:
         page.get_by_label("Vary").select_option(label=name)
         settle(page)
         expect(page.locator("#slice .yours")).to_have_count(1)
-        rows = max((each["rows"] for each in asked[-3:] if each), key=len)
+        rows = max((each["rows"] for each in asked[-4:] if each), key=len)
         assert len({each[name] for each in rows}) == len(rows) > 1
         assert not any(shop_model.predict(rows).warnings)
     page.get_by_label("Vary").select_option(label="day")
@@ -122,8 +133,8 @@ def test_every_kind_of_column_can_be_set_varied_and_left_blank(page, url, shop_m
 
     for name in row:
         page.get_by_label(f"No value for {name}").check()
-    for name in "colour", "new":
-        box(page, name).select_option("(no value)")
+    box(page, "colour").fill("")
+    box(page, "new").select_option("(no value)")
     assert_shows(page, shop_model, dict.fromkeys(shop_model.features))
     expect(page.locator(".field.flagged")).to_have_count(6)
 
@@ -143,13 +154,18 @@ def test_it_works_by_keyboard_and_warns_of_bad_values(page, url, model):
     page.keyboard.press("Shift+Tab")
     page.keyboard.type("9")
     expect(page.locator("#warnings")).to_contain_text("a: 9 is outside the training range")
-    page.keyboard.press("Backspace")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("ArrowDown")
+    assert 0 < row["a"] - float(box(page, "a").input_value()) < 0.1
+    box(page, "a").fill("")
     expect(page.locator("#fields")).to_contain_text("Enter a number")
     expect(page.locator("#workspace")).to_have_class("outdated")
+    expect(page.locator("#curl")).to_have_css("opacity", "0.3")
 
 
-def test_many_awkward_names_stay_text_and_fit_a_phone(page, url, awkward_model):
-    page.set_viewport_size({"width": 320, "height": 640})
+@pytest.mark.parametrize("width", [320, 390])
+def test_many_awkward_names_stay_text_and_fit_a_phone(page, url, awkward_model, width):
+    page.set_viewport_size({"width": width, "height": 640})
     page.emulate_media(color_scheme="dark")
     show(page, url, AWKWARD)
     assert page.locator(".field > label").all_text_contents() == awkward_model.features
@@ -166,7 +182,7 @@ def test_many_awkward_names_stay_text_and_fit_a_phone(page, url, awkward_model):
     expect(page.locator("#distribution-note")).to_contain_text(f"{at_zero:.0%} chance of exactly")
     expect(page.locator("#glance")).to_be_in_viewport()
     expect(page.locator("main img, main i, #fields b, #slice b")).to_have_count(0)
-    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
 def test_it_asks_for_the_key_and_its_snippets_run_without_showing_it(
@@ -180,6 +196,7 @@ def test_it_asks_for_the_key_and_its_snippets_run_without_showing_it(
         page.keyboard.press("Enter")
         settle(page)
         expect(page.get_by_text("That key was not accepted.")).to_be_visible(visible=attempt != key)
+    expect(page.get_by_role("combobox", name="Model")).to_be_focused()
     page.get_by_role("combobox", name="Model").select_option(AWKWARD)
     settle(page)
     page.get_by_label("No value for __proto__").check()
@@ -223,41 +240,54 @@ def test_a_late_reply_does_not_replace_a_newer_one(page, url, http, model):
     assert_shows(page, model, {**row_on_show(page), "b": 70})
 
 
-def test_it_follows_a_model_that_is_replaced_and_then_removed(page, url, served, table, model):
-    def until_noticed(words):
-        for attempt in range(100):
-            box(page, "a").fill(str(1 + attempt % 2))
-            settle(page)
-            if words in page.locator("#news").text_content():
-                return
-            page.wait_for_timeout(250)
-        pytest.fail(f"the page never said {words!r}")
+def test_a_link_a_reload_and_back_keep_the_model_the_row_and_the_level(page, url, model):
+    show(page, url, "plain")
+    box(page, "a").fill("1.25")
+    page.get_by_label("No value for c").check()
+    page.get_by_label("How sure").select_option("80%")
+    settle(page)
+    row, link = row_on_show(page), page.url
+    page.get_by_role("combobox", name="Model").select_option("shop")
+    settle(page)
+    for arrive in page.go_back, page.reload, lambda: (page.goto("about:blank"), page.goto(link)):
+        arrive()
+        expect(page).to_have_title(re.compile("^plain"))
+        assert_shows(page, model, row, level=0.8)
+        assert row_on_show(page) == row
+    page.goto(link[:-20])
+    expect(page.locator("#mean")).to_be_visible()
 
-    def train(frame):
-        small = {"chains": 1, "iterations": 100, "draws": 16, "hidden": 4, "holdout": 0}
-        return credband.train(frame, target="y", method="vi", **small)
 
-    path = served / "passing.joblib"
-    model.save(path)
-    for _ in range(100):
-        page.goto(f"{url}/?model=passing")
+def test_values_stay_while_a_model_is_replaced_broken_removed_and_back(
+    page, url, http, served, table, model
+):
+    def noticed(words):
+        expect(page.locator("#news")).to_contain_text(words)
+        expect(page.locator("#news")).to_be_in_viewport()
         settle(page)
-        if page.title().startswith("passing"):
-            break
-        page.wait_for_timeout(250)
+
+    small = {"chains": 1, "iterations": 100, "draws": 16, "hidden": 4, "holdout": 0}
+    newer = credband.train(table[:99].rename(columns={"c": "d"}), target="y", method="vi", **small)
+    model.save(path := served / "passing.joblib")
+    eventually(lambda: http.get("/models/passing").is_success)
+    page.goto(f"{url}/?model=passing")
     box(page, "b").fill("61")
+    settle(page)
+    row = row_on_show(page)
+    page.locator("#python").scroll_into_view_if_needed()
 
-    for newer in train(table), train(table.rename(columns={"c": "d"})):
-        page.locator("#news").evaluate("news => news.replaceChildren()")
-        newer.save(path)
-        until_noticed("has been updated")
-        expect(page.locator("#about")).to_contain_text(newer.version)
-        assert row_on_show(page)["b"] == 61
-        assert_shows(page, newer, row_on_show(page))
-
+    newer.save(path)
+    noticed("has been updated")
+    assert_shows(page, newer, row_on_show(page) | {"a": row["a"], "b": 61})
+    path.write_bytes(b"half a file")
+    noticed("cannot be loaded")
     path.unlink()
-    until_noticed("“passing” is not on offer, so this is “plain”")
-    assert_shows(page, model, row_on_show(page))
+    noticed("no longer on offer")
+    expect(page.locator("#workspace")).to_have_class("outdated")
+    model.save(path)
+    noticed("has been updated")
+    assert row_on_show(page) == row
+    assert_shows(page, model, row)
 
 
 def test_it_works_behind_a_path_prefix_and_recovers_from_an_outage(page, url, http, model):
@@ -295,6 +325,30 @@ def test_the_api_reference_renders_offline_and_its_example_runs(page, url, model
     expected = model.predict([model.describe()["example"]]).mean[0]
     assert reply["predictions"][0]["mean"] == pytest.approx(expected)
     assert all(address.startswith((url, "blob:", "data:")) for address in fetched)
+
+
+def test_the_api_reference_has_a_working_example_once_it_has_the_key(locked_page, url, key):
+    page = locked_page
+    page.goto(f"{url}/docs")
+    page.get_by_role("button", name="Authorize").first.click()
+    page.locator(".auth-container input").first.fill(key)
+    page.locator(".auth-container button.authorize").first.click()
+    page.locator(".close-modal").click()
+    expect(page.locator('[data-path="/models/shop/predict"]')).to_be_visible()
+    operation = page.locator(".opblock", has=page.locator('[data-path="/predict"]'))
+    operation.locator(".opblock-summary-control").click()
+    with page.expect_response(f"{url}/predict") as reply:
+        operation.get_by_role("button", name="Execute").click()
+    assert reply.value.ok
+
+
+def test_a_report_fits_a_phone(page, model, table, tmp_path):
+    found = evaluate(model, table.assign(y=table.y * 1e4), Reading(), by="b")
+    write_evaluation(model, found.measured, found.result, tmp_path / "r.html")
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.set_content((tmp_path / "r.html").read_text("utf-8"))
+    overflows = "all => all.map((each) => each.scrollWidth - each.clientWidth)"
+    assert set(page.locator("html, .card").evaluate_all(overflows)) == {0}
 
 
 def test_a_kept_row_is_compared_and_the_answer_explained(page, url, model):

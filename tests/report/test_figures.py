@@ -58,7 +58,26 @@ def test_the_slice_holds_the_other_features_at_the_example(model, table):
         ax.collections, [expected.interval(), expected.mean_interval()], strict=True
     ):
         assert set(band.get_paths()[0].vertices[:, 1]) == set(np.concatenate(ends))
-    assert sorted([*line(ax, "Rows")[1], *line(ax, "Other rows")[1]]) == sorted(table.y)
+
+
+@pytest.mark.parametrize("feature", ["size", "colour", "day"])
+def test_a_slice_misses_just_the_rows_that_their_own_intervals_miss(blend, shop, feature):
+    rows = shop.assign(y=shop.y * np.resize([1, 1, 1, 2, 0.5], len(shop)))
+    y = line(report.plot_slice(blend, rows, feature), "Rows")[1]
+    moved = pd.DataFrame({**blend.describe()["example"], feature: rows[feature]})
+    lower, upper = blend.predict(moved).interval(0.95)
+    held = rows.y.between(*blend.predict(rows).interval(0.95))
+    assert ((lower <= y) & (y <= upper)).tolist() == held.tolist() and 0.5 < held.mean() < 0.7
+
+
+def test_a_number_with_few_values_is_drawn_at_those_alone(table):
+    rows = table.assign(c=1.0 * (table.c > 0.5))
+    model = credband.train(rows, target="y", hidden=3, iterations=50, chains=2, holdout=0)
+    ax = report.plot_slice(model, rows, "c")
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["0", "1"]
+    assert [bar.get_y() for bar in ax.containers[0]] == pytest.approx(
+        model.predict([model.describe()["example"] | {"c": c} for c in (0, 1)]).interval()[0]
+    )
 
 
 def test_the_calibration_curve_agrees_with_the_scores(model, table):
@@ -137,7 +156,7 @@ def test_a_long_table_is_sampled(model, table):
 @pytest.mark.parametrize(
     ("plot", "choice", "message"),
     [
-        (report.plot_slice, "y", "no numeric feature 'y'"),
+        (report.plot_slice, "y", "no feature 'y'"),
         (report.plot_residuals, "nope", "no numeric feature 'nope'"),
         (report.plot_qq, 200, "from 0 to 199"),
         (report.plot_distribution, 1.5, "from 0 to 199"),

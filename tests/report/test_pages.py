@@ -42,7 +42,7 @@ def test_training_reports_on_held_out_rows_and_names_stay_text(run, table):
     assert {SCRIPT, TEX} <= page.figures[f"Along {TEX}"]
     assert "Chance, on 40 rows" in page.figures["Calibration"]
     assert {"Ridge regression", "Plain network"} <= page.figures["Its predictive distribution"]
-    assert len(page.figures) >= 12
+    assert len(page.figures) >= 11
 
 
 def test_a_mixture_behind_a_log_gets_a_report_on_every_kind_of_column(run, shop):
@@ -52,6 +52,15 @@ def test_a_mixture_behind_a_log_gets_a_report_on_every_kind_of_column(run, shop)
     page = Page("r.html")
     assert "Plain network" not in page.figures["A few weights of the mean network"]
     assert "cannot be compared" in page.text
+
+
+def test_the_first_screen_names_the_table_the_baselines_the_weak_spot_and_the_dates(run, shop):
+    shop.to_csv("shop.csv", index=False)
+    flags = "--iterations=500", "--hidden=4", "--chains=2", "--report=r.html"
+    assert "--order-by day" in run("train", "shop.csv", "--target=y", *flags).out
+    first = Page("r.html").text.partition("Do the intervals hold?")[0]
+    for words in "300 rows of shop.csv", "guessing the average", "largest where", "--order-by day":
+        assert words in first
 
 
 def test_evaluating_on_training_rows_warns_in_the_terminal_and_on_the_page(run, model_path):
@@ -97,6 +106,6 @@ def test_a_comparison_names_the_lowest_crps(tmp_path):
     page = Page(tmp_path / "r.html")
     assert "script" not in page.tags
     assert "It is a tie." in page.text
-    assert "best score goes to vi, varying noise" in page.text
+    assert "For vi, varying noise it was 1.5" in page.text
     assert "1.5 ± 0.25" in page.text
     assert {"ridge", "vi, varying noise"} <= page.figures["Calibration"]

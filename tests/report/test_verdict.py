@@ -27,6 +27,7 @@ def scores(rows, at_50, at_95, trained=0):
         (scores(200, 0.3, 0.7), "bad", "Do not trust"),
         (scores(2000, 0.48, 0.915), "caution", "somewhat too narrow"),
         (scores(200, 0.9, 1.0), "caution", "wider than they need be"),
+        (scores(200, 0.5, 0.95) | {"average_rmse": 1.01}, "caution", "no better than"),
         (scores(8, 0.5, 1.0), "caution", "too few rows"),
         (scores(200, 0.5, 0.95, trained=200), "caution", "trained on them"),
         (scores(200, 0.5, 0.95, trained=2), "caution", "read the warnings"),

@@ -57,6 +57,7 @@ def test_compiling_is_announced_once_and_only_when_it_happens(tmp_path, monkeypa
         module = {"__name__": __name__}
         exec(compile(source.read_text(), source, "exec"), module)
         monkeypatch.setattr(compiling.FIRST_WAIT, "begun", False)
+        monkeypatch.setattr(compiling, "_start_helper", lambda: None)
         caplog.clear()
         with caplog.at_level(logging.WARNING):
             list(map(compiling.kernel(module["double"]), arguments))

@@ -30,3 +30,15 @@ def test_a_concrete_mix_that_is_too_heavy_is_unusual(data, seed):
     heavy = [500, 280, 180, 220, 20, 1100, 900, 28]  # 3,200 kg/m³, where all mixes are near 2,350
     assert [w["code"] for w in model.predict([heavy]).warnings[0]] == ["unusual_combination"]
     assert unusual(model, mixes[800:]).mean() <= 0.02
+
+
+def test_the_example_row_keeps_a_date_in_step_with_its_month_and_its_weekday():
+    days = pd.date_range("2011-01-01", "2012-12-31")
+    heat = np.random.default_rng(0).normal(-np.cos(days.day_of_year / 58), 0.2)
+    columns = {"day": days, "month": days.month, "weekday": days.day_name(), "heat": heat}
+    table = pd.DataFrame(columns).assign(y=heat + days.day / 30)
+    model = credband.train(table, target="y", hidden=2, iterations=10, chains=1, holdout=0)
+    row = model.describe()["example"]
+    day = pd.Timestamp(row["day"])
+    assert (row["month"], row["weekday"]) == (day.month, day.day_name())
+    assert model.predict([row]).warnings == [[]]

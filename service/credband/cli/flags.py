@@ -7,6 +7,7 @@ text, which the recipe converts and checks as it does for a file or a Python cal
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from inspect import Parameter, signature
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -54,6 +55,12 @@ FIELDS = {
     for name, schema in Recipe.model_json_schema()["properties"].items()
     if "$ref" not in schema and schema.get("type") != "object"  # nested tables come from --recipe
 }
+PANELS = {
+    "Start here (defaults in brackets)": ("target", "drop", "effort", "time_limit", "family"),
+    "Reading the table": (*Reading.model_fields, "keep", "categorical"),
+    "What the rows are": ("order_by", "group", "censored", "sigma", "weight", "bounds"),
+}
+EXPERT = "The model in detail (rarely needed)"
 _METAVARS = {"boolean": "true|false", "integer": "N", "number": "NUMBER", "string": "TEXT"}
 
 
@@ -118,21 +125,26 @@ def _is_list(name: str) -> bool:
     return _forms(name)[0].get("type") == "array"
 
 
+def _panel(name: str) -> str:
+    return next((title for title, names in PANELS.items() if name in names), EXPERT)
+
+
 def _recipe_flag(name: str) -> Parameter:
-    default, reads = FIELDS[name].get("default"), name in Reading.model_fields
+    default = FIELDS[name].get("default")
     option = typer.Option(
         f"--{name.replace('_', '-')}",
         metavar="|".join(map(_metavar, _forms(name))),
         help=FIELDS[name].get("description", "")
         + ("" if default in (None, []) else f" ({default})"),
-        rich_help_panel="Reading the table" if reads else "Recipe (defaults in brackets)",
+        rich_help_panel=_panel(name),
     )
     repeats = _is_list(name) or name == "target"
     return keyword(name, list[str] | None if repeats else str | None, option)
 
 
 def with_recipe_flags(without: Collection[str] = ()) -> Callable[[Command], Command]:
-    return with_flags(_recipe_flag(name) for name in FIELDS if name not in without)
+    in_order = dict.fromkeys([*chain(*PANELS.values()), *FIELDS])
+    return with_flags(_recipe_flag(name) for name in in_order if name not in without)
 
 
 with_reading_flags = with_recipe_flags(without=FIELDS.keys() - Reading.model_fields.keys())

@@ -78,7 +78,8 @@ def held_out_lines(scores: Mapping[str, Any] | None) -> list[str]:
     if scores is None:
         return ["No rows were held out, so there are no scores."]
     turns = f", in {scores['folds']} folds" if "folds" in scores else ""
-    return [f"On {scores['rows']:,} held-out rows{turns}:", *_summary_lines(scores)]
+    caveat = [scores["caveat"]] if "caveat" in scores else []
+    return [f"On {scores['rows']:,} held-out rows{turns}:", *_summary_lines(scores), *caveat]
 
 
 def score_lines(scores: Mapping[str, Any]) -> list[str]:
@@ -98,16 +99,18 @@ def _level_line(scores: Mapping[str, Any], level: str) -> str:
     held, (low, high) = scores["coverage"][level], scores["coverage_band"][level]
     verdict = f"  {judge_coverage(scores, level)}".removesuffix("  as promised")
     band, width = f"{low:.1%} to {high:.1%}", scores["width"][level]
-    return f"  {float(level):>8.0%}  {held:>6.1%}  {band:>16}  {width:>10.4g}{verdict}"
+    return f"  {float(level):>8.0%}  {held:>6.1%}  {band:>16}  {digits(width, 4):>10}{verdict}"
 
 
 def _summary_lines(scores: Mapping[str, Any]) -> list[str]:
     ridge = scores.get("ridge_rmse")
-    beside = "" if ridge is None else f", against {ridge:.4g} for ridge regression"
+    beside = "" if ridge is None else f", against {digits(ridge, 4)} for ridge regression"
+    if "average_rmse" in scores:
+        beside += f" and {digits(scores['average_rmse'], 4)} for guessing the average"
     coverage = scores["coverage"]
     return [
-        f"  The typical error (RMSE) was {scores['rmse']:.4g}{beside}.",
+        f"  The typical error (RMSE) was {digits(scores['rmse'], 4)}{beside}.",
         f"  The 50% intervals held {coverage['0.5']:.0%} of the true values, "
         f"and the 95% intervals held {coverage['0.95']:.0%}.",
-        f"  NLL was {scores['nll']:.4g} and CRPS {scores['crps']:.4g} (lower is better).",
+        f"  NLL was {scores['nll']:.4g} and CRPS {digits(scores['crps'], 4)} (lower is better).",
     ]

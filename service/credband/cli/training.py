@@ -24,7 +24,7 @@ from credband.cli.terminal import choice_lines, held_out_lines
 from credband.errors import InputError, ModelFileError
 from credband.recipe import MethodName, Recipe
 from credband.schemas import HOLDOUT_CODES, ModelWarning
-from credband.support.progress import ShownProgress, rough
+from credband.support.progress import ShownProgress, digits
 
 START_UP_SECONDS = 0.8  # of Python, before a command runs and after it
 
@@ -207,6 +207,8 @@ def _show_scores(result: dict[str, Any]) -> None:
 
 
 def _cells(model: dict[str, Any]) -> list[str]:
-    scores = (f"{model[key]:.3g}±{rough(model[f'{key}_se'])}" for key in ("rmse", "nll", "crps"))
+    scores = (
+        f"{digits(model[key])}±{digits(model[f'{key}_se'], 2)}" for key in ("rmse", "nll", "crps")
+    )
     name = model["name"].removesuffix(" noise")  # the header says it, and 80 columns are few
     return [name, *scores, f"{model['coverage']['0.95']:.0%}", f"{model['seconds']:.2f}"]

@@ -47,6 +47,10 @@ class Scores(TypedDict):
 class HeldOutScores(Scores):
     ridge_rmse: float
     ridge_crps: float
+    average_rmse: NotRequired[float]
+    """Of always guessing the training rows' average."""
+    caveat: NotRequired[str]
+    """Why the scores may flatter the model in use."""
     folds: NotRequired[int]
     """If they are pooled over cross-validation."""
 

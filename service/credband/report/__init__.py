@@ -11,9 +11,10 @@ from credband.report.checks import (
     plot_qq,
     plot_residuals,
 )
-from credband.report.features import plot_importance, plot_slice
+from credband.report.features import plot_importance
 from credband.report.rows import fit_baselines
 from credband.report.sampling import plot_trace, plot_weights
+from credband.report.slices import plot_slice
 
 __all__ = [
     "fit_baselines",

@@ -18,10 +18,11 @@ from credband.errors import InputError
 from credband.evaluation.scores import judge_coverage
 from credband.model.fitted import Model, families_of
 from credband.model.lineage import lineage_lines
-from credband.report import checks, explanations, features, sampling, verdict
+from credband.report import checks, explanations, features, sampling, slices, verdict
 from credband.report.rows import (
     MOST_POINTS,
     Baselines,
+    axis_features,
     fit_baselines,
     outcomes,
     sample_rows,
@@ -36,6 +37,8 @@ SVG: dict[Any, str] = {"svg.fonttype": "none", "svg.hashsalt": "credband"}
 if TYPE_CHECKING:
     from credband.training.fitting import Check
 MOST_SLICES = 6
+MOST_LISTED = 15
+SAMPLING_CODES = {"divergences", "still_climbing", "stuck_chain", "too_short"}
 MOST_EXPLAINED = 12
 Rows = Measured | Dataset
 
@@ -44,6 +47,12 @@ class Panel(NamedTuple):
     title: str
     ax: Axes
     caption: str
+
+
+class Section(NamedTuple):
+    heading: str
+    panels: list[Panel]
+    lead: str = ""
 
 
 def write_page(template: str, path: Path, **content: Any) -> None:
@@ -92,7 +101,7 @@ def write_training(saved: Model, checks: Sequence["Check"], table: Dataset, path
     )
     origin = (
         f"The scores and figures come from {fits} tested on the {len(first.held):,} that it never "
-        f"saw. The saved model was then fitted on all {saved.rows:,} in the same way."
+        f"saw. The saved model was then fitted on all {saved.rows:,} with longer chains."
     )
     _write_model_page(saved, saved.scores or {}, evidence, origin, path)
 
@@ -155,25 +164,24 @@ def _write_model_page(
     saved: Model, scores: Mapping[str, Any], evidence: Evidence, origin: str, path: Path
 ) -> None:
     effects = features.shuffle_effects(evidence.model, evidence.shown)
-    shown = features.important_features(evidence.model, effects)[:MOST_SLICES]
-    sections = {
-        "Do the intervals hold?": _check_panels(evidence, shown[0] if shown else None),
-        "What drives the prediction?": [
-            *_importance_panels(saved, effects),
-            *(_slice_panel(evidence, feature) for feature in shown),
-        ],
-        "One row up close": _row_panels(evidence),
-        "How did the fit go?": _sampling_panels(saved, evidence),
-    }
+    shown = features.important_features(effects)[:MOST_SLICES]
+    number = next((name for name in shown if name in axis_features(evidence.model)), None)
+    sections = [
+        Section("Do the intervals hold?", _check_panels(evidence, number)),
+        Section("What drives the prediction?", _importance_panels(saved, effects)),
+        _slice_section(evidence, shown),
+        Section("One row up close", _row_panels(evidence)),
+    ]
     write_page(
         "model.html",
         path,
         model=saved.describe(),
         origin=" ".join([origin, *lineage_lines(saved.describe())]),
-        verdict=verdict.judge(saved, scores),
+        verdict=verdict.judge(saved, scores, outcomes(evidence.tests, checks.MOST_COUNTED)),
         scores=scores,
         readings={level: judge_coverage(scores, level) for level in scores["coverage"]},
         sections=sections,
+        internals=_sampling_panels(saved, evidence),
     )
 
 
@@ -235,15 +243,17 @@ def _importance_panels(model: Model, effects: pd.DataFrame) -> list[Panel]:
     ]
 
 
-def _slice_panel(evidence: Evidence, feature: str) -> Panel:
-    caption = "The bands swell where the table has a wide gap. The strip below is the noise level."
-    if len(evidence.model.features) > 1:
-        others = "The other features stay at typical values, so pale rows need not lie in the band."
-        caption = f"{others} {caption}"
-    if len(evidence.shown.observed) > MOST_POINTS:
-        caption += f" A random {MOST_POINTS:,} rows are drawn."
-    ax = features.plot_slice(evidence.model, evidence.shown, feature)
-    return Panel(f"Along {feature}", ax, caption)
+def _slice_section(evidence: Evidence, shown: list[str]) -> Section:
+    model, lead = evidence.model, "About one dot in twenty should lie outside the pale band."
+    if model.features[1:]:
+        lead = (
+            f"The other features stay at these values: {slices.held_values(model, MOST_LISTED)}. "
+            f"Each dot is a row, moved to those values with its own error. {lead}"
+        )
+    panels = [
+        Panel(f"Along {name}", slices.plot_slice(model, evidence.shown, name), "") for name in shown
+    ]
+    return Section("What if one feature changes?", panels, lead)
 
 
 def _row_panels(evidence: Evidence) -> list[Panel]:
@@ -260,19 +270,18 @@ def _row_panels(evidence: Evidence) -> list[Panel]:
             "Why it got its prediction",
             *explanations.draw_explanation(model, rows.frame.iloc[[row]]),
         ),
-        Panel(
-            "Its Q-Q plot",
-            checks.plot_qq(model, rows, row),
-            "Where the dots leave the line, the distribution is not normal: use the model's "
-            "intervals rather than the mean plus or minus two standard deviations.",
-        ),
     ]
 
 
 def _sampling_panels(saved: Model, evidence: Evidence) -> list[Panel]:
     if not families_of(saved).network:
-        trace = "The log posterior of the process's parameters. It should be level by the end."
+        trace = "The log posterior of the process's parameters, as they were fitted."
         return [Panel("The saved model's trace", sampling.plot_trace(saved), trace)]
+    course = (
+        "The sampling raised the warning at the top of this page."
+        if {each["code"] for each in saved.diagnostics["warnings"]} & SAMPLING_CODES
+        else "The sampling raised no warning: any drift or gap here is too small to matter."
+    )
     weights = "A plain network has one value for each weight, and this model a distribution."
     if evidence.baselines and not sampling.starts_from_plain_network(evidence.model):
         weights += " This model's network differs from the plain one, so theirs cannot be compared."
@@ -280,8 +289,7 @@ def _sampling_panels(saved: Model, evidence: Evidence) -> list[Panel]:
         Panel(
             "The saved model's trace",
             sampling.plot_trace(saved),
-            "The lines should be level by the second half. If they still climb or fall, train "
-            "again with more iterations. Chains may settle at different heights.",
+            course,
         ),
         Panel(
             "A few weights of the mean network",

@@ -26,6 +26,7 @@ def axes(ax: Axes | None, height: float = HEIGHT) -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[:].set_color(GREY)
     ax.tick_params(color=GREY, labelsize="small")
+    ax.ticklabel_format(useOffset=False, scilimits=(-5, 9))
     return ax
 
 

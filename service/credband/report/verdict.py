@@ -3,49 +3,99 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from credband.evaluation.scores import judge_coverage
+import numpy as np
+
+from credband.evaluation.scores import errors, judge_coverage
+from credband.evaluation.slices import slices
 from credband.model.fitted import Model
+from credband.observations import Observations
+from credband.report.rows import Outcomes
+from credband.support.progress import digits
 
 LEVELS = ("0.95", "0.5")
 FEWEST_ROWS = 20  # with fewer, a 95% interval is expected to miss less than once
 NEGLIGIBLE = 0.025  # on many rows, a gap in coverage can be certain and still harm nobody
+NO_SKILL = 0.97  # of the error of guessing the average
+FEWEST_IN_PART = 10
+MUCH_LARGER = 1.5
 FLATTERING = 0.2  # share of rows trained on; tables often repeat a few of their rows
+Tone = Literal["good", "caution", "bad"]
 
 
 class Verdict(NamedTuple):
-    tone: Literal["good", "caution", "bad"]
+    tone: Tone
     headline: str
-    findings: list[str]
+    findings: dict[str, str]
+    """Each sentence, under its title."""
     warnings: list[str]
 
 
-def judge(model: Model, scores: Mapping[str, Any]) -> Verdict:
+def judge(model: Model, scores: Mapping[str, Any], tested: Outcomes | None = None) -> Verdict:
     """`scores` are those of `model.evaluate`, or the model's own from its holdout."""
     stored = model.diagnostics.get("warnings", [])
     current = scores.get("warnings", stored)
     warnings = list(dict.fromkeys(warning["message"] for warning in [*current, *stored]))
-    codes = {warning["code"] for warning in current}
-    findings = [_coverage_finding(scores), _error_finding(model.target, scores)]
+    tone, headline, advice = _reading(scores, {each["code"] for each in current}, bool(warnings))
+    findings = {
+        "Accuracy": _error_finding(model.target, scores),
+        "Error bars": _coverage_finding(scores),
+        "Weak spots": " ".join(filter(None, [tested and _weakest(tested), scores.get("caveat")])),
+        "What next": advice,
+    }
+    return Verdict(tone, headline, {k: text for k, text in findings.items() if text}, warnings)
+
+
+def _reading(scores: Mapping[str, Any], codes: set[str], warned: bool) -> tuple[Tone, str, str]:
+    """The tone, the headline and what to do."""
+    faults = {_fault(scores, level) for level in LEVELS}
+    calibrate = "Correct it with credband calibrate, on rows that it has not seen."
+    use = "Use it on rows like these, and check it again as new measurements arrive."
     if scores.get("trained_rows", 0) > FLATTERING * scores["rows"]:
         headline = "These rows cannot test the model: it was trained on them."
-    elif "biased" in codes:
-        tone: Literal["bad", "caution"] = "bad" if "low_coverage" in codes else "caution"
-        return Verdict(tone, "The predictions are off centre on these rows.", findings, warnings)
-    elif "low_coverage" in codes:
-        return Verdict("bad", "Do not trust these error bars yet.", findings, warnings)
-    elif "uneven_coverage" in codes:
+        return "caution", headline, "Evaluate it on new rows."
+    if "biased" in codes:
+        tone: Tone = "bad" if "low_coverage" in codes else "caution"
+        return tone, "The predictions are off centre on these rows.", calibrate
+    if "low_coverage" in codes:
+        return "bad", "Do not trust these error bars yet.", calibrate
+    if "uneven_coverage" in codes:
         headline = "The error bars hold overall, but fail on one kind of row."
-    elif scores["rows"] < FEWEST_ROWS:
+        return "caution", headline, "Measure more rows of that kind, and train again."
+    if scores["rows"] < FEWEST_ROWS:
         headline = "There are too few rows to tell whether the error bars hold."
-    elif any(_fault(scores, level) == "too narrow" for level in LEVELS):
-        headline = "The error bars may be somewhat too narrow."
-    elif any(_fault(scores, level) == "too wide" for level in LEVELS):
-        headline = "The error bars are on the safe side: wider than they need be."
-    elif warnings:
+        return "caution", headline, "Measure more rows. credband suggest picks the most useful."
+    if scores["rmse"] > NO_SKILL * scores.get("average_rmse", np.inf):
+        headline = "The model predicts no better than always guessing the average."
+        return "caution", headline, "Read nothing into the effects below. Add columns that matter."
+    if "too narrow" in faults:
+        return "caution", "The error bars may be somewhat too narrow.", calibrate
+    if "too wide" in faults:
+        return "caution", "The error bars are on the safe side: wider than they need be.", use
+    if warned:
         headline = "The error bars hold on these rows, but read the warnings."
-    else:
-        return Verdict("good", "The error bars hold on these rows.", findings, warnings)
-    return Verdict("caution", headline, findings, warnings)
+        return "caution", headline, "Follow the advice below before you use it."
+    return "good", "The error bars hold on these rows.", use
+
+
+def _weakest(tested: Outcomes) -> str:
+    """The part of the rows with the largest errors, against the others."""
+    squares = np.square(errors(tested.mean, Observations.of(tested.y, side=tested.side)))
+    fewest = max(FEWEST_IN_PART, len(squares) / 10)
+    parts = [
+        (squares[at].mean() ** 0.5, np.delete(squares, at).mean() ** 0.5, name, str(value))
+        for name in tested.model.features
+        for value, at in slices(tested.frame[name]).items()
+        if fewest <= len(at) <= len(squares) - fewest and value is not None
+    ]
+    if not parts:
+        return "There are too few rows to look for any."
+    inside, rest, name, value = max(parts)
+    if inside < MUCH_LARGER * rest:
+        return "No column marks out a large group of rows with much larger errors."
+    return (
+        f"The errors were largest where {name} is {value.removesuffix('.0')}: typically "
+        f"{digits(inside)}, against {digits(rest)} elsewhere."
+    )
 
 
 def _fault(scores: Mapping[str, Any], level: str) -> str | None:
@@ -66,5 +116,7 @@ def _coverage_finding(scores: Mapping[str, Any]) -> str:
 
 def _error_finding(target: str, scores: Mapping[str, Any]) -> str:
     ridge = scores.get("ridge_rmse")
-    beside = "" if ridge is None else f", against {ridge:.4g} for a straight line (ridge)"
-    return f"The typical error in {target} was {scores['rmse']:.4g}{beside}."
+    beside = "" if ridge is None else f", against {digits(ridge, 4)} for a straight line (ridge)"
+    if "average_rmse" in scores:
+        beside += f" and {digits(scores['average_rmse'], 4)} for always guessing the average"
+    return f"The typical error in {target} was {digits(scores['rmse'], 4)}{beside}."

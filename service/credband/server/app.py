@@ -54,6 +54,7 @@ def create_app(
         lifespan=lifespan,
     )
     api.add_api_route("/", _home, include_in_schema=False)
+    api.add_api_route("/docs", _reference, include_in_schema=False)
     api.mount("/static", StaticFiles(directory=PAGE))
     gateway = Gateway(api, service, log.add if log and settings.access_log else None)
     if not settings.cors_origins:
@@ -69,3 +70,7 @@ def create_app(
 
 async def _home() -> Response:
     return FileResponse(PAGE / "index.html")
+
+
+async def _reference() -> Response:
+    return FileResponse(PAGE / "docs.html")

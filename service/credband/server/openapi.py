@@ -6,7 +6,6 @@ from urllib.parse import quote
 
 import orjson
 from fastapi import APIRouter, FastAPI, Request, Response
-from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute
 from pydantic.json_schema import models_json_schema
@@ -36,22 +35,12 @@ PIN = {
 }
 
 
-@router.get("/docs", include_in_schema=False)
-async def read_docs() -> Response:
-    """Every address here and in the document is relative, for a proxy that adds a path prefix."""
-    return get_swagger_ui_html(
-        title="credband - API reference",
-        openapi_url="openapi.json",
-        swagger_js_url="static-offline-docs/swagger-ui-bundle.js",
-        swagger_css_url="static-offline-docs/swagger-ui.css",
-        swagger_favicon_url="static/icon.svg",
-        swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
-    )
-
-
 @router.get("/openapi.json", include_in_schema=False)
 async def read_document(call: ThisCall, request: Request) -> Response:
-    """/docs must load it before it can ask for the key. Without the key it shows no model."""
+    """/docs must load it before it can ask for the key. Without the key it shows no model.
+
+    Its addresses are relative, for a proxy that adds a path prefix.
+    """
     catalogue = call.service.catalogue
     by_rank = sorted(catalogue.models.items(), key=lambda item: item[0] != catalogue.default)
     models = dict(by_rank) if call.trusted else {}

@@ -65,6 +65,8 @@ class Column:
     """How the training file spelled what could be read in two ways."""
     zoned: bool = False
     """Whether the training dates were in a time zone other than UTC."""
+    values: tuple[float, ...] = ()
+    """All that a number had, if they were few."""
 
     def __post_init__(self) -> None:
         texts = (self.name, *self.labels, *self.pooled)
@@ -73,6 +75,7 @@ class Column:
             and all(isinstance(text, str) for text in texts)
             and -math.inf < self.min <= self.typical <= self.max < math.inf
             and (self.kind in READERS or self.typical in range(len(self.labels)))
+            and all(self.min <= value <= self.max for value in self.values)
             and self.zoned in (False, self.kind == "date")
             and self.convention in (None, *READERS.get(self.kind, ()))
         ):
@@ -80,7 +83,8 @@ class Column:
 
     @classmethod
     def from_plain(cls, plain: Mapping[str, Any]) -> Self:
-        return cls(**{**plain, "labels": tuple(plain["labels"]), "pooled": tuple(plain["pooled"])})
+        lists = {key: tuple(plain[key]) for key in ("labels", "pooled", "values") if key in plain}
+        return cls(**{**plain, **lists})
 
     def codes(self, labels: np.ndarray) -> np.ndarray:
         known = {label: self._code(label) for label in set(labels)}
@@ -105,6 +109,8 @@ class Column:
         seen = {"labels": list(self.labels), "rare_labels": len(self.pooled)}
         if self.kind in READERS:
             seen = {"min": self.spell(self.min), "max": self.spell(self.max)}
+        if self.values:
+            seen["values"] = list(self.values)
         return {"name": self.name, "kind": self.kind, **seen}
 
     @property
@@ -260,7 +266,7 @@ class Encoder:
         return [column.describe() for column in self.columns]
 
     def example(self) -> dict[str, Any]:
-        """A valid row within the training ranges: each column's median, or its commonest label."""
+        """A valid row within the training ranges: see `measuring.with_outline`."""
         return {column.name: column.spell(column.typical) for column in self.columns}
 
     def to_plain(self) -> dict[str, Any]:

@@ -126,7 +126,12 @@ def _least_work(asked: Recipe, data: Dataset, inputs: int, checks: int) -> float
 def _process_work(rows: int, inputs: int) -> float:
     stored = min(rows, MOST_ROWS)
     solving = stored**3 * 0.3 if stored <= MOST_SOLVED else 0
-    return 3e9 * min(stored / 400, 1) * (1 + inputs / 50) + 1.5e9 + solving + stored * (6e5 + 1.5 * stored * inputs)
+    return (
+        3e9 * min(stored / 400, 1) * (1 + inputs / 50)
+        + 1.5e9
+        + solving
+        + stored * (6e5 + 1.5 * stored * inputs)
+    )
 
 
 def _scoring_work(rows: int) -> float:

@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 
 from credband.errors import InputError
+from credband.evaluation.evaluating import CLEARLY
 from credband.evaluation.scores import score
 from credband.model.fitted import Model
 from credband.observations import Split, Splitter
 from credband.recipe import MethodName, Recipe, make_recipe
 from credband.support.cluster import run_tasks
-from credband.support.progress import Progress, rough
+from credband.support.progress import Progress, digits
 from credband.training.baselines import plain_network, ridge
 from credband.training.dataset import Dataset, open_dataset
 from credband.training.defaults import family_of
@@ -60,11 +61,11 @@ class Lead(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        clear = self.gap > self.gap_se
+        lead = f"{self.best!r} by {digits(self.gap, 2)} ± {digits(self.gap_se, 2)}"
+        if self.gap > CLEARLY * self.gap_se:
+            return f"The best by CRPS is {lead}, a clear lead over {self.runner_up!r}."
         return (
-            f"The best by CRPS is {self.best!r}. Its lead of {rough(self.gap)} over "
-            f"{self.runner_up!r} {'exceeds' if clear else 'is within'} its standard error "
-            f"({rough(self.gap_se)}){'' if clear else ', so these folds cannot tell them apart'}."
+            f"The best by CRPS is {lead}, but these folds cannot tell it from {self.runner_up!r}."
         )
 
 

@@ -1,5 +1,6 @@
 """From a table and a recipe to a model: first a check on held-out rows, then the fit on all."""
 
+import shlex
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from credband.errors import InputError
 from credband.evaluation.findings import holdout_warnings
-from credband.evaluation.scores import score, score_rows
+from credband.evaluation.scores import errors, score, score_rows
 from credband.gp.fitting import MOST_SAMPLED, fit_process
 from credband.inference import METHODS, settings_of
 from credband.model.families import Families
@@ -294,6 +295,14 @@ def _judge(checks: Sequence[Check]) -> tuple[HeldOutScores, list[ModelWarning]]:
         "ridge_rmse": linear["rmse"],
         "ridge_crps": linear["crps"],
     }
+    guesses = [errors(np.array(c.kept.observed.values.mean()), c.held.observed) for c in checks]
+    scores["average_rmse"] = ours.average(np.square(np.concatenate(guesses))) ** 0.5
+    dates = [name for name, kind in checks[0].kept.survey.features.items() if kind == "date"]
+    if dates and not checks[0].kept.splitter.ordered:
+        scores["caveat"] = (
+            "The held-out dates lie among the training dates, so expect larger errors on later "
+            f"ones. To test on the latest rows, train with --order-by {shlex.quote(dates[0])}."
+        )
     if checks[1:]:
         scores["folds"] = len(checks)
     frame = pd.concat([check.held.frame for check in checks])

@@ -1,13 +1,14 @@
 // One row's prediction in words: the expected value, its range, warnings, and noise against doubt.
 
 import { byId, html } from "./dom.js";
-import { count, figure, percent } from "./numbers.js";
+import { count, figure, percent, spreadOf } from "./numbers.js";
 
 const MOST_WARNINGS = 5;
 
 export function showAnswer({ mean, std, noise_std, model_std, intervals, warnings }) {
   const [{ level, lower, upper }] = intervals;
-  const [expected, low, high] = [mean, lower, upper].map((value) => figure(value, std));
+  const expected = figure(mean, std);
+  const [low, high] = [lower, upper].map((end) => figure(end, spreadOf({ std, lower, upper })));
   const bold = (text) => html("b", {}, text);
   const span =
     lower === upper ? ["be ", bold(low)] : ["fall between ", bold(low), " and ", bold(high)];
@@ -19,6 +20,7 @@ export function showAnswer({ mean, std, noise_std, model_std, intervals, warning
     `A new measurement is ${chance} likely to `,
     ...span,
     ".",
+    mean < lower || mean > upper ? " A small chance of far values pulls the average outside that." : "",
   );
   const flagged = warnings.length ? ` · ${count(warnings.length, "warning")}` : "";
   byId("glance").replaceChildren(bold(expected), `${percent(level)}: ${low} to ${high}${flagged}`);

@@ -7,19 +7,23 @@ import { evenScale } from "./scales.js";
 
 const UNCHECKED =
   "Nobody knows yet. No rows were kept aside to test this model, so its ranges are unchecked.";
+const NO_SKILL = 0.97; // of a baseline's error
 const VERDICTS = {
   narrow: "That is fewer than luck explains, so take this range as too narrow.",
   wide: "That is more than luck explains, so this range errs on the safe side.",
   honest: "That is as close to the promise as a test of this size can show.",
 };
 
-export function showCalibration({ scores, diagnostics }, level) {
+export function showCalibration({ scores, diagnostics, calibration }, level) {
   const cautions = diagnostics.warnings ?? [];
   byId("training-notes").hidden = !cautions.length;
   byId("cautions").replaceChildren(...cautions.map(({ message }) => html("li", {}, message)));
   const checks = Object.entries(scores?.coverage ?? {}).map(([key, held]) =>
     toCheck(Number(key), held, scores.coverage_band?.[key]),
   );
+  byId("skill").replaceChildren(...(scores ? skill(scores) : []));
+  const since = calibration && "It was calibrated on later rows since this test.";
+  byId("caveat").textContent = [scores?.caveat, scores && since].filter(Boolean).join(" ");
   byId("checked").hidden = !checks.length;
   byId("too-few").hidden = !checks.some(({ verdict }) => verdict === "narrow");
   byId("verdict").textContent = checks.length ? inWords(scores, checks, level) : UNCHECKED;
@@ -31,13 +35,25 @@ function toCheck(level, held, luck) {
   return { level, held, luck, verdict };
 }
 
-function inWords({ rows, rmse }, checks, wanted) {
+function skill({ rmse, ridge_rmse: line, average_rmse: guess }) {
+  const verdict =
+    rmse > NO_SKILL * guess
+      ? "It predicts no better than always guessing the average."
+      : rmse > NO_SKILL * line
+        ? "It predicts about as well as a straight line, or worse."
+        : "It predicts better than a straight line.";
+  const miss = (size) => figure(size, size / 10);
+  const guessing = guess === undefined ? "" : ` Guessing the average missed by ${miss(guess)}.`;
+  const misses = ` It typically missed by ${miss(rmse)}, and a straight line by ${miss(line)}.`;
+  return [html("b", {}, verdict), misses, guessing];
+}
+
+function inWords({ rows }, checks, wanted) {
   const { level, held, verdict } = checks.find(({ level }) => level === wanted) ?? checks.at(-1);
   return [
     `In a test on ${count(rows, "row")} kept out of training,`,
     `the ${percent(level)} range held ${percent(held)} of the measurements.`,
     VERDICTS[verdict] ?? "",
-    `The expected value typically missed by ${figure(rmse)}.`,
   ].join(" ");
 }
 

@@ -45,8 +45,8 @@ export function drawGuide({ add, left, right }, y, label) {
 
 /** A bar from `low` to `high` in one row of a `rowPlot`. */
 export function drawBar({ add, x, y }, index, [low, high], kind) {
-  const width = x(high) - x(low);
-  add("rect", { class: kind, x: x(low), y: y(index) - 7, width, height: 14, rx: 3 });
+  const width = Math.max(x(high) - x(low), 3); // a narrow range must still show
+  add("rect", { class: kind, x: (x(low) + x(high) - width) / 2, y: y(index) - 7, width, height: 14, rx: 3 });
 }
 
 /** The `points` attribute for pairs of pixels. */

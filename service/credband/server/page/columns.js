@@ -2,7 +2,7 @@
 //
 // A column of labels has `labels`. Any other lies on a `scale`, where `toNumber` puts its values,
 // and has `stops`: the round values, in order, at which its slider can rest. A long span of dates
-// also has `inStepWith`, for the values of its slice.
+// also has `inStepWith`, for the values of its slice. A number with a few values `isDiscrete`.
 
 import { clamp, exact, magnitude, tidy } from "./numbers.js";
 import { evenScale, logScale, multiples, spansDecades } from "./scales.js";
@@ -17,7 +17,7 @@ export function toColumn(feature, typical) {
 }
 
 function labels(feature, typical) {
-  return { labels: feature.labels, start: typical, show: String };
+  return { labels: feature.labels, isOpen: feature.rare_labels > 0, start: typical, show: String };
 }
 
 function truths(feature, typical) {
@@ -28,7 +28,7 @@ function truths(feature, typical) {
   return { ...labels(feature, typical), show: (label) => words.get(label) ?? label };
 }
 
-function numbers({ min, max }, typical) {
+function numbers({ min, max, values }, typical) {
   const skewed = spansDecades(min, max) && typical - min < (max - min) / 20;
   const scale = (skewed ? logScale : evenScale)(min, max);
   const finest = [min, typical, max].every(Number.isInteger) ? 1 : 0;
@@ -39,8 +39,9 @@ function numbers({ min, max }, typical) {
   };
   return {
     scale,
-    stops: stopsOn(scale, round),
-    start: typical === Number(typical.toPrecision(6)) ? typical : round(typical),
+    stops: values ?? stopsOn(scale, round),
+    isDiscrete: Boolean(values),
+    start: values || typical === Number(typical.toPrecision(6)) ? typical : round(typical),
     input: { type: "number", step: "any" },
     fromText: Number,
     toNumber: (value) => value,

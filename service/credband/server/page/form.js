@@ -7,26 +7,25 @@ const MANY_COLUMNS = 12;
 export class Form {
   #fields;
 
-  /** `edits` are an earlier form's, and are kept wherever they still fit. */
-  constructor(columns, edits = []) {
+  /** `values` are by column name. A column that has none there starts at its typical one. */
+  constructor(columns, values = {}) {
     this.#fields = columns.map((column, index) => {
-      const edit = edits.find(({ name, kind }) => name === column.name && kind === column.kind);
-      return field(column, `field-${index}`, edit ? edit.value : column.start);
+      const given = Object.hasOwn(values, column.name) ? values[column.name] : column.start;
+      return field(column, `field-${index}`, given);
     });
     byId("fields").replaceChildren(...this.#fields.map(({ element }) => element));
     Object.assign(byId("filter"), { hidden: columns.length <= MANY_COLUMNS, value: "" });
   }
 
-  /** Each column's value by name, or null while one is half typed. */
-  get row() {
+  /** Each column's value by name, but for those that are half typed. */
+  get values() {
     const cells = this.#fields.map(({ column, read }) => [column.name, read()]);
-    return cells.some(([, value]) => value === undefined) ? null : Object.fromEntries(cells);
+    return Object.fromEntries(cells.filter(([, value]) => value !== undefined));
   }
 
-  get edits() {
-    return this.#fields
-      .filter(({ column, read }) => ![column.start, undefined].includes(read()))
-      .map(({ column: { name, kind }, read }) => ({ name, kind, value: read() }));
+  /** The same, or null while any is half typed. */
+  get row() {
+    return Object.keys(this.values).length === this.#fields.length ? this.values : null;
   }
 
   filter(text) {
@@ -46,16 +45,26 @@ export class Form {
 /** `read` gives null for "no value", and undefined for what is not a value yet. */
 function field(column, id, value) {
   const name = html("label", { for: id }, column.name);
-  const { parts, read } = (column.labels ? menu : slider)(column, id, value);
+  const { parts, read } = (column.isOpen ? textBox : column.labels ? menu : slider)(column, id, value);
   return { column, read, element: html("div", { class: "field" }, name, ...parts) };
 }
 
 function menu(column, id, value) {
-  const choices = [...column.labels, null];
-  const words = [...column.labels.map((label) => shorten(column.show(label), 60)), "(no value)"];
+  const labels = [...new Set([...column.labels, String(value ?? column.start)])];
+  const choices = [...labels, null];
+  const words = [...labels.map((label) => shorten(column.show(label), 60)), "(no value)"];
   const select = html("select", { id }, ...words.map((word) => html("option", {}, word)));
-  select.selectedIndex = choices.indexOf(choices.includes(value) ? value : column.start);
+  select.selectedIndex = choices.indexOf(value === null ? null : String(value));
   return { parts: [select], read: () => choices[select.selectedIndex] };
+}
+
+/** For more labels than the model lists. The commonest are suggested. */
+function textBox(column, id, value) {
+  const options = column.labels.map((label) => html("option", { value: label }));
+  const box = html("input", { id, list: `${id}-list`, placeholder: "(no value)" });
+  box.value = value ?? "";
+  const list = html("datalist", { id: `${id}-list` }, ...options);
+  return { parts: [box, list], read: () => box.value || null };
 }
 
 function slider(column, id, value) {
@@ -78,6 +87,20 @@ function slider(column, id, value) {
     range.setAttribute("aria-valuetext", show(typed));
   }
 
+  /** The browser's own step is 1, whatever the range. */
+  function step(event) {
+    const now = read() ?? column.start;
+    const next = {
+      ArrowUp: () => stops.find((stop) => stop > now),
+      ArrowDown: () => stops.findLast((stop) => stop < now),
+    }[event.key];
+    if (!next) return;
+    event.preventDefault();
+    box.value = next() ?? now;
+    box.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+
+  if (column.kind === "number") box.addEventListener("keydown", step);
   range.addEventListener("input", () => (box.value = stops[range.value]));
   for (const control of [box, range, blank]) control.addEventListener("input", settle);
   box.value = value ?? column.start;

@@ -1,5 +1,6 @@
 // The page's state, and the order in which things happen.
 
+import { readAddress, writeAddress } from "./address.js";
 import { showAnswer } from "./answer.js";
 import { showCalibration } from "./calibration.js";
 import { toColumn } from "./columns.js";
@@ -14,9 +15,13 @@ import { copySnippet, showSnippets } from "./snippets.js";
 
 const PACE_MS = 80; // the least time between two questions, while a slider is dragged
 const REST_MS = 200; // an explanation is costly, so it waits until the values rest
+const WATCH_MS = 2000; // between two looks at the models on offer
+const NEWS_MS = 20_000;
 const main = document.querySelector("main");
 
-let wanted = new URLSearchParams(location.search).get("model");
+let wanted = null; // the `model`, `row` and column to `vary` that the address or the user chose
+let offer = null; // the latest reply of GET /models
+let change = { text: "", until: 0 }; // what last happened to the model on show
 let model = null; // the reply of GET /models/{name}, with its `columns` and `form`
 let shown = null; // the answer on show
 let kept = null; // the row to compare with
@@ -41,51 +46,88 @@ async function start(work) {
 }
 
 async function connect(signal) {
+  const signingIn = !byId("sign-in").hidden;
   await refreshModel(signal);
+  if (signingIn) byId("model").focus();
   await ask(signal);
 }
 
+function followAddress() {
+  wanted = readAddress();
+  byId("level").value = wanted.level;
+  byId("level").value ||= "0.95";
+  model = null;
+  start(connect);
+}
+
+async function watch() {
+  if (!offer || document.hidden || !byId("sign-in").hidden) return;
+  const now = await service.listModels(new AbortController().signal).catch(() => offer);
+  if (JSON.stringify(now) !== JSON.stringify(offer)) start(connect);
+  else showNews();
+}
+
+const isOnOffer = (name) => offer.models.some((each) => each.name === name);
+
+function report(text) {
+  change = { text, until: Date.now() + NEWS_MS };
+  showNews();
+}
+
+function showNews() {
+  const name = wanted.model;
+  let text = Date.now() < change.until ? change.text : "";
+  if (model && !isOnOffer(name)) {
+    text = `“${name}” is no longer on offer. Your values stay here until it is back.`;
+  } else if (offer.broken.some((each) => each.name === name)) {
+    text = `The newest file of “${name}” cannot be loaded, so this is its earlier version.`;
+  }
+  if (byId("news").textContent !== text) byId("news").textContent = text;
+}
+
 function askSoon() {
+  if (model?.name === wanted.model) wanted.row = { ...wanted.row, ...model.form.values };
   main.ariaBusy = true;
   timer ??= setTimeout(() => {
     timer = null;
-    start(model.name === wanted ? ask : connect);
+    start(model?.name === wanted.model ? ask : connect);
   }, PACE_MS);
 }
 
 /** Catch up with the models on offer, and say whether the one on show had to change. */
 async function refreshModel(signal) {
-  const { models, default: usual } = await service.listModels(signal);
-  const names = models.map(({ name }) => name);
-  const name = [wanted, usual, names[0]].find((choice) => names.includes(choice));
+  const wasGone = model && !isOnOffer(model.name);
+  offer = await service.listModels(signal);
+  const names = [...new Set([...offer.models, ...(model ? [model] : [])].map(({ name }) => name))];
+  const name = [wanted.model, offer.default, names[0]].find((choice) => names.includes(choice));
   byId("sign-in").hidden = true;
   byId("picker").hidden = byId("workspace").hidden = name === undefined;
   if (name === undefined) throw new service.Refusal("The service has no models just now.", 404);
-  if (wanted !== null && name !== wanted) {
-    byId("news").textContent = `“${wanted}” is not on offer, so this is “${name}”.`;
-  }
-  wanted = name;
+  const missed = name === wanted.model ? null : wanted.model;
+  wanted = missed === null ? { ...wanted, model: name } : { model: name, row: {} };
+  if (missed !== null) report(`“${missed}” is not on offer, so this is “${name}”.`);
+  showNews();
   byId("model").replaceChildren(...names.map((value) => option(value, value)));
   byId("model").value = name;
   byId("workspace").hidden = model === null;
+  if (!isOnOffer(name)) return true;
 
   const details = await service.describe(name, signal);
   byId("workspace").hidden = false;
-  if (name === model?.name && details.version === model.version) return false;
-  const replaced = name === model?.name;
-  if (replaced) byId("news").textContent = `“${name}” has been updated. This is the new version.`;
-  showModel(details, replaced ? model : null);
+  const same = name === model?.name;
+  if (same && wasGone) report(`“${name}” is back.`);
+  if (same && details.version === model.version) return false;
+  if (same) report(`“${name}” has been updated. This is the new version, with your values.`);
+  showModel(details, same);
   return true;
 }
 
-/** What the user chose for the `earlier` version of this model is kept. */
-function showModel(details, earlier) {
+function showModel(details, isUpdate) {
   const { name, version, target, features, example, rows } = details;
-  const along = earlier?.columns[byId("along").value].name;
   const columns = features.map((feature) => toColumn(feature, example[feature.name]));
-  model = { ...details, columns, form: new Form(columns, earlier?.form.edits) };
+  model = { ...details, columns, form: new Form(columns, wanted.row) };
   shown = null;
-  if (!(earlier && columns.every(({ name }) => kept && Object.hasOwn(kept, name)))) kept = null;
+  if (!(isUpdate && columns.every(({ name }) => kept && Object.hasOwn(kept, name)))) kept = null;
   byId("workspace").classList.add("unanswered");
   document.title = `${name} · credband`;
   document.querySelector(".target").textContent = target;
@@ -94,7 +136,7 @@ function showModel(details, earlier) {
   byId("along").replaceChildren(...columns.map((column, index) => option(index, column.name)));
   byId("along").value = Math.max(
     0,
-    columns.findIndex((column) => column.name === along),
+    columns.findIndex((column) => column.name === wanted.vary),
   );
   draw();
 }
@@ -102,11 +144,12 @@ function showModel(details, earlier) {
 async function ask(signal) {
   const { name, version, target, columns, form } = model;
   const { row } = form;
-  if (!row) return byId("workspace").classList.add("outdated");
-  const level = Number(byId("level").value);
+  const [level, column] = [Number(byId("level").value), columns[byId("along").value]];
+  wanted = { model: name, row: { ...wanted.row, ...form.values }, vary: column.name };
+  writeAddress({ ...wanted, row: form.values, level });
+  if (!row || !isOnOffer(name)) return byId("workspace").classList.add("outdated");
   showSnippets({ address: service.address, model: name, row, level, needsKey: service.hasKey() });
 
-  const column = columns[byId("along").value];
   const current = row[column.name];
   const rows = valuesAlong(column, current).map((value) => ({ ...row, [column.name]: value }));
   const question = { model: name, levels: [level] };
@@ -152,7 +195,7 @@ async function explain(row, signal) {
 }
 
 function draw() {
-  if (byId("workspace").hidden) return;
+  if (!model || byId("workspace").hidden) return;
   showCalibration(model, Number(byId("level").value));
   if (!shown) return;
   showDistribution(shown.answer);
@@ -192,10 +235,15 @@ on("reset", "click", () => {
   model.form = new Form(model.columns);
   askSoon();
 });
+addEventListener("popstate", followAddress);
+document.querySelector(".skip").addEventListener("click", (event) => {
+  event.preventDefault(); // the fragment is taken
+  byId("answer").focus();
+});
 on("model", "change", ({ target }) => {
-  wanted = target.value;
-  history.replaceState(null, "", `?${new URLSearchParams({ model: wanted })}`);
-  byId("news").textContent = "";
+  wanted = { model: target.value, row: {} };
+  writeAddress(wanted, true);
+  change.until = 0;
   start(connect);
 });
 on("sign-in", "submit", (event) => {
@@ -209,4 +257,5 @@ for (const button of document.querySelectorAll("[data-copies]")) {
 }
 new ResizeObserver(() => requestAnimationFrame(draw)).observe(document.querySelector("header"));
 
-start(connect);
+setInterval(watch, WATCH_MS);
+followAddress();

@@ -15,6 +15,9 @@ export function figure(value, spread = value) {
   return spell(value, { minimumSignificantDigits: digits, maximumSignificantDigits: digits });
 }
 
+/** The finer of a prediction's two scales: a spike's range is far narrower than its deviation. */
+export const spreadOf = ({ std, lower, upper }) => Math.min(std, upper - lower || std);
+
 export const exact = (value) => spell(value, { maximumSignificantDigits: 15 });
 
 export const percent = (share) => `${Math.round(100 * share)}%`;

@@ -2,10 +2,11 @@
 
 import { drawBar, drawGuide, plot, rowPlot, through, widthOf } from "./chart.js";
 import { byId, html, shorten } from "./dom.js";
-import { figure, percent } from "./numbers.js";
+import { figure, percent, spreadOf } from "./numbers.js";
 import { LOG_NOTE, scaleFor } from "./scales.js";
 
 const MOST_LABELS = 30;
+const SKEW_NOTE = "Where the line leaves the range, a small chance of far values pulls the average.";
 
 /** The values of `column` to ask about, given the one in the form. */
 export function valuesAlong({ labels, stops, inStepWith, start }, current) {
@@ -23,7 +24,7 @@ export function showSlice({ target, column, current, mean, predictions }) {
   const ends = points.flatMap((point) => [point.mean, ...noise(point), ...doubt(point)]);
   const scale = scaleFor(Math.min(...ends), Math.max(...ends));
   const description = `How ${shorten(target, 60)} changes with ${shorten(column.name, 60)}`;
-  const draw = column.labels ? drawLabels : drawCurve;
+  const draw = column.labels || column.isDiscrete ? drawLabels : drawCurve;
   draw({ description, column, points, scale, current, mean });
   byId("slice").prepend(html("p", { class: "caption" }, description));
 
@@ -31,9 +32,10 @@ export function showSlice({ target, column, current, mean, predictions }) {
     `Your other values stay as they are. Both ranges are ${percent(points[0].level)}.`,
     "The inner one is wide where training had few rows like these.",
   ];
-  if (column.labels?.length > points.length) {
-    notes.push(`These are ${points.length} of the ${column.labels.length} choices.`);
+  if (column.isOpen || column.labels?.length > points.length) {
+    notes.push("Only the commonest choices are drawn.");
   }
+  if (points.some(({ mean, lower, upper }) => mean < lower || mean > upper)) notes.push(SKEW_NOTE);
   if (column.keeps) notes.push(`Every date drawn has the same ${column.keeps}.`);
   if (scale.isLog || column.scale?.isLog) notes.push(LOG_NOTE);
   byId("slice-note").textContent = notes.join(" ");
@@ -78,7 +80,7 @@ function table(column, points) {
   const row = (tag, cells) => html("tr", {}, ...cells.map((cell) => html(tag, {}, cell)));
   const head = row("th", [shorten(column.name, 30), "Expected", "Average", "New measurement"]);
   const rows = points.map((point) => {
-    const spell = (values) => values.map((value) => figure(value, point.std)).join(" to ");
+    const spell = (values) => values.map((value) => figure(value, spreadOf(point))).join(" to ");
     const figures = [[point.mean], doubt(point), noise(point)].map(spell);
     return row("td", [shorten(column.show(point.value), 30), ...figures]);
   });

@@ -1,0 +1,135 @@
+"""The prediction along one feature, while the others stay at the model's example row."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
+
+from credband.errors import InputError
+from credband.evaluation.scores import ranks
+from credband.model.fitted import Model, encoder_of, predict_values
+from credband.model.prediction import Prediction, as_measured
+from credband.report.features import important_features, shuffle_effects
+from credband.report.rows import MOST_POINTS, sample_rows
+from credband.report.style import AMBER, BLUE, GREY, INK, axes, draw_limits, legend, literal
+from credband.support.progress import digits
+from credband.tables.cells import suggestion
+from credband.tables.encoding import Column
+from credband.tables.notation import DAY, READERS
+
+STEPS = 200
+MOST_LABELS = 12
+STRIP = 0.18  # the share of the axes' height that the noise takes
+FARTHEST_TAIL = 0.002  # a row that is moved any further would squeeze the rest of the chart
+BANDS = {"95% of measurements": 0.16, "95% for the mean": 0.38}
+
+
+def plot_slice(
+    model: Model, table: Any, feature: str | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """The mean, both 95% bands, the rows and the noise along a feature: by default the strongest.
+
+    The other features stay at the model's example row. Each row is moved there too, and keeps its
+    rank in its own prediction. So it lies outside the band just if its own interval missed it.
+    """
+    frame, observed, *_ = rows = sample_rows(model, table, MOST_POINTS)
+    if feature is None:
+        feature = important_features(shuffle_effects(model, rows))[0]
+    if feature not in model.features:
+        hint = suggestion(feature, model.features)
+        raise InputError(f"The model has no feature {feature!r} to draw along.{hint}")
+    at, ax, encoder = model.features.index(feature), axes(ax), encoder_of(model)
+    column, x = encoder.columns[at], encoder.values(frame)[:, at]
+
+    def along(values: np.ndarray) -> Prediction:
+        lines = np.tile([each.typical for each in encoder.columns], (len(values), 1))
+        lines[:, at] = values
+        return predict_values(model, lines)
+
+    own, y = as_measured(model.predict(frame), observed), observed.values
+    if moved := bool(model.features[1:]):
+        rank = np.where(observed.side, own.cdf(y), ranks(own, observed))
+        y = along(x).quantile(rank.clip(FARTHEST_TAIL, 1 - FARTHEST_TAIL))
+    curve = along(grid := _grid(column))
+    if discrete := column.kind not in READERS or bool(column.values):
+        x = _draw_bars(ax, column, grid, curve, x)
+    else:
+        grid, x = _on_axis(column, grid), _on_axis(column, x)
+        _draw_bands(ax, grid, curve)
+    exact, label = observed.side == 0, "Rows, moved to the slice" if moved else "Rows"
+    ax.plot(x[exact], y[exact], "o", color=INK, ms=2.5, mew=0, alpha=0.55, label=label)
+    draw_limits(ax, x, y, observed.side)
+    ax.set(xlabel=literal(feature) + ", in hours" * (column.kind == "time"))
+    ax.set_ylabel(literal(model.target))
+    legend(ax, columns=2)
+    if column.kind == "date":
+        ax.xaxis_date()
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    if not discrete:
+        _draw_noise(ax, grid, curve.noise_std)
+    return ax
+
+
+def held_values(model: Model, most: int) -> str:
+    example = list(model.describe()["example"].items())
+    cells = (f"{n} {v if isinstance(v, str) else digits(v, 4)}" for n, v in example[:most])
+    return ", ".join(cells) + f", and {len(example) - most} more" * (len(example) > most)
+
+
+def _grid(column: Column) -> np.ndarray:
+    if column.kind not in READERS:
+        return np.arange(min(len(column.labels + column.pooled), MOST_LABELS), dtype=float)
+    if column.values:
+        return np.array(column.values)
+    if column.kind == "date" and column.max - column.min > 90 * DAY:
+        # Any other step than whole weeks would draw a weekly pattern as a false, slower one.
+        step = 7 * DAY * np.ceil((column.max - column.min) / (STEPS * 7 * DAY))
+        return np.arange(column.min + (column.typical - column.min) % step, column.max + 1, step)
+    return np.linspace(column.min, column.max, STEPS)
+
+
+def _on_axis(column: Column, values: np.ndarray) -> np.ndarray:
+    return values / {"date": DAY, "time": DAY / 24}.get(column.kind, 1)
+
+
+def _draw_bands(ax: Axes, grid: np.ndarray, curve: Prediction) -> None:
+    ends = curve.interval(0.95), curve.mean_interval(0.95)
+    for (label, alpha), band in zip(BANDS.items(), ends, strict=True):
+        ax.fill_between(grid, *band, color=BLUE, alpha=alpha, lw=0, label=label)
+    ax.plot(grid, curve.mean, color=BLUE, lw=1.6, label="Mean")
+
+
+def _draw_bars(
+    ax: Axes, column: Column, grid: np.ndarray, curve: Prediction, x: np.ndarray
+) -> np.ndarray:
+    """Returns where the rows lie, spread out over their bars. One that has no bar gets NaN."""
+    places, ends = np.arange(len(grid)), (curve.interval(0.95), curve.mean_interval(0.95))
+    for (label, alpha), (lower, upper) in zip(BANDS.items(), ends, strict=True):
+        ax.bar(places, upper - lower, 0.7, lower, color=BLUE, alpha=alpha, label=label)
+    ax.hlines(curve.mean, places - 0.35, places + 0.35, color=BLUE, lw=1.6, label="Mean")
+    cells = map(column.spell, grid.tolist())
+    names = [literal(cell, 14) if isinstance(cell, str) else digits(cell, 5) for cell in cells]
+    crowded = sum(map(len, names)) > 36
+    ax.set_xticks(places, names, rotation=45 * crowded, ha="right" if crowded else "center")
+    ax.use_sticky_edges = False
+    jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(x))
+    return np.where(np.isin(x, grid), np.searchsorted(grid, x) + jitter, np.nan)
+
+
+def _draw_noise(ax: Axes, grid: np.ndarray, noise: np.ndarray) -> None:
+    """A strip with its own scale: noise can be far too small to see on the target's."""
+    low, high = ax.get_ylim()
+    ax.set_yticks([tick for tick in ax.get_yticks() if low <= tick <= high])
+    ax.set_ylim(high - (high - low) / (1 - STRIP), high)
+    strip = ax.inset_axes((0, 0, 1, STRIP), sharex=ax, facecolor="none")
+    strip.fill_between(grid, noise, color=AMBER, alpha=0.25, lw=0)
+    strip.plot(grid, noise, color=AMBER, lw=1.4)
+    strip.set_ylim(0, 1.15 * noise.max())
+    strip.set_ylabel("Noise", fontsize="small")
+    strip.xaxis.set_visible(False)
+    strip.yaxis.set(ticks_position="right", label_position="right")
+    strip.locator_params("y", nbins=3)
+    strip.tick_params(color=GREY, labelsize="small")
+    strip.spines[["top", "left", "bottom"]].set_visible(False)
+    strip.spines["right"].set_color(GREY)
