@@ -37,8 +37,8 @@ def test_the_report_names_the_models(run):
 
 
 def test_the_verdict_weighs_the_gap_against_its_error():
-    assert "lead of 120 over 'b' exceeds" in Lead("a", "b", 123, 100).verdict
-    assert "cannot tell them apart" in Lead("a", "b", 0.1, 0.2).verdict
+    assert "by 120 ± 50, a clear lead over 'b'" in Lead("a", "b", 123, 50).verdict
+    assert "cannot tell it from 'b'" in Lead("a", "b", 123, 100).verdict
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,8 @@ def open_budget(
     if asked.time_limit is None:
         return Budget(), asked
     budget = Budget(started + asked.time_limit, _measure_rate(asked, data, inputs))
-    parts = ("gp", "network") * (asked.family == "auto" and defaults.family_of(asked) == "blend")
+    is_open = asked.family == "auto" and defaults.family_of(asked) == "blend"
+    parts = ("gp", "network") * (is_open and not asked.iterations)
     needed = math.inf
     for recipe in asked, *(asked.model_copy(update={"family": part}) for part in parts):
         needed = min(needed, _least_work(recipe, data, inputs, checks) / budget.rate)
