@@ -30,7 +30,7 @@ ROUNDS = 9
 CONNECTIONS = 32
 BATCH_ROWS = 1000
 TIMES = "\N{MULTIPLICATION SIGN}"
-CREDBAND = Path(sys.executable).with_name("credband")
+CREDBAND = sys.executable, "-m", "credband"
 
 
 def peers() -> FastAPI:
@@ -135,13 +135,23 @@ def in_turns(*sides: Callable[[], float], rounds: int = ROUNDS) -> list[float]:
 
 def until_ready(path: Path) -> float:
     start = time.perf_counter()
-    with served(CREDBAND, "serve", path):
+    with served(*CREDBAND, "serve", path):
         return time.perf_counter() - start
 
 
 def slowdown(what: str, against: str, ours: float, theirs: float, unit: str) -> dict[str, str]:
     ratio = f"{ours / theirs:.2f}{TIMES} the time"
     return ratio_line(what, against, ours, theirs, unit) | {"Ratio": ratio}
+
+
+def rate_line(ours: tuple[int, bytes], echo: tuple[int, bytes], count: int) -> dict[str, str]:
+    costs = in_turns(
+        *(lambda side=side: 1 / len(latencies(*side, 1, count)) for side in (ours, echo))
+    )
+    what = f"One row, requests a second on {count} connection{'s' * (count > 1)}"
+    line = ratio_line(what, "FastAPI echoing the body", *costs, "")
+    line |= {"Ours": f"{1 / costs[0]:,.0f}", "Theirs": f"{1 / costs[1]:,.0f}"}
+    return line | {"Ratio": f"{costs[1] / costs[0]:.0%}"}
 
 
 def megabytes(process: psutil.Process) -> float:
@@ -162,16 +172,10 @@ def measure(folder: Path) -> str:
         return model.predict(matrix).interval(0.95)
 
     with (
-        served(CREDBAND, "serve", path) as (ours, worker),
+        served(*CREDBAND, "serve", path) as (ours, worker),
         served(*uvicorn, f"--app-dir={Path(__file__).parent}") as (theirs, _),
     ):
-        costs = in_turns(
-            lambda: 1 / len(latencies(ours, one, 1, CONNECTIONS)),
-            lambda: 1 / len(latencies(theirs, echo, 1, CONNECTIONS)),
-        )
-        rates = ratio_line("One row, requests a second", "FastAPI echoing the body", *costs, "")
-        rates |= {"Ours": f"{1 / costs[0]:,.0f}", "Theirs": f"{1 / costs[1]:,.0f}"}
-        rates |= {"Ratio": f"{costs[1] / costs[0]:.0%}"}
+        rates = [rate_line((ours, one), (theirs, echo), count) for count in (1, CONNECTIONS)]
         single = in_turns(
             lambda: 1e3 * median(latencies(ours, one, 0.3)),
             lambda: 1e3 * median(latencies(theirs, ngboost, 0.7)),
@@ -192,15 +196,15 @@ def measure(folder: Path) -> str:
         rounds=5,
     )
     lines = [
-        rates,
+        *rates,
         ratio_line("One row, median latency", "NGBoost behind FastAPI", *single, "ms"),
         slowdown(f"{BATCH_ROWS:,} rows", "`model.predict` with intervals", *batches, "ms"),
         slowdown("A warm start, until ready", f"`{imports}`", *starts, "s"),
     ]
     return (
         f"{markdown(lines)}\n\n"
-        "One worker serves the default model of concrete, with its log and metrics on. The rate is "
-        f"over {CONNECTIONS} connections.\nThe worker holds {memory:.0f} MB after these loads, and "
+        "One worker serves the default model of concrete, with its log and metrics on."
+        f"\nThe worker holds {memory:.0f} MB after these loads, and "
         f"peaks at {peak:.0f} MB on requests of {20 * BATCH_ROWS:,} rows."
     )
 

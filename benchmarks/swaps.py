@@ -92,7 +92,7 @@ class Trial:
 
 def main(folder: Path) -> bool:
     trial, flags = Trial(folder), [f"--workers={WORKERS}", "--no-access-log"]
-    with trial.log.open("w") as log, served(CREDBAND, "serve", folder, *flags, log=log) as service:
+    with trial.log.open("w") as log, served(*CREDBAND, "serve", folder, *flags, log=log) as service:
         uvloop.run(trial.run(*service))
     early, late = np.max(trial.memory[:5], axis=0), np.max(trial.memory[-5:], axis=0)
     line = {

@@ -179,6 +179,8 @@ def summarise(prediction: Prediction, questions: Questions) -> Summary:
 
 def summarise_together(predictions: Sequence[Prediction], questions: Questions) -> list[Summary]:
     """The same for several predictions of one model, which then share a pass over its draws."""
+    if len(predictions) == 1:
+        return [summarise(predictions[0], questions)]
     inputs = np.concatenate([each._rows.inputs for each in predictions])
     table = summarise(Prediction(predictions[0]._posterior, Encoded(inputs, {})), questions).table
     stops = accumulate(map(len, predictions))

@@ -1,8 +1,8 @@
 """The predictive distribution: for each row, a mixture over draws behind the target's transform."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from credband.predictive.likelihoods import SHAPES, VARIANCE
 from credband.predictive.mixtures import (
     Draws,
     Mixtures,
+    joined,
     log_densities,
     normal_scores,
     quantiles,
@@ -138,6 +139,7 @@ class Blend:
 
     first: Posterior
     second: Posterior
+    _layout: list[Any] = field(default_factory=list, init=False)
 
     @property
     def size(self) -> int:
@@ -153,14 +155,14 @@ class Blend:
 
     def predictive(self, inputs: np.ndarray, joint: bool = False) -> Predictive:
         a, b = self.first.predictive(inputs, joint), self.second.predictive(inputs, joint)
-        shift = a.conditional.weight.shape[1] * np.array([1, 1, 0])
-        groups = np.concatenate([a.draws.groups, b.draws.groups + shift])
-        draws = Draws(self.size, np.full((len(groups), LANES), 1 / self.size, np.float32), groups)
-        joined = self._join(a.marginal, b.marginal), self._join(a.conditional, b.conditional)
-        return Predictive(*joined, draws, self.transform)
-
-    def _join(self, a: Mixtures, b: Mixtures) -> Mixtures:
-        both = Mixtures(*(np.concatenate(pair, axis=-1) for pair in zip(a, b, strict=True)))
-        both.weight[:, : a.weight.shape[1]] *= self.first.size / self.size
-        both.weight[:, a.weight.shape[1] :] *= self.second.size / self.size
-        return both
+        if not self._layout:  # it is the same for all rows
+            shift = a.conditional.weight.shape[1] * np.array([1, 1, 0])
+            groups = np.concatenate([a.draws.groups, b.draws.groups + shift])
+            share = np.full((len(groups), LANES), 1 / self.size, np.float32)
+            pairs = (a.marginal, b.marginal), (a.conditional, b.conditional)
+            shapes = (np.concatenate([ours.shapes, theirs.shapes]) for ours, theirs in pairs)
+            self._layout[:] = Draws(self.size, share, groups), *shapes, a.draws.size / self.size
+        draws, of_marginal, of_conditional, weight = self._layout
+        marginal = joined(a.marginal, b.marginal, weight, of_marginal)
+        conditional = joined(a.conditional, b.conditional, weight, of_conditional)
+        return Predictive(marginal, conditional, draws, self.transform)

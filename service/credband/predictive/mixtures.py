@@ -17,6 +17,7 @@ from credband.jit.simd import (
     maximum,
     minimum,
     splat,
+    store,
     total,
     whole_vectors,
 )
@@ -50,6 +51,25 @@ def lay_out(size: int, components: int) -> Draws:
     lanes = np.arange(whole_vectors(size) * LANES).reshape(-1, LANES)
     groups = [(start, components * lanes.size, lanes.size) for start in lanes[:, 0]]
     return Draws(size, ((lanes < size) / size).astype(np.float32), np.array(groups))
+
+
+def joined(a: Mixtures, b: Mixtures, weight: float, shapes: np.ndarray) -> Mixtures:
+    """Each row's components of `a`, which get this `weight`, and then those of `b`."""
+    arrays = np.empty((3, len(a.weight), len(shapes) * LANES), np.float32)
+    _place(a, weight, arrays, 0)
+    _place(b, 1 - weight, arrays, a.weight.shape[1])
+    return Mixtures(shapes, arrays[0], arrays[1], arrays[2])
+
+
+@kernel
+def _place(part: Mixtures, weight: float, arrays: np.ndarray, start: int) -> None:
+    size, line = part.weight.shape[1], arrays[0].size
+    for row in range(len(part.weight)):
+        for at in range(0, size, LANES):
+            source, to = row * size + at, row * arrays.shape[2] + start + at
+            store(arrays, to, weight * load(part.weight, source))
+            store(arrays, line + to, load(part.location, source))
+            store(arrays, 2 * line + to, load(part.sharpness, source))
 
 
 @inline
