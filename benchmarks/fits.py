@@ -3,7 +3,7 @@
     python benchmarks/fits.py
 
 credband and NGBoost take turns on five splits of each table, since NGBoost's rounds vary by split.
-The JAX tools fit the first split alone. What JAX spends on tracing and compiling is left out.
+The JAX tools fit concrete's first split. What JAX spends on tracing and compiling is left out.
 """
 
 import os
@@ -88,14 +88,13 @@ def line(table: str, ours: pd.Series, peer: str, nll: float, seconds: float) -> 
 
 
 def peer_lines() -> Iterator[dict[str, str]]:
-    for name in "yacht", "concrete", "energy":
+    for name in "yacht", "energy", "concrete":
         parts = list(splits(name, 5))
         turns = [[measure(tool, *part) for tool in ("credband", "NGBoost")] for part in parts]
         ours, boosted = (pd.DataFrame(f)[["nll", "cpu_seconds"]] for f in zip(*turns, strict=True))
         yield line(f"{name}, five splits", ours.mean(), "NGBoost", *boosted.mean())
-        for peer, work in {"sklearn-contrib-bde": bde, "NumPyro NUTS": nuts}.items():
-            theirs = without_compiling(work, *parts[0])
-            yield line(f"{name}, first split", ours.iloc[0], peer, *theirs)
+    for peer, work in {"sklearn-contrib-bde": bde, "NumPyro NUTS": nuts}.items():
+        yield line(f"{name}, first split", ours.iloc[0], peer, *without_compiling(work, *parts[0]))
 
 
 def core_lines() -> Iterator[dict[str, str]]:
@@ -112,11 +111,21 @@ def core_lines() -> Iterator[dict[str, str]]:
             return timed(job, clock=time.perf_counter)[1]
 
     for name, job in jobs.items():
-        two, one = np.min([(seconds(job, 2), seconds(job, 1)) for _ in range(5)], 0)
+        two, one = np.min([(seconds(job, 2), seconds(job, 1)) for _ in range(3)], 0)
         yield ratio_line(f"{name} on two cores, concrete, by the clock", "One core", two, one, "s")
+
+
+def holdout_line() -> dict[str, str]:
+    def seconds(table: pd.DataFrame, share: float) -> float:
+        return timed(lambda: credband.train(table, target="strength", holdout=share))[1]
+
+    turns = [(seconds(table, 0.2), seconds(table, 0)) for table, _ in splits("concrete", 5)]
+    checked, unchecked = np.mean(turns, 0)
+    line = ratio_line("concrete with its holdout", "Without", checked, unchecked, "s")
+    return line | {"Ratio": f"{checked / unchecked:.2f} times as long"}
 
 
 if __name__ == "__main__":
     measure("credband", *next(splits("yacht", 1)))  # loads our kernels
     cores = list(core_lines())
-    replace_section("performance.md", "fits", markdown([*peer_lines(), *cores]))
+    replace_section("performance.md", "fits", markdown([*peer_lines(), holdout_line(), *cores]))

@@ -11,17 +11,19 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from pages import markdown, replace_section
 from protocol import data_folder
 
 PROTEIN, CONCRETE = (data_folder() / "uci" / f"{name}.csv" for name in ("protein", "concrete"))
-PACKAGED = Path(__file__).parents[1] / "models" / "concrete.joblib"
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
 STEP = """
 import sys, timeit, numpy
-from credband.dataset import open_dataset
+from credband.training.dataset import open_dataset
 from credband.recipe import Recipe
-from credband.setting_up import set_up
+from credband.training.setup import set_up
 recipe = Recipe(target=sys.argv[2], likelihood=sys.argv[3])
 problem = set_up(open_dataset(sys.argv[1], recipe), recipe).problem
 density, x = problem.density(), numpy.random.default_rng(0).normal(0, 0.2, problem.prior.parameters)
@@ -42,30 +44,40 @@ def run(*arguments: object, **environment: str) -> tuple[float, float, str]:
 
 
 def lines(folder: Path) -> Iterator[tuple[str, str]]:
-    header, *rows = PROTEIN.read_text().splitlines(keepends=True)
-    target, paths = header.strip().split(",")[-1], {}
+    # Copies of a row would count once, so each gets a little noise.
+    protein, rng, paths = pd.read_csv(PROTEIN), np.random.default_rng(0), {}
+    target = protein.columns[-1]
     for count in 1000, 45_000, 450_000:
+        rows = protein.iloc[np.arange(count) % len(protein)]
         paths[count] = folder / f"{count}.csv"
-        with paths[count].open("w") as file:
-            file.write(header)
-            file.writelines(rows[at % len(rows)] for at in range(count))
+        (rows * rng.normal(1, 0.01, rows.shape)).to_csv(
+            paths[count], index=False, float_format="%.6g"
+        )
     short, long = (float(run("-c", STEP, paths[n], target, "mixture")[2]) for n in list(paths)[1:])
     yield "A step on 450,000 rows, over one on 45,000", f"{long / short:.1f} times"
 
     out = "--out", folder / "model.joblib"
-    brief = "--iterations", 10, "--chains", 2, "--hidden", 8, *out
+    brief = "--family", "blend", "--iterations", 10, "--chains", 2, "--hidden", 8, "--holdout", 0
+    models = {count: folder / f"{count}.joblib" for count in paths}
     train = "-m", "credband", "train", "--target", target, *brief
-    _, small, large = (run(*train, paths[count])[1] for count in (1000, 1000, 450_000))
-    table = 450_000 * 8 * len(header.split(",")) / 2**20
+    fits = [run(*train, paths[count], "--out", models[count]) for count in (1000, *paths)]
+    (_, small, _), (short, *_), (long, large, _) = fits[1:]
+    yield "All of a fit but its sampling, on those two", f"{short:.0f} and {long:.0f} s"
+    sizes = (f"{models[count].stat().st_size / 1e6:.1f}" for count in list(paths)[1:])
+    yield "Their files, as blends", f"{' and '.join(sizes)} MB"
+    table = 450_000 * 8 * protein.shape[1] / 2**20
     grown = f"{small:.0f} MB + {(large - small) / table:.1f} times the table's {table:.0f} MB"
     yield "Peak memory of `train` on 450,000 rows", grown
-    predict = "-m", "credband", "predict", out[1], "--out", folder / "answers.parquet"
-    _, few, many = (run(*predict, paths[count])[1] for count in paths)
-    yield "Peak memory of `predict` on 45,000 and 450,000 rows", f"{few:.0f} and {many:.0f} MB"
+    predict = "-m", "credband", "predict", models[1000], "--out", folder / "answers.parquet"
+    few, many = (run(*predict, paths[count]) for count in list(paths)[1:])
+    figures = f"{few[0]:.0f} and {many[0]:.0f} s, in {few[1]:.0f} and {many[1]:.0f} MB"
+    yield "`predict` on 45,000 and 450,000 rows", figures
+    limited = "-m", "credband", "train", PROTEIN, "--target", target, *out, "--time-limit"
+    yield "`train --time-limit 45` on protein", f"{run(*limited, 45)[0]:.0f} s"
 
     first_uses = {
         "train": ("train", CONCRETE, "--target", "strength", *out),
-        "predict": ("predict", PACKAGED, CONCRETE),
+        "predict": ("predict", out[1], CONCRETE),
     }
     for name, command in first_uses.items():
         cache = {"NUMBA_CACHE_DIR": str(folder / name)}

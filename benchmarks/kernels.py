@@ -124,8 +124,8 @@ def agess_iterations(problem: NetworkProblem) -> np.ndarray:
     )
 
 
-def prediction(table: pd.DataFrame) -> np.ndarray:
-    model = credband.train(table, target=table.columns[-1], holdout=0)
+def prediction(table: pd.DataFrame, family: str) -> np.ndarray:
+    model = credband.train(table, target=table.columns[-1], holdout=0, family=family)
     rows, rng = table[:500], np.random.default_rng(0)
     inputs = model._encoder.encode(rows).inputs.astype(float)
 
@@ -150,8 +150,12 @@ def lines() -> Iterator[dict[str, str]]:
         yield ratio_line(f"Density with gradient, {name}", "JAX jit, float32", *times, "µs")
     yield arithmetic_rate()
     yield ratio_line("An AGESS iteration, yacht study", "NumPy", *agess_iterations(study), "µs")
-    what = "A row with its 95% intervals, concrete"
-    yield ratio_line(what, "NumPy, Monte Carlo quantiles", *prediction(read("concrete")), "µs")
+    for family in "blend", "network":
+        what, times = (
+            f"A row with its 95% intervals, concrete's {family}",
+            prediction(read("concrete"), family),
+        )
+        yield ratio_line(what, "NumPy, Monte Carlo on the network", *times, "µs")
 
 
 if __name__ == "__main__":

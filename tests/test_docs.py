@@ -15,11 +15,14 @@ import pytest
 
 import credband
 from credband.cli import main
+from credband.decisions.optimising import UNMET
 from credband.inference import METHODS
+from credband.schemas import WARNING_CODES
 from credband.server import running
 from credband.server.catalogue import Catalogue, packaged_models
 from credband.server.settings import ServerSettings
 from credband.training import defaults, selection
+from tests import recipe_page
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -100,3 +103,15 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_reference_has_every_field_of_a_recipe():
+    assert recipe_page.PAGE.read_text("utf-8") == recipe_page.expected()
+
+
+def test_one_page_lists_every_warning():
+    listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs" / "warnings.md").read_text("utf-8"), re.M)
+    assert sorted(listed) == sorted([*WARNING_CODES, UNMET])
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "service").rglob("*.py"))
+    raised = re.findall(r'code(?:=|": |, message = )"(\w+)"', source)
+    assert set(raised) == set(WARNING_CODES)

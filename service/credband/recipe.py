@@ -97,7 +97,7 @@ class PriorSettings(Settings):
     rate: PositiveFloat = Field(
         default=2.0, description="Rate of the Gamma on a layer's precision."
     )
-    bias_std: PositiveFloat = 1.0
+    bias_std: PositiveFloat = Field(default=1.0, description="Standard deviation of the biases.")
     weight_std: PositiveFloat | None = Field(
         default=None,
         description="One fixed prior for the mean network's weights, with no hierarchy.",

@@ -42,13 +42,15 @@ COLLAPSED = 1e-12  # a bracket this narrow, in radians, can only be rounding err
 
 
 class AgessSettings(MethodSettings):
-    ellipse: Literal["student_t", "gaussian"] = "student_t"
-    degrees_of_freedom: PositiveFloat = 6.0
+    ellipse: Literal["student_t", "gaussian"] = Field(
+        default="student_t", description="The distribution that proposals are drawn from."
+    )
+    degrees_of_freedom: PositiveFloat = Field(default=6.0, description="Of a Student-t ellipse.")
     fixed_share: Share = Field(default=0.05, description="Share of steps with the initial ellipse.")
     sweep_share: Share = Field(
         default=0.05, description="Share of coordinate-by-coordinate sweeps."
     )
-    burn_in: Share = 0.5
+    burn_in: Share = Field(default=0.5, description="Share of each chain that is dropped.")
     warm_up: NonNegativeInt | None = Field(
         default=None,
         le=10**8,

@@ -40,7 +40,9 @@ class MclmcSettings(MethodSettings):
         default=200.0,
         description="Distance over which the direction is forgotten, in units of √weights.",
     )
-    burn_in: Share = 0.3
+    burn_in: Share = Field(
+        default=0.3, description="Share of each chain that tunes and is dropped."
+    )
 
 
 class MclmcPlan(NamedTuple):

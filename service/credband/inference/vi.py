@@ -21,12 +21,12 @@ from credband.recipe import ResolvedRecipe
 
 
 class ViSettings(MethodSettings):
-    learning_rate: PositiveFloat = 0.003
+    learning_rate: PositiveFloat = Field(default=0.003, description="Adam's first step size.")
     schedule: Literal["cosine", "step"] = Field(
         default="cosine", description="`step` multiplies the rate by `decay` halfway through."
     )
-    decay: PositiveFloat = 0.3
-    initial_std: PositiveFloat = 0.001
+    decay: PositiveFloat = Field(default=0.3, description="The factor of the `step` schedule.")
+    initial_std: PositiveFloat = Field(default=0.001, description="Each weight's first scale.")
     spread: PositiveFloat = Field(
         default=0.25,
         description="Share of the fitted scales that draws get. Learned noise has already "
