@@ -42,7 +42,7 @@ def test_training_reports_on_held_out_rows_and_names_stay_text(run, table):
     assert {SCRIPT, TEX} <= page.figures[f"Along {TEX}"]
     assert "Chance, on 40 rows" in page.figures["Calibration"]
     assert {"Ridge regression", "Plain network"} <= page.figures["Its predictive distribution"]
-    assert len(page.figures) >= 11
+    assert len(page.figures) >= 10
 
 
 def test_a_mixture_behind_a_log_gets_a_report_on_every_kind_of_column(run, shop):

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import credband
+from credband.errors import InputError
 from credband.server.running import serve_in_background
 from credband.server.settings import ServerSettings
 
@@ -120,3 +121,9 @@ def test_run_outs_give_a_long_and_uncertain_life(data):
     lower, median, upper = model.predict([[150]]).quantile([[0.025], [0.5], [0.975]])[:, 0]
     assert model.rows == 40 and median > 8064 and upper > 4 * lower
     assert not model.diagnostics["warnings"]
+
+
+def test_bounds_in_percent_are_refused_for_cells_that_are_read_as_fractions(table):
+    rows = table.assign(y=[f"{share:.1%}" for share in table.c])
+    with pytest.raises(InputError, match="0,1"):
+        credband.train(rows.drop(columns="c"), target="y", bounds="0,100")

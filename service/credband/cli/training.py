@@ -80,8 +80,9 @@ def train(
 
 def _save(model: "credband.Model", path: Path) -> None:
     model.save(path)
+    count = len(model.features)
     terminal.show(
-        f"Saved {path}: it predicts {model.target!r} from {len(model.features)} features, "
+        f"Saved {path}: it predicts {model.target!r} from {count} feature{'s' * (count > 1)}, "
         f"fitted on {model.rows:,} rows.",
         *choice_lines(model.describe()),
         *held_out_lines(model.scores),

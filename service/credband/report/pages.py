@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from credband.training.fitting import Check
 MOST_SLICES = 6
 MOST_LISTED = 15
+NOTICEABLE_NOISE = 0.05  # a smaller change in its log is not worth a chart
 SAMPLING_CODES = {"divergences", "still_climbing", "stuck_chain", "too_short"}
 MOST_EXPLAINED = 12
 Rows = Measured | Dataset
@@ -100,8 +101,9 @@ def write_training(saved: Model, checks: Sequence["Check"], table: Dataset, path
         else f"a fit on {first.model.rows:,} rows,"
     )
     origin = (
-        f"The scores and figures come from {fits} tested on the {len(first.held):,} that it never "
-        f"saw. The saved model was then fitted on all {saved.rows:,} with longer chains."
+        f"The scores and checks come from {fits} tested on the {len(first.held):,} that it never "
+        f"saw. The saved model was then fitted on all {saved.rows:,} with longer chains, "
+        "and the effects of the features are its own."
     )
     _write_model_page(saved, saved.scores or {}, evidence, origin, path)
 
@@ -163,13 +165,13 @@ def write_explanation(whole: Sensitivity, rows: pd.DataFrame | None, path: Path)
 def _write_model_page(
     saved: Model, scores: Mapping[str, Any], evidence: Evidence, origin: str, path: Path
 ) -> None:
-    effects = features.shuffle_effects(evidence.model, evidence.shown)
+    effects = features.shuffle_effects(saved, evidence.shown)
     shown = features.important_features(effects)[:MOST_SLICES]
     number = next((name for name in shown if name in axis_features(evidence.model)), None)
     sections = [
         Section("Do the intervals hold?", _check_panels(evidence, number)),
         Section("What drives the prediction?", _importance_panels(saved, effects)),
-        _slice_section(evidence, shown),
+        _slice_section(saved, evidence.shown, shown),
         Section("One row up close", _row_panels(evidence)),
     ]
     write_page(
@@ -225,10 +227,8 @@ def _importance_panels(model: Model, effects: pd.DataFrame) -> list[Panel]:
     noise = (
         "How far the noise level moves when one column is shuffled. 0.1 is about 10%, and 0.7 "
         "is a factor of two."
-        if effects["noise"].any()
-        else "This model's noise is the same for every row."
     )
-    return [
+    panels = [
         Panel(
             "Features that drive the mean",
             features.draw_effects(effects, "mean", model.target),
@@ -241,18 +241,17 @@ def _importance_panels(model: Model, effects: pd.DataFrame) -> list[Panel]:
             noise,
         ),
     ]
+    return panels if effects["noise"].max() > NOTICEABLE_NOISE else panels[:1]
 
 
-def _slice_section(evidence: Evidence, shown: list[str]) -> Section:
-    model, lead = evidence.model, "About one dot in twenty should lie outside the pale band."
+def _slice_section(model: Model, rows: Rows, shown: list[str]) -> Section:
+    lead = "A dot outside the pale band is a row that its own 95% interval missed."
     if model.features[1:]:
         lead = (
             f"The other features stay at these values: {slices.held_values(model, MOST_LISTED)}. "
             f"Each dot is a row, moved to those values with its own error. {lead}"
         )
-    panels = [
-        Panel(f"Along {name}", slices.plot_slice(model, evidence.shown, name), "") for name in shown
-    ]
+    panels = [Panel(f"Along {name}", slices.plot_slice(model, rows, name), "") for name in shown]
     return Section("What if one feature changes?", panels, lead)
 
 

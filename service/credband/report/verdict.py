@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from credband.evaluation.scores import errors, judge_coverage
 from credband.evaluation.slices import slices
@@ -18,6 +19,7 @@ NEGLIGIBLE = 0.025  # on many rows, a gap in coverage can be certain and still h
 NO_SKILL = 0.97  # of the error of guessing the average
 FEWEST_IN_PART = 10
 MUCH_LARGER = 1.5
+CHANCE = 0.05
 FLATTERING = 0.2  # share of rows trained on; tables often repeat a few of their rows
 Tone = Literal["good", "caution", "bad"]
 
@@ -50,6 +52,7 @@ def _reading(scores: Mapping[str, Any], codes: set[str], warned: bool) -> tuple[
     faults = {_fault(scores, level) for level in LEVELS}
     calibrate = "Correct it with credband calibrate, on rows that it has not seen."
     use = "Use it on rows like these, and check it again as new measurements arrive."
+    use = "Follow the advice below before you use it." if warned else use
     if scores.get("trained_rows", 0) > FLATTERING * scores["rows"]:
         headline = "These rows cannot test the model: it was trained on them."
         return "caution", headline, "Evaluate it on new rows."
@@ -73,24 +76,26 @@ def _reading(scores: Mapping[str, Any], codes: set[str], warned: bool) -> tuple[
         return "caution", "The error bars are on the safe side: wider than they need be.", use
     if warned:
         headline = "The error bars hold on these rows, but read the warnings."
-        return "caution", headline, "Follow the advice below before you use it."
+        return "caution", headline, use
     return "good", "The error bars hold on these rows.", use
 
 
 def _weakest(tested: Outcomes) -> str:
-    """The part of the rows with the largest errors, against the others."""
+    """The part of the rows with the largest errors, by a rank-sum test against the others."""
     squares = np.square(errors(tested.mean, Observations.of(tested.y, side=tested.side)))
     fewest = max(FEWEST_IN_PART, len(squares) / 10)
+    ranks = stats.zscore(stats.rankdata(squares)) if np.ptp(squares) else 0 * squares
     parts = [
-        (squares[at].mean() ** 0.5, np.delete(squares, at).mean() ** 0.5, name, str(value))
+        (ranks[at].sum() / (len(at) * (1 - len(at) / len(ranks))) ** 0.5, name, str(value), at)
         for name in tested.model.features
         for value, at in slices(tested.frame[name]).items()
         if fewest <= len(at) <= len(squares) - fewest and value is not None
     ]
     if not parts:
         return "There are too few rows to look for any."
-    inside, rest, name, value = max(parts)
-    if inside < MUCH_LARGER * rest:
+    score, name, value, at = max(parts, key=lambda part: part[0])
+    inside, rest = squares[at].mean() ** 0.5, np.delete(squares, at).mean() ** 0.5
+    if inside < MUCH_LARGER * rest or stats.norm.sf(score) > CHANCE / len(parts):
         return "No column marks out a large group of rows with much larger errors."
     return (
         f"The errors were largest where {name} is {value.removesuffix('.0')}: typically "

@@ -30,6 +30,7 @@ TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), "true")
 TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "0"), "false")
 PLAIN_NUMBERS = {float, int, NoneType}
 MOST_SHOWN = 5  # known labels, in the warning of a new one
+MOST_RARE_SHOWN = 30
 LONGEST_SHOWN = 60
 NO_ZONE = "It names no time zone, though training's dates did, and is taken as UTC. Add its offset."
 
@@ -107,6 +108,8 @@ class Column:
 
     def describe(self) -> dict[str, Any]:
         seen = {"labels": list(self.labels), "rare_labels": len(self.pooled)}
+        if self.pooled:
+            seen["rare_examples"] = list(self.pooled[:MOST_RARE_SHOWN])
         if self.kind in READERS:
             seen = {"min": self.spell(self.min), "max": self.spell(self.max)}
         if self.values:

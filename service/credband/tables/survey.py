@@ -112,6 +112,8 @@ def _target_notes(
     target: str, observed: Observations, recipe: Recipe, in_percent: bool
 ) -> Iterator[str]:
     y, side, weight = observed.values, observed.side, observed.weight.mean()
+    if in_percent and recipe.bounds and recipe.bounds[1] == 100:
+        raise InputError(f"In {target!r}, 96% is read as 0.96. So give its bounds as in 0,1.")
     if side.any():
         yield (
             f"{np.sum(side != 0):,} of the {len(y):,} targets are limits: the true value is lower "

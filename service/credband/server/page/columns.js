@@ -17,7 +17,8 @@ export function toColumn(feature, typical) {
 }
 
 function labels(feature, typical) {
-  return { labels: feature.labels, isOpen: feature.rare_labels > 0, start: typical, show: String };
+  const listed = [...feature.labels, ...(feature.rare_examples ?? [])];
+  return { labels: listed, isOpen: feature.rare_labels > 0, start: typical, show: String };
 }
 
 function truths(feature, typical) {

@@ -32,7 +32,8 @@ export function showDistribution({ mean, intervals: [{ level }], quantiles, exce
     const inside = Math.min(to, (1 + level) / 2) - Math.max(from, (1 - level) / 2);
     for (const [kind, chance] of Object.entries({ luck: to - from, doubt: inside })) {
       if (chance <= 0) continue;
-      const box = { x: left + bar * width, width: width - 1, y: y(chance) };
+      const least = chance > 0.001 && tallest > 0.25 ? 2 : 0; // beside a spike, a tail must show
+      const box = { x: left + bar * width, width: width - 1, y: Math.min(y(chance), bottom - least) };
       add("rect", { class: kind, ...box, height: bottom - box.y });
     }
   });
