@@ -217,7 +217,7 @@ class Recipe(Reading):
         default=None, description="A column by which the latest rows are the ones held out."
     )
     scale_target: bool = Field(default=True, description="Standardise the target before fitting.")
-    tame_tails: bool = Field(default=True, description="Draw in a feature's long tail by asinh.")
+    tame_tails: bool = Field(default=True, description="Apply asinh to heavy-tailed features.")
     prior: PriorSettings = PriorSettings()
     start: StartSettings = StartSettings()
     # Each method's file defines and checks its own settings.

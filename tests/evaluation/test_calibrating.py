@@ -119,3 +119,14 @@ def test_unusable_rows_are_refused(model, table):
     ]:
         with pytest.raises(InputError, match=reason):
             model.calibrate(given)
+
+
+def test_zeros_behind_a_log_known_errors_and_pasted_training_rows_are_refused(blend, shop, table):
+    with pytest.raises(InputError, match="beyond what the model can predict in 1"):
+        blend.calibrate(shop.assign(y=2 * shop.y * (shop.index > 0)))
+    brief = {"hidden": 2, "iterations": 10, "chains": 1, "holdout": 0}
+    pasted = credband.train(pd.concat([table] * 2), target="y", sigma="c", **brief)
+    with pytest.raises(InputError, match="known errors"):
+        pasted.calibrate(later(30))
+    with pytest.raises(InputError, match="trained on 5 of"):
+        pasted.calibrate(pd.concat([later(30), table[:5]]).drop(columns="c"))

@@ -40,6 +40,13 @@ def test_the_headline_follows_the_evidence(model, found, tone, words):
 
 
 def test_a_warning_from_training_is_never_hidden_by_good_scores(model):
-    warned = replace(model, diagnostics={"warnings": [{"code": "any", "message": "Run longer."}]})
+    warned = replace(
+        model, diagnostics={"warnings": [{"code": "too_short", "message": "Run longer."}]}
+    )
     verdict = judge(warned, scores(200, 0.5, 0.95))
     assert (verdict.tone, verdict.warnings) == ("caution", ["Run longer."])
+
+
+def test_new_rows_overrule_what_the_holdout_said_of_the_intervals(model):
+    warned = replace(model, diagnostics={"warnings": [{"code": "biased", "message": "Too low."}]})
+    assert judge(warned, scores(200, 0.5, 0.95)).tone == "good"

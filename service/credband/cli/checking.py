@@ -22,7 +22,6 @@ from credband.cli.flags import (
 from credband.cli.gates import enforce, gate_codes
 from credband.cli.terminal import choice_lines, held_out_lines, score_lines
 from credband.recipe import Reading, trace_name
-from credband.schemas import TRAINING_CODES
 from credband.support.progress import digits
 
 
@@ -43,6 +42,7 @@ def evaluate(
 ) -> None:
     """Score a model on a table that has the true values."""
     from credband.evaluation import evaluating
+    from credband.evaluation.findings import lasting_warnings
 
     codes = gate_codes(fail_on, () if against else ("worse", "schema_change"), "give --against")
     if report:
@@ -60,13 +60,12 @@ def evaluate(
 
         write_evaluation(fitted, found.measured, scores, report)
         terminal.tell(f"Wrote the report {report}.")
-    # These rows overrule what the holdout said of the intervals.
-    stored = fitted.diagnostics.get("warnings", [])
-    lasting = (each for each in stored if each["code"] in (*TRAINING_CODES, "no_gain"))
-    enforce(codes, chain(scores["warnings"], lasting, *found.row_warnings))
+    enforce(codes, chain(scores["warnings"], lasting_warnings(fitted), *found.row_warnings))
 
 
 def _show_evaluation(scores: Mapping[str, Any], table: Path, old: Path | None) -> None:
+    from credband.evaluation.evaluating import CLEARLY
+
     terminal.show(f"On {scores['rows']:,} rows of {table}:", *score_lines(scores))
     for name, parts in scores["by"].items():
         lines = [
@@ -83,13 +82,8 @@ def _show_evaluation(scores: Mapping[str, Any], table: Path, old: Path | None) -
         terminal.show_table((name, "rows", "RMSE", "bias", "in 95%", "above", "below"), lines)
     if gap := scores["against"]:
         change, error = gap["crps_difference"], gap["standard_error"]
-        verdict = (
-            "no clear difference"
-            if abs(change) <= 2 * error
-            else "better"
-            if change < 0
-            else "worse"
-        )
+        way = "better" if change < 0 else "worse"
+        verdict = way if abs(change) > CLEARLY * error else "no clear difference"
         terminal.show(
             "",
             f"Against {old}, the CRPS changes by {digits(change)} ± {digits(error, 2)}: {verdict}.",

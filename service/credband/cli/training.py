@@ -23,7 +23,7 @@ from credband.cli.gates import enforce, gate_codes
 from credband.cli.terminal import choice_lines, held_out_lines
 from credband.errors import InputError, ModelFileError
 from credband.recipe import MethodName, Recipe
-from credband.schemas import HOLDOUT_CODES, ModelWarning
+from credband.schemas import HOLDOUT_CODES, TRAINING_CODES, WARNING_CODES, ModelWarning
 from credband.support.progress import ShownProgress, digits
 
 START_UP_SECONDS = 0.8  # of Python, before a command runs and after it
@@ -54,7 +54,8 @@ def train(
     from credband.training.fitting import parent_of, run_training
 
     jobs, fitted, warnings = _jobs(table, out, recipe, report, flags), [], []
-    gate_codes(fail_on, ["worse"], "`credband evaluate --against` compares two models")
+    elsewhere = set(WARNING_CODES) - {*TRAINING_CODES, *HOLDOUT_CODES, "schema_change"}
+    gate_codes(fail_on, elsewhere, "only `credband evaluate` raises it")
     codes = gate_codes(fail_on, () if jobs[0][0].holdout else HOLDOUT_CODES, "the holdout is 0")
     with connect(scheduler), rereadable(table) as source:
         for at, (asked, path, page) in enumerate(jobs):

@@ -143,8 +143,8 @@ def _require_usable(model: Model, measured: Measured, digests: np.ndarray) -> No
             f"Too few rows: the table has {len(frame)}, and calibrating needs {FEWEST_ROWS}."
         )
     # In a table of few distinct values, new rows equal old ones about as often as the old did.
-    known = trained_digests(model)
-    usual = 1 - len(known) / model.rows if len(known) < KEPT else 0.0
+    known, counted = trained_digests(model), model.rows - model.diagnostics.get("copies", 0)
+    usual = 1 - len(known) / counted if len(known) < KEPT else 0.0
     if (trained := np.isin(digests, known)).mean() > min(3 * usual, 0.9):
         raise InputError(
             f"The model was trained on {places(trained)}. Its errors there are too small to "
@@ -155,8 +155,14 @@ def _require_usable(model: Model, measured: Measured, digests: np.ndarray) -> No
             f"The target is only a limit in {places(observed.side != 0)}. Calibrating needs exact "
             "values, and leaving the limits out would bias it. Train again with these rows."
         )
+    if observed.sigma.any():
+        raise InputError(
+            "These rows have known errors, which calibrating would take for noise. Train again "
+            "with them. Or leave out their column, to get intervals for such measurements."
+        )
     transform = families_of(model).original.transform
-    if (beyond := (observed.values < transform.least) | (observed.values > transform.most)).any():
+    beyond = (observed.values < transform.least) | (observed.values > transform.most)
+    if (beyond := beyond | transform.log & (observed.values + transform.offset <= 0)).any():
         raise InputError(
             f"The target is beyond what the model can predict in {places(beyond)}. Correct it, or "
             "train again with these rows."

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr, ndtri, stdtr
+from scipy.special import bdtr, stdtr
 
-from credband.evaluation.scores import JUDGED, RowScores
+from credband.evaluation.scores import JUDGED, RowScores, residuals
 from credband.evaluation.slices import slices
 from credband.model.fitted import Model, batch_column
 from credband.model.records import HeldOutScores
-from credband.schemas import LEVELS, ModelWarning
+from credband.schemas import LEVELS, TRAINING_CODES, ModelWarning
 from credband.support.progress import digits
 
 CHANCE = 0.01
@@ -19,7 +19,7 @@ MATERIALLY_LOW = {0.95: 0.9, 0.5: 0.4}  # the coverage, at each level, below whi
 MATERIAL_BIAS = 0.35  # in the predictions' standard deviations
 POOR_SLICE = 0.8  # the coverage of its 95% intervals
 FEWEST_IN_SLICE = 5
-FARTHEST_TAIL = 1e-6
+FEW_BATCHES = 5
 
 
 def holdout_warnings(
@@ -31,6 +31,12 @@ def holdout_warnings(
     )
     yield from score_warnings(model, frame, rows, model.features, advice)
     yield from no_gain(scores)
+
+
+def lasting_warnings(model: Model) -> list[ModelWarning]:
+    """Those of training that new rows do not overrule, as they do its holdout's coverage."""
+    stored = model.diagnostics.get("warnings", [])
+    return [each for each in stored if each["code"] in (*TRAINING_CODES, "no_gain")]
 
 
 def no_gain(scores: Mapping[str, Any]) -> Iterator[ModelWarning]:
@@ -60,6 +66,8 @@ def score_warnings(
         )
     if fact := low_coverage(rows.summary()):
         cause = ". Correct the bias first." if way else f", so they are too narrow. {advice}"
+        if not way and count < min(FEW_BATCHES, rows.effective_rows):
+            cause = f". They are from {count} batch(es), whose rows err together, so check more."
         yield ModelWarning(code="low_coverage", message=fact + cause)
     yield from _worst_slice(frame, rows, columns, count / len(frame))
 
@@ -75,7 +83,7 @@ def low_coverage(scores: Mapping[str, Any]) -> str | None:
 
 def _bias(rows: RowScores, count: int) -> str | None:
     """Student's test on the normal scores of the ranks, which no skew or outlier can sway."""
-    z = ndtri(rows.rank.clip(FARTHEST_TAIL, 1 - FARTHEST_TAIL))
+    z = residuals(rows.rank)
     mean = rows.average(z)
     std = max(rows.average(np.square(z - mean)) ** 0.5, 0.5)
     chance = 2 * stdtr(count - 1, -abs(mean) / std * (count - 1) ** 0.5) if count > 1 else 1.0

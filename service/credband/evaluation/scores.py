@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
-from scipy.special import bdtr, ndtr
+from scipy.special import bdtr, ndtr, ndtri
 
 from credband.model.prediction import (
     Prediction,
@@ -23,6 +23,7 @@ from credband.schemas import LEVELS
 JUDGED = LEVELS.index(0.95)  # the level at which misses are counted
 SCORED_ROWS = 2048  # at a time: the CRPS takes a hundred points a row
 IMPOSSIBLE = -100.0
+FARTHEST_TAIL = 1e-6  # a float32 CDF resolves little more next to 1
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(4)
 _KNOTS = ndtr(np.sinh(np.linspace(-2.4, 2.4, 25)))[:, None]  # tails beyond add nothing to the CRPS
 
@@ -128,6 +129,11 @@ def ranks(prediction: Prediction, observed: Observations) -> np.ndarray:
     ends = np.sort(cdf_range(prediction, observed), 0)
     # With one seed, the first row of every request would get the same share of its range.
     return np.random.default_rng(crc32(ends.tobytes())).uniform(*ends)
+
+
+def residuals(ranks: np.ndarray) -> np.ndarray:
+    """Standard normal under a sound model, whatever the shape of its predictions."""
+    return ndtri(ranks.clip(FARTHEST_TAIL, 1 - FARTHEST_TAIL))
 
 
 def coverage_band(level: float, rows: int) -> np.ndarray:

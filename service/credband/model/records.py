@@ -101,6 +101,8 @@ class Diagnostics(TypedDict):
     divergences: NotRequired[int]
     warnings: list[ModelWarning]
     set_aside: NotRequired[dict[str, str]]
+    copies: NotRequired[int]
+    """Of the model's rows, those that repeat another and did not count."""
     batches: NotRequired[BatchScatter]
 
 

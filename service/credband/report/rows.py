@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from credband.errors import InputError
-from credband.evaluation.scores import ranks
+from credband.evaluation.scores import ranks, residuals
 from credband.model.fitted import Model, asked_recipe
 from credband.model.prediction import as_measured
 from credband.model.reading import read_measured
@@ -18,7 +17,6 @@ from credband.tables.parsing import Measured
 from credband.training.dataset import Dataset, open_dataset
 
 MOST_POINTS = 800
-FARTHEST_TAIL = 1e-6  # a float32 CDF resolves little more next to 1
 
 
 def measured(model: Model, table: Any) -> Measured | Dataset:
@@ -49,8 +47,7 @@ class Outcomes(NamedTuple):
 
     @property
     def residuals(self) -> np.ndarray:
-        """Standard normal under a sound model, whatever the shape of its predictions."""
-        return ndtri(self.cdf.clip(FARTHEST_TAIL, 1 - FARTHEST_TAIL))
+        return residuals(self.cdf)
 
 
 def outcomes(tests: Sequence[tuple[Model, Any]], most: int) -> Outcomes:

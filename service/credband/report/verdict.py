@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from scipy import stats
 
+from credband.evaluation.findings import lasting_warnings
 from credband.evaluation.scores import errors, judge_coverage
 from credband.evaluation.slices import slices
 from credband.model.fitted import Model
@@ -34,8 +35,8 @@ class Verdict(NamedTuple):
 
 def judge(model: Model, scores: Mapping[str, Any], tested: Outcomes | None = None) -> Verdict:
     """`scores` are those of `model.evaluate`, or the model's own from its holdout."""
-    stored = model.diagnostics.get("warnings", [])
-    current = scores.get("warnings", stored)
+    current = scores.get("warnings", model.diagnostics.get("warnings", []))
+    stored = lasting_warnings(model)
     warnings = list(dict.fromkeys(warning["message"] for warning in [*current, *stored]))
     tone, headline, advice = _reading(scores, {each["code"] for each in current}, bool(warnings))
     findings = {

@@ -90,6 +90,7 @@ def _measure_rate(asked: Recipe, data: Dataset, inputs: int) -> float:
     rows, full = data.sample(TIMED_ROWS), defaults.resolve(asked, len(data), inputs)
     rows = rows if np.ptp(rows.observed.values) else data
     brief = TRIAL | full.model_dump(include={"hidden", "noise_hidden"}) | {"draws": None}
+    brief["transform"] = "none"
     brief["likelihood"] = "mixture" if len(data) >= defaults.MANY_ROWS else "student_t"
     work = (len(rows) + STEP_IN_ROWS) * defaults.weights(full, inputs)
     problem = set_up(rows, asked, **brief | {"iterations": 10 + int(TIMED_WORK / work)}).problem

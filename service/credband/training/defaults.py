@@ -47,7 +47,7 @@ def resolve(
     iterations = asked.iterations or max(
         int(share * effort * method.iterations(gradients)), FEWEST_ITERATIONS
     )
-    draws = _draws(asked, chains, iterations)
+    draws = _draws(asked, chains, iterations, shortened=share < 1)
 
     advice = "Give narrower --hidden layers, or --drop columns, or try the default --method mclmc."
     require_at_most(size, method.most_weights, f"parameters for {asked.method.upper()}", advice)
@@ -79,13 +79,6 @@ def weights(recipe: Recipe, inputs: int) -> int:
     return sum((a + 1) * b for widths in networks for a, b in pairwise((inputs, *widths, 1)))
 
 
-def core_seconds(recipe: ResolvedRecipe, rows: int, inputs: int) -> float:
-    """A rough cost of sampling, good to a factor of three."""
-    size = weights(recipe, inputs)
-    gradients = recipe.chains * METHODS[recipe.method].cost(recipe, rows, size)
-    return gradients * rows * size / WORK_A_SECOND
-
-
 def burn_in(recipe: Recipe) -> float:
     """The share of each chain that is discarded."""
     variational = METHODS[recipe.method].variational
@@ -96,13 +89,13 @@ def _for(rows: int, by_rows: Mapping[int, Any]) -> Any:
     return by_rows[max(fewest for fewest in by_rows if fewest <= rows)]
 
 
-def _draws(recipe: Recipe, chains: int, iterations: int) -> int:
+def _draws(recipe: Recipe, chains: int, iterations: int, shortened: bool) -> int:
     """As many from each chain, so a count that they do not divide is rounded up."""
     each = -(-(recipe.draws or DRAWS) // chains)
     if METHODS[recipe.method].variational:
         return each * chains
     available = iterations - int(burn_in(recipe) * iterations)
-    if recipe.draws and each > available:
+    if recipe.draws and each > available and (recipe.iterations or not shortened):
         raise InputError(
             f"{chains} chains of {iterations} iterations leave {available * chains} draws after "
             f"burn-in, not {recipe.draws}. Ask for fewer draws or more iterations."

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from credband.errors import InputError
@@ -34,7 +33,7 @@ from credband.tables.reading import held_open, name_of
 from credband.training import defaults
 from credband.training.baselines import ridge
 from credband.training.blending import Weighing, weigh
-from credband.training.budget import Budget, open_budget
+from credband.training.budget import Budget, open_budget, sampling_work
 from credband.training.chains import run_chains
 from credband.training.dataset import MOST_BATCHES, Dataset, open_dataset
 from credband.training.diagnostics import batch_scatter, diagnose, diagnose_process, shorten
@@ -236,6 +235,7 @@ def carry_out(
         if weight == 1:  # the network has no say
             diagnostics["warnings"] = []
     diagnostics["set_aside"] = data.survey.aside
+    diagnostics["copies"] = setup.rows - len(data)
     families = Families(network, process, weight)
     if encoder.batch:
         diagnostics["batches"] = batch_scatter(families.posterior, encoder, data)
@@ -244,10 +244,9 @@ def carry_out(
 
 def _with_lengths_fixed(setup: Setup) -> Setup:
     """What the clock chose becomes part of what was asked, so that the fit can be repeated."""
-    names = {"chains", "iterations", setup.recipe.method}
-    return setup._replace(
-        asked=setup.asked.model_copy(update=setup.recipe.model_dump(include=names))
-    )
+    names = {"chains", "iterations", setup.recipe.method, *["draws"] * bool(setup.asked.draws)}
+    fixed = setup.recipe.model_dump(include=names) | {"time_limit": None}
+    return setup._replace(asked=setup.asked.model_copy(update=fixed))
 
 
 def _unheard(done: float) -> None:
@@ -273,7 +272,7 @@ def introduce(
 def cost_notes(asked: Recipe, rows: int, inputs: int) -> Iterator[str]:
     """Said before a run starts, while it is cheap to change one's mind."""
     recipe, fits = defaults.resolve(asked, rows, inputs), 1 + CHECK_LENGTH * bool(asked.holdout)
-    seconds = fits * defaults.core_seconds(recipe, rows, inputs) / min(cpu_count(), recipe.chains)
+    seconds = fits * (recipe.family != "gp") * sampling_work(recipe, rows, inputs) / Budget().rate
     if seconds > LONG_RUN_SECONDS and not asked.time_limit:
         yield (
             f"This run will take roughly {seconds / 3600:.1f} hours. To finish sooner, stop with "
