@@ -62,7 +62,7 @@ def test_a_space_of_one_row_gives_that_row(process):
     ("asked", "cause"),
     [
         ({}, "one of --maximise"),
-        ({"maximise": "kind"}, "a label is none"),
+        ({"maximise": "kind"}, "a number is needed"),
         ({"maximise": "3"}, "names no target"),
         ({"match": "y"}, "strength=40"),
         ({"maximise": "y", "require": "a > 1"}, "Features go in --where"),

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import credband
+from credband.tables.clusters import fit_clusters
 
 BRIEF = {"hidden": 2, "iterations": 20, "chains": 1, "holdout": 0}
 
@@ -42,3 +43,14 @@ def test_the_example_row_keeps_a_date_in_step_with_its_month_and_its_weekday():
     day = pd.Timestamp(row["day"])
     assert (row["month"], row["weekday"]) == (day.month, day.day_name())
     assert model.predict([row]).warnings == [[]]
+
+
+def test_a_search_keeps_closer_to_the_rows_where_they_lie_closer_together():
+    rng = np.random.default_rng(0)
+    size = rng.uniform(0.02, 1, 2000)
+    inputs = np.column_stack([size, size * (1 + 0.3 * rng.normal(size=2000))])
+    inputs = ((inputs - 0.5) / 0.3).astype(np.float32)
+    clusters = fit_clusters(inputs[:1000], np.arange(2))
+    off = (np.array([[0.05, 0.14], [0.8, 0.89]]) - 0.5) / 0.3
+    assert (clusters.distances(off) > 1).tolist() == [True, False]
+    assert np.mean(clusters.distances(inputs[1000:]) > 1) < 0.05

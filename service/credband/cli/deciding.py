@@ -206,7 +206,12 @@ def suggest(
     fitted = credband.load(model)
     options = _space([fitted], vary, fix, where) | choices_from(flags)
     options |= {"pending": pending, "seed": seed, "prefix": prefix}
-    _write(credband.suggest(fitted, candidates, count, goal, **options), out)
+    _write(rows := credband.suggest(fitted, candidates, count, goal, **options), out)
+    if candidates is None and rows.iloc[:, -1].str.contains("unusual_combination").any():
+        terminal.tell(
+            "Warning: some of these rows are unlike any of training. If your columns cannot be "
+            "set freely, they may be impossible: give a table of candidates, or --where."
+        )
 
 
 def _space(models: "list[credband.Model]", vary: Vary, fix: Fix, where: Where) -> dict[str, Any]:

@@ -250,5 +250,7 @@ def _parse(text: str, space: Space, models: Mapping[str, Model]) -> Iterable[Req
 def _of_numbers(term: Term, space: Space, text: str) -> Term:
     labels = {column.name for column in space.columns if column.kind not in READERS}
     if term.text is not None or term.names & labels:
-        raise InputError(f"{text!r:.200} needs numbers, and a label is none.")
+        raise InputError(
+            f"{text!r:.200} has a label where a number is needed. Set a label with --fix."
+        )
     return term

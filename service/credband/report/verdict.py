@@ -73,6 +73,12 @@ def _reading(scores: Mapping[str, Any], codes: set[str], warned: bool) -> tuple[
         return "caution", headline, "Read nothing into the effects below. Add columns that matter."
     if "too narrow" in faults:
         return "caution", "The error bars may be somewhat too narrow.", calibrate
+    if "too wide" in faults and scores["coverage"]["0.95"] < 0.95:
+        return (
+            "caution",
+            "The 95% error bars hold, but the 50% ones are wider than they need be.",
+            use,
+        )
     if "too wide" in faults:
         return "caution", "The error bars are on the safe side: wider than they need be.", use
     if warned:

@@ -15,6 +15,10 @@ from credband.tables.notation import LIMIT
 def score_outcomes(model: Model, rows: list[Any]) -> Evaluation:
     """An array has the features in their order, and then the target."""
     names, recipe = [*model.features, model.target], resolved_recipe(model)
+    for index, row in enumerate(rows):
+        if isinstance(row, dict) and model.target not in row and not cells.match(names[-1:], row):
+            message = f"Row {index + 1} has no {model.target!r}. An outcome needs its true value."
+            raise cells.MissingColumnError(message, ("rows", index, model.target))
     lines = cells.lines(rows, names)
     encoder_of(model).values([line[:-1] for line in lines])  # as strictly as for a prediction
     for index, (*_, truth) in enumerate(lines):

@@ -18,6 +18,7 @@ FEWEST_MEMBERS = 3
 THINNEST = 0.01  # of an input's variance: no direction counts as having less
 FOLDS = 5
 REACH = 1.25  # times the distance that 99% of held-out rows stay within
+WITHIN_RADIUS = 0.97  # the share of a centre's rows, were they normal
 UNUSUAL = RowWarning(
     code="unusual_combination",
     column=None,
@@ -31,15 +32,17 @@ class Clusters(NamedTuple):
     inputs: np.ndarray
     whitening: np.ndarray
     centres: np.ndarray  # a column for each
+    radii: np.ndarray
+    """Of each centre's own rows, or what 99% of held-out rows stayed within if that is less."""
 
     def far_rows(self, inputs: np.ndarray) -> list[int]:
         """A row with a missing number is never far."""
         rows = np.empty(len(inputs), np.int64)
-        return rows[: _find_far(*self, inputs, np.empty(self.centres.shape[1]), rows)].tolist()
+        return rows[: _find_far(*self[:3], inputs, np.empty(self.centres.shape[1]), rows)].tolist()
 
     def distances(self, inputs: np.ndarray) -> np.ndarray:
-        """To the nearest centre, as a multiple of what 99% of held-out rows stayed within."""
-        return REACH * np.sqrt(self._squares(inputs).min(1))
+        """To the nearest centre, in its radius. A search needs this stricter test of its rows."""
+        return (np.sqrt(self._squares(inputs)) / self.radii).min(1)
 
     def largest(self, inputs: np.ndarray) -> np.ndarray:
         """Which rows belong to the cluster that has most of them."""
@@ -53,11 +56,14 @@ class Clusters(NamedTuple):
     def from_plain(cls, plain: dict[str, Any], inputs: int) -> "Clusters":
         """The kernel checks no bounds, so the sizes are checked here."""
         chosen = np.array(plain["inputs"], int)
-        whitening, centres = (np.array(plain[name], float, order="C") for name in cls._fields[1:])
+        whitening, centres, radii = (
+            np.array(plain[name], float, order="C") for name in cls._fields[1:]
+        )
         square = whitening.shape == chosen.shape * 2 == centres.shape[:1] * 2
-        if not (square and centres.ndim == 2 and np.isin(chosen, range(inputs)).all()):
+        each = radii.shape == centres.shape[1:] and (radii > 0).all()
+        if not (square and each and centres.ndim == 2 and np.isin(chosen, range(inputs)).all()):
             raise ValueError("its clusters do not fit its inputs")
-        return cls(chosen, whitening, centres)
+        return cls(chosen, whitening, centres, radii)
 
 
 @kernel
@@ -89,6 +95,8 @@ def _find_far(
 
 def fit_clusters(inputs: np.ndarray, chosen: np.ndarray) -> Clusters | None:
     """Rows that repeat a setting count once, or a held-out replicate would always seem near."""
+    from scipy.special import chdtri  # serving has no need of SciPy
+
     rng, numbers = np.random.default_rng(0), inputs[:, chosen].astype(float)
     numbers = rng.permutation(np.unique(numbers[~np.isnan(numbers).any(1)], axis=0))
     if len(numbers) < FEWEST_ROWS or not 0 < len(chosen) <= MOST_NUMBERS:
@@ -99,9 +107,12 @@ def fit_clusters(inputs: np.ndarray, chosen: np.ndarray) -> Clusters | None:
         held.append(_squares(numbers[fold == number] @ whitening.T, centres).min(1))
     reach = REACH * np.sqrt(np.quantile(np.concatenate(held), 0.99, method="higher"))
     whitening, centres = _summarise(numbers)
-    return Clusters(
-        chosen, np.ascontiguousarray(whitening / reach), np.ascontiguousarray(centres.T / reach)
-    )
+    squares = _squares(numbers @ whitening.T, centres) / reach**2
+    own = squares == squares.min(1, keepdims=True)
+    stretch = chdtri(len(chosen), 1 - WITHIN_RADIUS) / len(chosen)
+    radii = np.sqrt(stretch * (own * squares).sum(0) / np.maximum(own.sum(0) - 2, 1))
+    whitening, centres = (np.ascontiguousarray(each / reach) for each in (whitening, centres.T))
+    return Clusters(chosen, whitening, centres, radii.clip(1e-3, 1 / REACH))
 
 
 def _summarise(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

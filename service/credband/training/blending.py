@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from credband.evaluation.scores import crps, log_score
 from credband.gp.fitting import fit_process
+from credband.gp.posterior import ProcessPosterior
 from credband.model.families import WEIGHTS, Families
 from credband.model.fitted import Model
 from credband.model.prediction import as_measured
@@ -19,7 +20,7 @@ from credband.support.progress import Report, within
 from credband.training.chains import run_chains
 from credband.training.dataset import Dataset
 from credband.training.defaults import MANY_ROWS
-from credband.training.selection import FEWEST_ROWS, MOST_FITTED, MOST_HELD, TRIAL
+from credband.training.selection import FEWEST_ROWS, LONGER_TRIAL, MOST_FITTED, MOST_HELD, TRIAL
 from credband.training.setup import set_up
 
 ENOUGH_HELD = 450
@@ -27,6 +28,7 @@ LONG_TABLES_TRIAL = 2400
 NLL_SHARE = 0.5  # beside the relative CRPS, which alone cares too little for the shape
 HEAD_START = 3.0  # for the process, in rows' worth of score: a few rows cannot rank the two
 TRIAL_DISCOUNT = 0.75  # the final network is better than its trial, and the final process is not
+PRECISE = 0.04  # a CRPS, over the target's spread, at which a short trial sells a network short
 CONTRADICTED = 0.02
 
 
@@ -44,18 +46,32 @@ def weigh(data: Dataset, asked: Recipe, chosen: Mapping[str, Any], report: Repor
     if not folds:
         return Weighing(0.5, None)
     folds = folds[: math.ceil(ENOUGH_HELD / len(folds[0][1]))]
-    trial = {**chosen, **weighing_trial(len(data))}
-    setups = [set_up(data.subset(kept).sample(MOST_FITTED), asked, **trial) for kept, _ in folds]
-    runs, scores = run_chains([setup.problem for setup in setups], within(report, 0, 0.5)), []
-    for at, (setup, run, (_, held)) in enumerate(zip(setups, runs, folds, strict=True)):
-        part = within(report, 0.5 + 0.5 * at / len(folds), 0.5 + 0.5 * (at + 1) / len(folds))
-        with threadpool_limits(1):
-            process, _ = fit_process(setup.process, rng, report=part, rough=True)
-        network = setup.posterior([chain.draws for chain in run])
-        parts = Families(network), Families(network, process, 0.5), Families(None, process, 1)
-        models = [setup.model(families) for families in parts]
-        scores.append(_scores(models, data.subset(held).sample(MOST_HELD)))
-    weight = best_weight(*np.hstack(scores))
+    tests = [data.subset(held).sample(MOST_HELD) for _, held in folds]
+    processes: list[ProcessPosterior] = []
+
+    def attempt(trial: Mapping[str, Any], report: Report) -> tuple[np.ndarray, list[Model]]:
+        """The scores on all folds, and the last fold's network, even blend and process."""
+        fitted = (data.subset(kept).sample(MOST_FITTED) for kept, _ in folds)
+        setups, scores = [set_up(rows, asked, **chosen, **trial) for rows in fitted], []
+        runs = run_chains([setup.problem for setup in setups], within(report, 0, 0.5))
+        for at, (setup, run, test) in enumerate(zip(setups, runs, tests, strict=True)):
+            if at == len(processes):
+                part = within(
+                    report, 0.5 + 0.5 * at / len(folds), 0.5 + 0.5 * (at + 1) / len(folds)
+                )
+                with threadpool_limits(1):
+                    processes.append(fit_process(setup.process, rng, report=part, rough=True)[0])
+            network, process = setup.posterior([chain.draws for chain in run]), processes[at]
+            parts = Families(network), Families(network, process, 0.5), Families(None, process, 1)
+            models = [setup.model(families) for families in parts]
+            scores.append(_scores(models, test))
+        return np.hstack(scores), models
+
+    scores, models = attempt(trial := weighing_trial(len(data)), report)
+    is_precise = scores[0].mean() < PRECISE * data.observed.values.std()
+    if is_precise and FEWEST_ROWS <= len(data) < MANY_ROWS and best_weight(*scores):
+        scores, models = attempt(trial | {"iterations": LONGER_TRIAL}, lambda _: report(1))
+    weight = best_weight(*scores)
     if len(data) < FEWEST_ROWS:
         network_errs = (
             data.observed.plain and not asked.group and _overstates_noise(models[0], data)
@@ -64,7 +80,7 @@ def weigh(data: Dataset, asked: Recipe, chosen: Mapping[str, Any], report: Repor
             weight = 1.0
     elif weight < 1 and len(data) < 2 * MOST_FITTED:  # or the final process has far more rows too
         weight = WEIGHTS[np.abs(WEIGHTS - TRIAL_DISCOUNT * weight).argmin()]
-    return Weighing(float(weight), process.draws[0, 0])
+    return Weighing(float(weight), processes[-1].draws[0, 0])
 
 
 def weighing_trial(rows: int) -> dict[str, Any]:

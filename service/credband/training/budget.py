@@ -70,6 +70,7 @@ def open_budget(
             return budget, recipe
     spent = time.monotonic() - started
     less = ", or leave out --iterations" if asked.iterations else ", or --holdout 0" * bool(checks)
+    less *= budget.left > 0
     raise InputError(
         f"A time limit of {asked.time_limit:g} s cannot be met. Starting up and reading the table "
         f"took {rough(spent)} s, and the shortest fit takes about {rough(needed)} s more. Give a "
