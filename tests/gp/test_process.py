@@ -135,7 +135,7 @@ def test_agess_finds_the_posterior_that_importance_sampling_does():
     weight = special.softmax(logs)
     mean = weight @ proposed
     spread = np.sqrt(weight @ np.square(proposed - mean))
-    best = fitting.optimise(evidence, rng, None, lambda done: None).draws[0]
+    best = fitting.optimise(evidence, rng, None, 8, lambda done: None).draws[0]
     draws = np.vstack([fitting.sample_parameters(evidence, best, rng).draws for _ in range(16)])
     np.testing.assert_allclose((draws.mean(0) - mean) / spread, 0, atol=0.3)
     np.testing.assert_allclose(draws.std(0) / spread, 1, atol=0.3)
