@@ -293,5 +293,6 @@ def _fitted(
                 else f"It holds only words. If a second table or a footnote starts there, give "
                 f"--skip {number}- to stop above it. --skip {number} leaves out just that one."
             )
-            cause = f"The table has {width} columns, but {unit} {number} has {len(cells)} cells."
+            held = f"{len(cells)} cell{'s' * (len(cells) != 1)}"
+            cause = f"The table has {width} columns, but {unit} {number} has {held}."
             reject((number, cells), f"{cause} {advice}")
