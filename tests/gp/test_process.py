@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -113,6 +115,19 @@ def test_a_prediction_is_the_mixture_over_the_parameters_draws():
     np.testing.assert_allclose(prediction.model_std**2, latent.mean(0) + means.var(0), rtol=0.1)
     below = stats.norm.cdf(prediction.quantile(0.9), means, np.sqrt(latent + noise)).mean(0)
     np.testing.assert_allclose(below, 0.9, atol=1e-4)
+
+
+@pytest.mark.parametrize("log_spread", [0.1, 2, 5, 20])
+def test_behind_a_log_a_light_wide_part_of_the_errors_cannot_rule_the_mean(log_spread):
+    transform, errors = Transform(0.0, log_spread, True), [[0.9, -0.1, 0.4], [0.1, 0.9, 2.8]]
+    process = replace(fitted(60), transform=transform, errors=np.array(errors))
+    new = made_up(50, 3, 2, seed=1)[0]
+    largest = transform.inverse(process.centre + process.spread * process.targets.max())
+    marginal = process.predictive(new).marginal
+    log_root_mean_square = log_spread * marginal.location + (log_spread / marginal.sharpness) ** 2
+    assert log_root_mean_square.max() < np.log(10.01 * largest)
+    widths = 1 / marginal.sharpness.reshape(len(new), 2, -1)
+    assert np.allclose(widths[:, 1] / widths[:, 0], 7) == (log_spread == 0.1)
 
 
 @pytest.mark.parametrize("most_solved", [1500, 0])

@@ -196,7 +196,8 @@ def _fill(
             whole = math.hypot(latent, noise)
             reach = math.sqrt(square) * latent
             for k in range(len(errors)):
-                weight, location, scale = errors[k, 0], errors[k, 1], errors[k, 2]
+                kept = _narrowing(mean, whole * errors[k, 1], whole * errors[k, 2], scaling)
+                weight, location, scale = errors[k, 0], kept * errors[k, 1], kept * errors[k, 2]
                 at, middle = k * VARIANTS + variant, mean + whole * location
                 _put(marginal, row, at, weight / VARIANTS, middle, 1 / (whole * scale))
                 middle, sharpness = mean + noise * location, 1 / (noise * scale)
@@ -215,6 +216,17 @@ def _moments(kriged: np.ndarray, scaling: Scaling, square: float) -> tuple[float
     )
     ceiling = highest - log_spread * square * (latent * latent + noise * noise)
     return min(max(centre + spread * kriged[MEAN], -LARGEST), ceiling), latent, noise
+
+
+@inline
+def _narrowing(mean: float, location: float, scale: float, scaling: Scaling) -> float:
+    """The factor that keeps one part of the errors within the bound on its root mean square."""
+    log = scaling.log_spread
+    room = max(log * (scaling.highest - mean), LOG_HEADROOM / 2)
+    linear, quadratic = log * location, (log * scale) ** 2
+    if linear + quadratic <= room:
+        return 1.0
+    return 2 * room / (linear + math.sqrt(linear**2 + 4 * quadratic * room))
 
 
 @inline
