@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -115,6 +117,19 @@ def test_a_prediction_is_the_mixture_over_the_parameters_draws():
     np.testing.assert_allclose(below, 0.9, atol=1e-4)
 
 
+@pytest.mark.parametrize("log_spread", [0.1, 2, 5, 20])
+def test_behind_a_log_a_light_wide_part_of_the_errors_cannot_rule_the_mean(log_spread):
+    transform, errors = Transform(0.0, log_spread, True), [[0.9, -0.1, 0.4], [0.1, 0.9, 2.8]]
+    process = replace(fitted(60), transform=transform, errors=np.array(errors))
+    new = made_up(50, 3, 2, seed=1)[0]
+    largest = transform.inverse(process.centre + process.spread * process.targets.max())
+    marginal = process.predictive(new).marginal
+    log_root_mean_square = log_spread * marginal.location + (log_spread / marginal.sharpness) ** 2
+    assert log_root_mean_square.max() < np.log(10.01 * largest)
+    widths = 1 / marginal.sharpness.reshape(len(new), 2, -1)
+    assert np.allclose(widths[:, 1] / widths[:, 0], 7) == (log_spread == 0.1)
+
+
 @pytest.mark.parametrize("most_solved", [1500, 0])
 def test_joint_draws_have_the_posteriors_correlations(most_solved, monkeypatch):
     monkeypatch.setattr("credband.gp.paths.MOST_SOLVED", most_solved)
@@ -135,7 +150,7 @@ def test_agess_finds_the_posterior_that_importance_sampling_does():
     weight = special.softmax(logs)
     mean = weight @ proposed
     spread = np.sqrt(weight @ np.square(proposed - mean))
-    best = fitting.optimise(evidence, rng, None, lambda done: None).draws[0]
+    best = fitting.optimise(evidence, rng, None, 8, lambda done: None).draws[0]
     draws = np.vstack([fitting.sample_parameters(evidence, best, rng).draws for _ in range(16)])
     np.testing.assert_allclose((draws.mean(0) - mean) / spread, 0, atol=0.3)
     np.testing.assert_allclose(draws.std(0) / spread, 1, atol=0.3)
