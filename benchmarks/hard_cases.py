@@ -173,16 +173,17 @@ def far_lines() -> Iterator[dict[str, str]]:
             # A column with few distinct values may have no such region.
             usable = [held for _, held in inside.items() if 0 < held.mean() < 0.45]
             shares = np.mean([coverages(table[~held], table[held]) for held in usable], 0)
-            line[region] = "{:.2f} → {:.2f}".format(*shares)
+            line[region] = "{:.2f} → {:.2f} → {:.2f}".format(*shares)
         yield line
 
 
 def coverages(train: pd.DataFrame, test: pd.DataFrame) -> list[float]:
-    """Of 95% intervals, without and with the added doubt."""
+    """Of 95% intervals: the network's without and with the added doubt, and the default's."""
     model = credband.train(train, target=train.columns[-1], family="network", holdout=0)
     network = model._families.network
     bare = replace(model, _families=Families(replace(network, gaps=network.gaps[:0])))
-    return [each.evaluate(test)["coverage"]["0.95"] for each in (bare, model)]
+    default = credband.train(train, target=train.columns[-1], holdout=0)
+    return [each.evaluate(test)["coverage"]["0.95"] for each in (bare, model, default)]
 
 
 if __name__ == "__main__":
