@@ -1,5 +1,6 @@
 """However a table is saved, the values that training gets are the same."""
 
+import base64
 import io
 import json
 import sys
@@ -56,9 +57,12 @@ def saved(method, **options):
 
 
 def with_views():
+    """Views differ only in the stored schema, which the oldest pyarrow cannot write by itself."""
     table, buffer = pyarrow.Table.from_pandas(CLEAN), io.BytesIO()
-    sites = pyarrow.array(CLEAN.site.tolist(), pyarrow.string_view())
-    parquet.write_table(table.set_column(1, "site", sites), buffer)
+    views = table.schema.set(1, pyarrow.field("site", pyarrow.string_view()))
+    with parquet.ParquetWriter(buffer, table.schema, store_schema=False) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(views.serialize())})
     return buffer.getvalue()
 
 
