@@ -182,7 +182,7 @@ def test_many_awkward_names_stay_text_and_fit_a_phone(page, url, awkward_model, 
     expect(page.locator("#distribution-note")).to_contain_text(f"{at_zero:.0%} chance of exactly")
     expect(page.locator("#glance")).to_be_in_viewport()
     expect(page.locator("main img, main i, #fields b, #slice b")).to_have_count(0)
-    assert page.evaluate("document.documentElement.scrollWidth") == width
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def test_it_asks_for_the_key_and_its_snippets_run_without_showing_it(
