@@ -121,6 +121,13 @@ def test_unusable_rows_are_refused(model, table):
             model.calibrate(given)
 
 
+def test_the_refusal_of_training_rows_says_which_lines_to_skip(model, table, tmp_path):
+    pd.concat([table[:1], later(30), table[1:2]]).to_csv(path := tmp_path / "new.csv", index=False)
+    with pytest.raises(InputError, match=r"or --skip 2,33\.$"):
+        model.calibrate(path)
+    assert model.calibrate(path, skip="2,33").version != model.version
+
+
 def test_zeros_behind_a_log_known_errors_and_pasted_training_rows_are_refused(blend, shop, table):
     with pytest.raises(InputError, match="beyond what the model can predict in 1"):
         blend.calibrate(shop.assign(y=2 * shop.y * (shop.index > 0)))

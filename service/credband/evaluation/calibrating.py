@@ -26,6 +26,7 @@ FEWEST_ROWS = 15
 FEWEST_FITTED, SHARE_FITTED = 6, 0.2
 SCATTERS = (0.0, 0.5, 1.0, 2.0, 5.0)  # in the predictions' median standard deviation
 MOST_SHAPED = 500  # errors
+MOST_LISTED = 30  # lines, in a message
 MARGIN = 1e-3  # in normal scores: more than float32 and the quantile solver can lose
 
 
@@ -146,9 +147,11 @@ def _require_usable(model: Model, measured: Measured, digests: np.ndarray) -> No
     known, counted = trained_digests(model), model.rows - model.diagnostics.get("copies", 0)
     usual = 1 - len(known) / counted if len(known) < KEPT else 0.0
     if (trained := np.isin(digests, known)).mean() > min(3 * usual, 0.9):
+        few = trained.sum() <= MOST_LISTED and frame.index.name == "line"
+        skip = f", or --skip {','.join(map(str, frame.index[trained]))}" if few else ""
         raise InputError(
             f"The model was trained on {places(trained)}. Its errors there are too small to "
-            "calibrate on. Give only rows that were measured later."
+            f"calibrate on. Give only rows that were measured later{skip}."
         )
     if observed.side.any():
         raise InputError(
