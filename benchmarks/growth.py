@@ -61,8 +61,8 @@ def lines(folder: Path) -> Iterator[tuple[str, str]]:
     models = {count: folder / f"{count}.joblib" for count in paths}
     train = "-m", "credband", "train", "--target", target, *brief
     fits = [run(*train, paths[count], "--out", models[count]) for count in (1000, *paths)]
-    (_, small, _), (short, *_), (long, large, _) = fits[1:]
-    yield "All of a fit but its sampling, on those two", f"{short:.0f} and {long:.0f} s"
+    (_, small, _), (sooner, *_), (later, large, _) = fits[1:]
+    yield "All of a fit but its sampling, on those two", f"{sooner:.0f} and {later:.0f} s"
     sizes = (f"{models[count].stat().st_size / 1e6:.1f}" for count in list(paths)[1:])
     yield "Their files, as blends", f"{' and '.join(sizes)} MB"
     table = 450_000 * 8 * protein.shape[1] / 2**20
