@@ -51,7 +51,7 @@ def draw(results: pd.DataFrame) -> None:
     for peer, colour, marker in zip(PEERS, (RED, GREEN, AMBER), "osD", strict=True):
         ax.plot(crps[peer] / crps.credband, crps.index, marker, color=colour, ms=5, label=peer)
     ax.set(xscale="log", xlabel="Error (CRPS) relative to credband: further right is worse")
-    ticks = [tick for tick in (1, 1.5, 2, 3, 5, 10, 20, 50) if tick < ax.get_xlim()[1]]
+    ticks = [tick for tick in (1, 2, 3, 5, 10, 20, 50, 100, 200) if tick < ax.get_xlim()[1]]
     ax.set_xticks(ticks, [f"{tick:g}×" for tick in ticks])  # noqa: RUF001
     ax.minorticks_off()
     ax.invert_yaxis()
