@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from credband.features.encoder import Encoded
 from credband.model.families import Families
 from credband.model.prediction import Prediction
 from credband.network.density import make_density, tile_rows
@@ -15,7 +16,6 @@ from credband.observations import Observations
 from credband.predictive.likelihoods import LIKELIHOODS, NORMAL, SHAPES
 from credband.predictive.transforms import Transform
 from credband.recipe import PriorSettings
-from credband.tables.encoding import Encoded
 from tests import reference
 
 STUDENT_T = SHAPES.index(LIKELIHOODS["student_t"].shape)

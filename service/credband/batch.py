@@ -15,6 +15,9 @@ import pyarrow
 from pyarrow import parquet
 
 from credband.errors import InputError
+from credband.io.cells import match
+from credband.io.grid import Line, refuse_line
+from credband.io.writing import write_parquet
 from credband.model.fitted import Model
 from credband.model.reading import read_parts
 from credband.predictive.questions import Questions
@@ -24,9 +27,6 @@ from credband.support.cluster import run_tasks
 from credband.support.files import replacing
 from credband.support.limits import require_at_most
 from credband.support.progress import Progress
-from credband.tables.cells import match
-from credband.tables.grid import Line, refuse_line
-from credband.tables.writing import write_parquet
 
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 MOST_REJECTS = 100_000

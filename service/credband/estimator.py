@@ -13,9 +13,9 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from credband.io.cells import is_frame
 from credband.model.prediction import Prediction, summarise
 from credband.predictive.questions import Questions
-from credband.tables.cells import is_frame
 from credband.training.fitting import train
 
 

@@ -10,7 +10,7 @@ import pytest
 from pyarrow import parquet
 
 import credband
-from credband.tables import reading
+from credband.io import reading
 
 
 def test_the_csv_has_the_input_and_then_the_librarys_numbers(run, model, model_path, table):

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 
 import credband
 from credband.decisions import explaining
+from credband.features.background import draw_background
 from credband.model.fitted import encoder_of
-from credband.tables.background import draw_background
 
 
 def test_values_are_the_average_gain_over_all_orders(model, table):

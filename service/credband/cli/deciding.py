@@ -230,7 +230,7 @@ def _space(models: "list[credband.Model]", vary: Vary, fix: Fix, where: Where) -
 
 
 def _write(rows: "pd.DataFrame", out: Path | None) -> None:
-    from credband.tables import writing
+    from credband.io import writing
 
     if out is None:
         writing.write_csv([rows], sys.stdout.buffer)

@@ -14,7 +14,7 @@ FAILED = 3
 
 def gate_codes(given: list[str] | None, impossible: Collection[str], why: str) -> set[str]:
     """A slip in a code, or one that this run cannot raise, would make a gate that never fails."""
-    from credband.tables.cells import suggestion
+    from credband.io.cells import suggestion
 
     codes = {code.strip().lower() for text in given or () for code in text.split(",")} - {""}
     for code in sorted(codes - set(WARNING_CODES)):

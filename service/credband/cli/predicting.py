@@ -93,7 +93,7 @@ def _predict_file(
     predictor: "TablePredictor", table: Path, out: Path | None, rejected: Path | None
 ) -> "WarningCounts":
     from credband.batch import Rejects, WarningCounts
-    from credband.tables import writing
+    from credband.io import writing
 
     warned, rejects = WarningCounts(), Rejects() if rejected else None
     parts = predictor.answer(table, warned, writing.has_types(out), rejects)

@@ -48,9 +48,9 @@ def train(
 ) -> None:
     """Fit a model to a table and save it. With several --target flags, fit one for each."""
     started = launched = time.monotonic() - START_UP_SECONDS
+    from credband.io.reading import rereadable
     from credband.model.lineage import provenance_of
     from credband.support.cluster import connect
-    from credband.tables.reading import rereadable
     from credband.training.fitting import parent_of, run_training
 
     jobs, fitted, warnings = _jobs(table, out, recipe, report, flags), [], []

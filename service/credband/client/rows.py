@@ -9,9 +9,9 @@ import numpy as np
 from pydantic_core import PydanticSerializationError, to_json
 
 from credband.errors import InputError
+from credband.io.cells import is_frame, require_distinct, require_rows
 from credband.predictive.questions import Questions, Summary, line_of
 from credband.schemas import PredictReply
-from credband.tables.cells import is_frame, require_distinct, require_rows
 
 AS_THEY_ARE = {str, int, bool, type(None)}
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from credband.errors import InputError
-from credband.tables.cells import match, suggestion
+from credband.io.cells import match, suggestion
 
 LONGEST = 2000  # characters
 DEEPEST = 100

@@ -12,10 +12,10 @@ from credband.decisions.explaining import background_of
 from credband.decisions.expressions import Term, parse_comparisons, parse_term
 from credband.decisions.space import Space, texts
 from credband.errors import InputError
+from credband.io.notation import READERS
 from credband.model.fitted import Model, encoder_of, predict_values
 from credband.model.prediction import Prediction, at_least
 from credband.support.limits import require_at_most, require_whole
-from credband.tables.notation import READERS
 
 POPULATION = 128
 GENERATIONS = 120

@@ -10,9 +10,9 @@ import pandas as pd
 
 from credband.decisions.contrasting import central_interval
 from credband.decisions.explaining import background_of, function_draws
+from credband.features.encoder import Column
+from credband.io.notation import READERS
 from credband.model.fitted import Model, encoder_of
-from credband.tables.encoding import Column
-from credband.tables.notation import READERS
 
 STRATA = 16
 MOST_LABELS = 12  # the commonest, beside those in the background

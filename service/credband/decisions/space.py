@@ -14,10 +14,10 @@ from scipy.stats import qmc
 from credband.decisions.explaining import background_of
 from credband.decisions.expressions import Comparison, constant, parse_comparisons
 from credband.errors import InputError
+from credband.features.encoder import UNSEEN, Column
+from credband.io.cells import Columns, match, suggestion
+from credband.io.notation import DAY, READERS
 from credband.model.fitted import Model, encoder_of
-from credband.tables.cells import Columns, match, suggestion
-from credband.tables.encoding import UNSEEN, Column
-from credband.tables.notation import DAY, READERS
 
 DIGITS = 4  # of a range, that a chosen number keeps
 OVERHANG = 0.03  # of a range: a sample beyond an end lies on it, where the best often is

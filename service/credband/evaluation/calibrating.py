@@ -11,6 +11,8 @@ import numpy as np
 from scipy import optimize, special
 
 from credband.errors import InputError
+from credband.io.parsing import Measured
+from credband.io.reading import held_open, name_of
 from credband.model.fitted import Model, digests_of, families_of, revised, trained_digests
 from credband.model.lineage import provenance_of
 from credband.model.prediction import outlines
@@ -19,8 +21,6 @@ from credband.model.row_digests import KEPT, remember
 from credband.predictive.calibration import LARGEST, PARTS, Calibration
 from credband.recipe import Reading
 from credband.schemas import LEVELS
-from credband.tables.parsing import Measured
-from credband.tables.reading import held_open, name_of
 
 FEWEST_ROWS = 15
 FEWEST_FITTED, SHARE_FITTED = 6, 0.2

@@ -9,6 +9,9 @@ from credband.errors import InputError
 from credband.evaluation.findings import score_warnings
 from credband.evaluation.scores import RowScores, score_rows
 from credband.evaluation.slices import slices
+from credband.io.cells import match
+from credband.io.parsing import Measured
+from credband.io.reading import held_open
 from credband.model.fitted import Model, digests_of, families_of, trained_digests
 from credband.model.lineage import schema_changes
 from credband.model.reading import read_measured
@@ -16,9 +19,6 @@ from credband.model.row_digests import count_remembered
 from credband.recipe import Reading
 from credband.schemas import ModelWarning, RowWarning
 from credband.support.progress import digits
-from credband.tables.cells import match
-from credband.tables.parsing import Measured
-from credband.tables.reading import held_open
 
 CLEARLY = 2.0  # standard errors
 ADVICE = "Run `credband calibrate` on recent rows, or train again with some of them."

@@ -41,8 +41,8 @@ KERNEL_SOURCES = (
     "inference",
     "network",
     "gp",
-    "tables/inputs.py",
-    "tables/clusters.py",
+    "features/inputs.py",
+    "features/novelty.py",
     "*.py",
 )
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from credband.features.encoder import Encoder
 from credband.gp.posterior import STEP, ProcessPosterior
 from credband.network.posterior import NetworkPosterior
 from credband.predictive.calibration import Calibrated, Calibration
 from credband.predictive.distribution import Blend, Posterior
 from credband.predictive.transforms import Transform
-from credband.tables.encoding import Encoder
 
 BLENDED_DRAWS = 512
 WEIGHTS = np.arange(0, BLENDED_DRAWS + 1, STEP) / BLENDED_DRAWS

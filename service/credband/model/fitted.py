@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from credband.errors import CredbandError, ModelFileError
+from credband.features.encoder import Encoded, Encoder
+from credband.features.inputs import Input
+from credband.io.cells import locate, match
 from credband.model import records, storage
 from credband.model.families import Families
 from credband.model.prediction import Prediction, moments_of_draws
@@ -17,9 +20,6 @@ from credband.model.row_digests import digest_rows
 from credband.observations import NEW_BATCH, Observations
 from credband.recipe import Reading, Recipe, ResolvedRecipe
 from credband.support.files import user_path
-from credband.tables.cells import locate, match
-from credband.tables.encoding import Encoded, Encoder
-from credband.tables.inputs import Input
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from credband.errors import InputError
+from credband.io.cells import is_frame, match
 from credband.model.fitted import Model, encoder_of
 from credband.model.records import Provenance
 from credband.schemas import ModelWarning
-from credband.tables.cells import is_frame, match
 
 MOST_NAMED = 10
 

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from credband.errors import InputError
+from credband.features.encoder import Encoded
 from credband.observations import Observations
 from credband.predictive.calibration import outline
 from credband.predictive.distribution import Posterior, Predictive
 from credband.predictive.questions import Questions, Summary, check_fractions
 from credband.predictive.transforms import within
 from credband.schemas import RowWarning
-from credband.tables.encoding import Encoded
 
 if TYPE_CHECKING:
     import pandas as pd

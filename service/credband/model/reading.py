@@ -7,14 +7,14 @@ from typing import Any
 import pandas as pd
 
 from credband.errors import InputError
+from credband.io.cells import find
+from credband.io.grid import Reject, refuse_line
+from credband.io.notation import Kind
+from credband.io.parsing import Measured, parse_measured, parse_part
+from credband.io.reading import Table, columns_of, open_table
+from credband.io.targets import Roles
 from credband.model.fitted import Model, locate_columns
 from credband.recipe import Reading, Recipe
-from credband.tables.cells import find
-from credband.tables.grid import Reject, refuse_line
-from credband.tables.notation import Kind
-from credband.tables.parsing import Measured, parse_measured, parse_part
-from credband.tables.reading import Table, columns_of, open_table
-from credband.tables.targets import Roles
 
 
 def read_parts(

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from credband.errors import ModelFileError
+from credband.features.background import background_from_fills
 from credband.model.records import UNKNOWN_ORIGIN
 from credband.model.unpickling import load_plain
 from credband.predictive.transforms import UNBOUNDED
 from credband.support.files import replacing
-from credband.tables.background import background_from_fills
 
 FORMAT = 2
 

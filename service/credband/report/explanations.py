@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 
 from credband.decisions.sensitivity import Sensitivity
+from credband.io.notation import READERS
 from credband.model.fitted import Model, encoder_of
 from credband.report.style import AMBER, BLUE, GREY, INK, axes, literal
 from credband.support.progress import digits
-from credband.tables.notation import READERS
 
 MOST_BARS = 10
 

@@ -16,6 +16,7 @@ from matplotlib.axes import Axes
 from credband.decisions.sensitivity import Sensitivity
 from credband.errors import InputError
 from credband.evaluation.scores import judge_coverage
+from credband.io.parsing import Measured
 from credband.model.fitted import Model, families_of
 from credband.model.lineage import lineage_lines
 from credband.report import checks, explanations, features, sampling, slices, verdict
@@ -29,7 +30,6 @@ from credband.report.rows import (
 )
 from credband.support.files import replacing
 from credband.support.progress import digits
-from credband.tables.parsing import Measured
 from credband.training.dataset import Dataset
 
 # Text stays text, so the browser draws scripts that matplotlib's font lacks. The salt fixes ids.

@@ -8,12 +8,12 @@ import pandas as pd
 
 from credband.errors import InputError
 from credband.evaluation.scores import ranks, residuals
+from credband.io.cells import suggestion
+from credband.io.parsing import Measured
 from credband.model.fitted import Model, asked_recipe
 from credband.model.prediction import as_measured
 from credband.model.reading import read_measured
 from credband.recipe import Reading
-from credband.tables.cells import suggestion
-from credband.tables.parsing import Measured
 from credband.training.dataset import Dataset, open_dataset
 
 MOST_POINTS = 800

@@ -8,15 +8,15 @@ from matplotlib.dates import ConciseDateFormatter
 
 from credband.errors import InputError
 from credband.evaluation.scores import ranks
+from credband.features.encoder import Column
+from credband.io.cells import suggestion
+from credband.io.notation import DAY, READERS
 from credband.model.fitted import Model, encoder_of, predict_values
 from credband.model.prediction import Prediction, as_measured
 from credband.report.features import important_features, shuffle_effects
 from credband.report.rows import MOST_POINTS, sample_rows
 from credband.report.style import AMBER, BLUE, GREY, INK, axes, draw_limits, legend, literal
 from credband.support.progress import digits
-from credband.tables.cells import suggestion
-from credband.tables.encoding import Column
-from credband.tables.notation import DAY, READERS
 
 STEPS = 200
 MOST_LABELS = 12

@@ -11,13 +11,13 @@ from fastapi import Response
 from fastapi.responses import JSONResponse
 
 from credband.errors import InputError
+from credband.io.cells import Columns
 from credband.model.fitted import Model
 from credband.model.prediction import summarise
 from credband.predictive.questions import Questions, Summary
 from credband.schemas import RowWarning
 from credband.server.refusals import too_large
 from credband.server.settings import ServerSettings
-from credband.tables.cells import Columns
 
 PART_NUMBERS = 16_384  # between parts, other threads get their turn
 _NUMBER = orjson.Fragment(b"%b")

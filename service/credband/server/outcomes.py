@@ -6,10 +6,10 @@ import pandas as pd
 
 from credband.errors import InputError
 from credband.evaluation.evaluating import Evaluation, evaluate
+from credband.io import cells
+from credband.io.notation import LIMIT
 from credband.model.fitted import Model, encoder_of, resolved_recipe
 from credband.recipe import Reading
-from credband.tables import cells
-from credband.tables.notation import LIMIT
 
 
 def score_outcomes(model: Model, rows: list[Any]) -> Evaluation:

@@ -10,10 +10,10 @@ from pydantic_core import ErrorDetails
 from starlette.exceptions import HTTPException
 
 from credband.errors import InputError
+from credband.io.cells import MissingColumnError
 from credband.model.fitted import Model
 from credband.schemas import ErrorReply, Problem
 from credband.server.settings import PREFIX
-from credband.tables.cells import MissingColumnError
 
 MAX_PROBLEMS = 10
 MAX_KEY_LENGTH = 100

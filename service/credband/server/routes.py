@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from credband import schemas
 from credband.decisions import contrasting, explaining
 from credband.errors import InputError
+from credband.io import cells
 from credband.model.fitted import Model
 from credband.predictive.questions import Questions
 from credband.server import metrics
@@ -22,7 +23,6 @@ from credband.server.jobs import (
     write_predictions,
 )
 from credband.server.refusals import documented, too_large
-from credband.tables import cells
 
 router = APIRouter()
 _PREDICTS: dict[str, Any] = {"response_model": schemas.PredictReply, "responses": documented()}

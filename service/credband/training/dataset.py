@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from credband.errors import InputError
+from credband.features.encoder import Column, Encoder
+from credband.features.fit import fit_encoder
+from credband.features.survey import Survey, survey_table
+from credband.io.cells import as_array, match
 from credband.observations import Observations, Split, Splitter
 from credband.recipe import Recipe
-from credband.tables.cells import as_array, match
-from credband.tables.encoding import Column, Encoder
-from credband.tables.measuring import fit_encoder
-from credband.tables.survey import Survey, survey_table
 from credband.training.screening import FEWEST_ROWS, Screening, screen
 
 MOST_BATCHES = 2000

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from credband.features.encoder import Encoder
 from credband.gp.fitting import BURN_IN
 from credband.inference import METHODS
 from credband.inference.interface import Chain
@@ -23,7 +24,6 @@ from credband.network.posterior import NetworkPosterior
 from credband.observations import Observations
 from credband.predictive.distribution import Posterior
 from credband.schemas import ModelWarning
-from credband.tables.encoding import Encoder
 from credband.training.dataset import Dataset
 from credband.training.defaults import burn_in, resolve
 

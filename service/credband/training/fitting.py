@@ -14,8 +14,12 @@ from threadpoolctl import threadpool_limits
 from credband.errors import InputError
 from credband.evaluation.findings import holdout_warnings
 from credband.evaluation.scores import errors, score, score_rows
+from credband.features.encoder import Encoder
+from credband.features.fit import with_outline
+from credband.features.notes import explain, table_warnings
 from credband.gp.fitting import MOST_SAMPLED, fit_process
 from credband.inference import METHODS, settings_of
+from credband.io.reading import held_open, name_of
 from credband.model.families import Families
 from credband.model.fitted import Model, asked_recipe, families_of, load, revised
 from credband.model.lineage import provenance_of
@@ -26,10 +30,6 @@ from credband.recipe import Recipe, make_recipe, read_recipe
 from credband.schemas import ModelWarning
 from credband.support.files import user_path
 from credband.support.progress import Progress, Report, choose_progress, within
-from credband.tables.encoding import Encoder
-from credband.tables.measuring import with_outline
-from credband.tables.notes import explain, table_warnings
-from credband.tables.reading import held_open, name_of
 from credband.training import defaults
 from credband.training.baselines import ridge
 from credband.training.blending import Weighing, weigh

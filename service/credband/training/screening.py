@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from credband.features.survey import Survey
 from credband.schemas import ModelWarning
-from credband.tables.survey import Survey
 
 FEWEST_ROWS = 10
 MOST_NAMED = 5

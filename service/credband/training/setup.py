@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from credband.errors import InputError
+from credband.features.encoder import Encoder
+from credband.features.inputs import CODE, EQUALS, NO_LABEL_CODE
 from credband.gp.fitting import ProcessProblem
 from credband.model.families import Families
 from credband.model.fitted import Model, families_of, load
@@ -20,8 +22,6 @@ from credband.observations import Observations
 from credband.predictive.likelihoods import LIKELIHOODS, NORMAL, SHAPES, VARIANCE
 from credband.predictive.transforms import WIDEST_LOG, Transform, fit_transform
 from credband.recipe import Recipe, ResolvedRecipe
-from credband.tables.encoding import Encoder
-from credband.tables.inputs import CODE, EQUALS, NO_LABEL_CODE
 from credband.training import defaults
 from credband.training.dataset import Dataset
 

@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat
 
 from credband.errors import InputError
+from credband.io.cells import Columns
 from credband.predictive.questions import Questions
 from credband.schemas import Fraction
-from credband.tables.cells import Columns
 
 WIRE = ConfigDict(strict=True, defer_build=True, protected_namespaces=())
 """Unknown keys are ignored, since clients add their own."""

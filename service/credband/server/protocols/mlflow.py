@@ -12,6 +12,8 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from credband.errors import InputError
+from credband.io import cells
+from credband.io.cells import Columns
 from credband.model.fitted import Model, batch_column, locate_columns
 from credband.predictive.questions import Questions
 from credband.schemas import Health
@@ -20,8 +22,6 @@ from credband.server.jobs import Job, check_rows, write_records
 from credband.server.protocols.common import WIRE, CommonParameters, as_array, as_columns
 from credband.server.refusals import RefusedError, documented, too_large
 from credband.server.settings import ServerSettings
-from credband.tables import cells
-from credband.tables.cells import Columns
 
 router = APIRouter(tags=["MLflow"])
 FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")

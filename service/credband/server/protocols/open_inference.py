@@ -13,6 +13,7 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from credband.errors import InputError
+from credband.io.cells import Columns, match, require_distinct
 from credband.model.fitted import Model
 from credband.predictive.questions import Questions, Summary
 from credband.server.calls import Call, ThisCall, parse_json, reads_body, validate
@@ -20,7 +21,6 @@ from credband.server.jobs import Job
 from credband.server.protocols.common import WIRE, CommonParameters, as_array, as_columns
 from credband.server.refusals import RefusedError, documented, other_version, too_large
 from credband.server.settings import ServerSettings
-from credband.tables.cells import Columns, match, require_distinct
 
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])
 _BY_NAME: dict[str, Any] = {"responses": documented(401, 404, 422)}

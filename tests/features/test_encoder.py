@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import credband
 from credband.errors import InputError
-from credband.tables.cells import as_array
-from credband.tables.measuring import fit_encoder
+from credband.features.fit import fit_encoder
+from credband.io.cells import as_array
 
 ROW = {"size": 2, "colour": "red", "new": True, "day": "2024-02-01", "hour": "18:30", "age": 5}
 

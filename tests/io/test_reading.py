@@ -16,9 +16,9 @@ from pandas.testing import assert_frame_equal
 from pyarrow import parquet
 
 from credband.errors import InputError
+from credband.features.survey import survey_table
+from credband.io import delimited, reading
 from credband.recipe import Recipe
-from credband.tables import delimited, reading
-from credband.tables.survey import survey_table
 
 CLEAN = pd.DataFrame(
     {

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from credband.errors import InputError
+from credband.io import summaries
+from credband.io.cells import as_array, fold
+from credband.io.notation import READERS, Kind, kind_of
+from credband.io.reading import Table, columns_of
+from credband.io.spelling import Speller
+from credband.io.targets import Roles, observe, split_limits
+from credband.io.values import is_missing, is_value
 from credband.observations import Observations
 from credband.support.limits import MOST_ROWS, require_at_most
-from credband.tables import summaries
-from credband.tables.cells import as_array, fold
-from credband.tables.notation import READERS, Kind, kind_of
-from credband.tables.reading import Table, columns_of
-from credband.tables.spelling import Speller
-from credband.tables.targets import Roles, observe, split_limits
-from credband.tables.values import is_missing, is_value
 
 
 class Measured(NamedTuple):

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from credband.errors import InputError
+from credband.features.notes import table_warnings
 from credband.recipe import Recipe
-from credband.tables.notes import table_warnings
 from credband.training.dataset import open_dataset
 
 X = np.linspace(0, 1, 12).round(3)

@@ -6,10 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from credband.tables.background import draw_background
-from credband.tables.clusters import fit_clusters
-from credband.tables.encoding import Column, Encoder
-from credband.tables.inputs import (
+from credband.features.background import draw_background
+from credband.features.encoder import Column, Encoder
+from credband.features.inputs import (
     ASINH,
     CODE,
     EQUALS,
@@ -20,9 +19,10 @@ from credband.tables.inputs import (
     ZERO,
     Input,
 )
-from credband.tables.notation import DAY, READERS, Kind
-from credband.tables.spelling import Habit
-from credband.tables.values import floats
+from credband.features.novelty import fit_clusters
+from credband.io.notation import DAY, READERS, Kind
+from credband.io.spelling import Habit
+from credband.io.values import floats
 
 LABEL_INPUTS = 1024  # for all columns together
 LABELS = (4, 64)  # the least and the most that one column may keep

@@ -13,17 +13,17 @@ from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 
+from credband.features.background import ROWS
+from credband.features.inputs import CODE, Input, compute_inputs
+from credband.features.novelty import UNUSUAL, Clusters
+from credband.io import cells
+from credband.io.cells import Columns, fold
+from credband.io.notation import DAY, EPOCH, READERS, Kind
+from credband.io.spelling import Habit, Speller
+from credband.io.values import zones
 from credband.observations import NEW_BATCH
 from credband.recipe import Reading
 from credband.schemas import RowWarning
-from credband.tables import cells
-from credband.tables.background import ROWS
-from credband.tables.cells import Columns, fold
-from credband.tables.clusters import UNUSUAL, Clusters
-from credband.tables.inputs import CODE, Input, compute_inputs
-from credband.tables.notation import DAY, EPOCH, READERS, Kind
-from credband.tables.spelling import Habit, Speller
-from credband.tables.values import zones
 
 UNSEEN = float(NEW_BATCH)
 TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), "true")
@@ -269,7 +269,7 @@ class Encoder:
         return [column.describe() for column in self.columns]
 
     def example(self) -> dict[str, Any]:
-        """A valid row within the training ranges: see `measuring.with_outline`."""
+        """A valid row within the training ranges: see `fit.with_outline`."""
         return {column.name: column.spell(column.typical) for column in self.columns}
 
     def to_plain(self) -> dict[str, Any]:

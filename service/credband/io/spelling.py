@@ -9,10 +9,9 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from credband.errors import InputError
-from credband.recipe import Reading
-from credband.tables import values
-from credband.tables.cells import Columns
-from credband.tables.notation import (
+from credband.io import values
+from credband.io.cells import Columns
+from credband.io.notation import (
     NO_VALUE,
     READERS,
     SHORT_DATE,
@@ -24,7 +23,8 @@ from credband.tables.notation import (
     read_time,
     split_unit,
 )
-from credband.tables.values import PAIR, UnreadableCellError
+from credband.io.values import PAIR, UnreadableCellError
+from credband.recipe import Reading
 
 Readings = dict[str, np.ndarray]
 """A column's values under each convention that can read all its cells."""

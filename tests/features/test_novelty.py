@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import credband
-from credband.tables.clusters import fit_clusters
+from credband.features.novelty import fit_clusters
 
 BRIEF = {"hidden": 2, "iterations": 20, "chains": 1, "holdout": 0}
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from credband.errors import InputError
+from credband.io.cells import fold, require_distinct
+from credband.io.notation import LIMIT
+from credband.io.values import guess_kind, is_missing, is_value
 from credband.support.limits import MOST_COLUMNS, require_at_most
-from credband.tables.cells import fold, require_distinct
-from credband.tables.notation import LIMIT
-from credband.tables.values import guess_kind, is_missing, is_value
 
 Line = tuple[int, Sequence[Any]]
 """Its number in the file, and its cells."""

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from credband.errors import InputError
+from credband.features.survey import survey_table
 from credband.recipe import Recipe
-from credband.tables.survey import survey_table
 
 
 def measured(seed=0, rows=24):

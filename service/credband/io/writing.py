@@ -13,8 +13,8 @@ import pyarrow
 from pyarrow import parquet
 
 from credband.errors import InputError
+from credband.io.notation import kind_of
 from credband.support.files import replacing
-from credband.tables.notation import kind_of
 
 Parts = Iterable[pd.DataFrame]
 FORMULA = re.compile(r"\s*[=+@-]\s*\S")

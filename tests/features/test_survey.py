@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 import credband
+from credband.features.notes import table_warnings
+from credband.features.survey import survey_table
 from credband.recipe import Recipe
 from credband.support.progress import Progress
-from credband.tables.notes import table_warnings
-from credband.tables.survey import survey_table
 
 ROWS = 200
 

@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from credband.tables.inputs import EQUALS, Input
+from credband.features.inputs import EQUALS, Input
 
 ROWS = 32
 

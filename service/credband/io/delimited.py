@@ -11,9 +11,9 @@ from pathlib import Path
 import chardet
 
 from credband.errors import InputError
-from credband.tables.cells import fold
-from credband.tables.grid import COMMENT, Line, opening
-from credband.tables.values import is_missing, is_value
+from credband.io.cells import fold
+from credband.io.grid import COMMENT, Line, opening
+from credband.io.values import is_missing, is_value
 
 ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-32 cp1252 cp1251 cp932 gb18030"
 # A few accents among numbers are too little to tell code pages apart, so the commonest leads.

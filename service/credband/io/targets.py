@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from credband.errors import InputError
+from credband.io.cells import as_array, find, fold, match
+from credband.io.notation import LIMIT
+from credband.io.spelling import Speller
+from credband.io.values import is_missing
 from credband.observations import Observations
 from credband.recipe import Recipe
-from credband.tables.cells import as_array, find, fold, match
-from credband.tables.notation import LIMIT
-from credband.tables.spelling import Speller
-from credband.tables.values import is_missing
 
 SIDES = dict.fromkeys(("right", "1", "true", "yes", ">"), 1) | dict.fromkeys(
     ("left", "-1", "<"), -1

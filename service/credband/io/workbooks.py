@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 import python_calamine
 
 from credband.errors import InputError
-from credband.tables.cells import match
-from credband.tables.grid import SAMPLED_LINES
+from credband.io.cells import match
+from credband.io.grid import SAMPLED_LINES
 
 # The reader holds every cell between a sheet's corners, filled or not.
 MOST_EMPTY_CELLS = 5_000_000

@@ -22,13 +22,13 @@ from pyarrow import parquet
 from pydantic_core import from_json
 
 from credband.errors import InputError
+from credband.io import delimited, workbooks
+from credband.io.cells import Columns, is_frame, require_distinct, take_columns
+from credband.io.grid import Line, Reject, find_table, refuse_line
+from credband.io.notation import NO_VALUE
 from credband.recipe import Reading
 from credband.support.files import user_path
 from credband.support.limits import MOST_COLUMNS, MOST_ROWS, require_at_most
-from credband.tables import delimited, workbooks
-from credband.tables.cells import Columns, is_frame, require_distinct, take_columns
-from credband.tables.grid import Line, Reject, find_table, refuse_line
-from credband.tables.notation import NO_VALUE
 
 PART_CELLS = 50_000
 FEWEST_PART_ROWS = 4000

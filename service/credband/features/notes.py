@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator
 import numpy as np
 import pandas as pd
 
+from credband.features.encoder import Column, Encoder
+from credband.features.fit import WEEK, YEAR
+from credband.features.inputs import ASINH, SINE, ZERO
+from credband.features.survey import Survey
+from credband.io.notation import DAY
 from credband.schemas import ModelWarning
-from credband.tables.encoding import Column, Encoder
-from credband.tables.inputs import ASINH, SINE, ZERO
-from credband.tables.measuring import WEEK, YEAR
-from credband.tables.notation import DAY
-from credband.tables.survey import Survey
 
 MOST_LINES = 100
 NAME_WIDTH = 32

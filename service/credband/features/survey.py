@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from credband.errors import InputError
+from credband.features.encoder import label_key
+from credband.features.fit import learns_from_gaps
+from credband.io.cells import find, find_all
+from credband.io.notation import Kind
+from credband.io.parsing import parse_measured
+from credband.io.reading import open_table
+from credband.io.spelling import Habit, Speller
+from credband.io.targets import Roles
 from credband.observations import Observations
 from credband.recipe import Recipe
-from credband.tables.cells import find, find_all
-from credband.tables.encoding import label_key
-from credband.tables.measuring import learns_from_gaps
-from credband.tables.notation import Kind
-from credband.tables.parsing import parse_measured
-from credband.tables.reading import open_table
-from credband.tables.spelling import Habit, Speller
-from credband.tables.targets import Roles
 
 ADVICE = (
     "Correct it, or say that it means no value with --missing. For a feature, --categorical reads "

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from credband.errors import InputError
-from credband.tables.cells import as_array, fold
-from credband.tables.values import is_missing
+from credband.io.cells import as_array, fold
+from credband.io.values import is_missing
 
 NAMES = {
     "sum": "(?:sub|grand)?[ -]?total[se]?|sum|totaal|(?:zwischen)?summe|gesamt|somme|suma|soma"

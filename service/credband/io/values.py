@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from credband.tables.notation import (
+from credband.io.notation import (
     DAY,
     MONTH_AND_YEAR,
     NO_LABEL,

@@ -17,13 +17,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from credband.errors import InputError
+from credband.features.encoder import Column, Encoder
+from credband.features.fit import fit_encoder
+from credband.features.inputs import Input
+from credband.features.notes import explain
+from credband.features.survey import survey_table
+from credband.io.cells import Columns, as_array
 from credband.recipe import Recipe
-from credband.tables.cells import Columns, as_array
-from credband.tables.encoding import Column, Encoder
-from credband.tables.inputs import Input
-from credband.tables.measuring import fit_encoder
-from credband.tables.notes import explain
-from credband.tables.survey import survey_table
 
 LONGER = int(os.environ.get("CREDBAND_EXAMPLES", 0))
 searched = settings(
