@@ -4,6 +4,8 @@ The numbers are whitened, which brings out a broken tie such as a mixture's tota
 k-means centres, which bring out holes. No centre stands for fewer than three distinct rows.
 """
 
+import warnings
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,7 +97,7 @@ def _find_far(
 
 def fit_clusters(inputs: np.ndarray, chosen: np.ndarray) -> Clusters | None:
     """Rows that repeat a setting count once, or a held-out replicate would always seem near."""
-    from scipy.special import chdtri  # serving has no need of SciPy
+    from scipy.special import chdtri  # serving has no need of SciPy, nor of scikit-learn
 
     rng, numbers = np.random.default_rng(0), inputs[:, chosen].astype(float)
     numbers = rng.permutation(np.unique(numbers[~np.isnan(numbers).any(1)], axis=0))
@@ -116,16 +118,34 @@ def fit_clusters(inputs: np.ndarray, chosen: np.ndarray) -> Clusters | None:
 
 
 def _summarise(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The whitening, and the centres after a few rounds of Lloyd's algorithm."""
+    """The whitening and the centres. The second k-means places the rows of dropped centres."""
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(numbers.T)))
     whitening = (axes / np.sqrt(variances + THINNEST)).T
     white = numbers @ whitening.T
     centres = white[: min(len(white) // (2 * FEWEST_MEMBERS), MOST_CENTRES)]
-    for _ in range(6):
-        members = _squares(white, centres).argmin(1) == np.arange(len(centres))[:, None]
+    for _ in range(2):
+        members = _k_means(white, centres) == np.arange(len(centres))[:, None]
         members = members[members.sum(1) >= FEWEST_MEMBERS]
         centres = members @ white / members.sum(1, keepdims=True)
     return whitening, centres
+
+
+def _k_means(rows: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Each row's cluster after a few rounds. Several threads would add up in no fixed order."""
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
+    with _thread_pools().limit(limits=1, user_api="openmp"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # of a centre that was left empty
+        return KMeans(len(start), init=start, n_init=1, max_iter=2).fit_predict(rows)
+
+
+@cache
+def _thread_pools() -> Any:
+    """Finding them takes longer than a k-means."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def _squares(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
