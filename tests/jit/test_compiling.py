@@ -28,11 +28,10 @@ def test_the_digest_covers_every_compiled_file_and_all_that_they_import():
     assert set(needed) <= set(kernel_sources())
 
 
-@pytest.mark.parametrize(("name", "stale"), [("network/layout.py", True), ("cli/train.py", False)])
+@pytest.mark.parametrize(("name", "stale"), [("network/layout.py", True), ("cli/flags.py", False)])
 def test_an_edit_to_a_kernels_constants_changes_the_digest(tmp_path, name, stale):
     copy = shutil.copytree(PACKAGE, tmp_path / "credband", ignore=lambda *_: ["__pycache__"])
-    with (copy / name).open("a") as file:
-        file.write("RELU = 7")
+    (copy / name).write_bytes((copy / name).read_bytes() + b"RELU = 7")
     assert (digest(copy) != digest()) == stale
 
 
