@@ -225,7 +225,7 @@ def _renumbered(refusal: ErrorReply, rows_before: int) -> str:
     """The service counts rows within a batch, and the user within the whole input."""
     match refusal.detail[0].loc if refusal.detail else None:
         case ["rows" | "a" | "b", int(index), *_]:
-            quoted = r"""(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""  # the user's own text
+            quoted = r"""(?<!\w)(?:'(?:\\.|[^'\\])*'?|"(?:\\.|[^"\\])*"?)"""  # the user's text
             return re.sub(
                 rf"{quoted}|\b([Rr]ow) {index + 1}\b",
                 lambda found: f"{found[1]} {rows_before + index + 1}" if found[1] else found[0],

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cache
+from itertools import islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -17,6 +18,10 @@ from credband.errors import InputError
 
 MOST_LISTED = 20
 MOST_ABSENT = 100
+# Unicode's normalisation and difflib take quadratic time, so they are given little.
+LONGEST_NORMALISED = 200
+LONGEST_COMPARED = 80
+MOST_COMPARED = 2000
 
 
 class MissingColumnError(InputError):
@@ -24,7 +29,9 @@ class MissingColumnError(InputError):
 
 
 def fold(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    if len(text := " ".join(text.split())) <= LONGEST_NORMALISED:
+        text = unicodedata.normalize("NFKC", text)
+    return text.casefold()
 
 
 def match(wanted: Collection[str], present: Collection[Any]) -> dict[str, Any]:
@@ -63,10 +70,11 @@ def find_all(names: Iterable[str], present: Collection[str], role: str) -> set[s
 
 def suggestion(name: str, known: Iterable[Any]) -> str:
     """A sentence that offers the known name closest to `name`, or nothing."""
-    by_folded = {fold(str(other)): str(other) for other in known}
-    near = get_close_matches(fold(name), by_folded, n=1)
-    near = near or [other for other in by_folded if other.startswith(fold(name))]
-    return f" Did you mean {by_folded[near[0]]!r}?" if near else ""
+    others = map(str, islice(known, MOST_COMPARED))
+    by_start = {fold(other)[:LONGEST_COMPARED]: other for other in others}
+    near = get_close_matches(start := fold(name)[:LONGEST_COMPARED], by_start, n=1)
+    near = near or [other for other in by_start if other.startswith(start)]
+    return f" Did you mean {by_start[near[0]]!r:.200}?" if near else ""
 
 
 def require_distinct(names: Iterable[str]) -> None:

@@ -25,7 +25,7 @@ NO_VALUE = frozenset(
     (*map(str.lower, NO_LABEL), "none", "nat", "-", "--", "---", ".", "\N{EM DASH}")
 )
 
-LIMIT = re.compile(r"([<≤⩽>≥⩾])=?\s*(.*\d.*)")
+LIMIT = re.compile(r"\A([<≤⩽>≥⩾])=?+\s*+(\D*+\d.*)", re.S)
 
 _PLAIN = str.maketrans(
     dict.fromkeys("\xa0\u2009\u202f'\u2019", " ") | dict.fromkeys("\u2212\u2013", "-")
@@ -48,14 +48,16 @@ _TIME = re.compile(rf"(?:{_CLOCK}) ?(?:([ap])\.?m\.?)?", re.I | re.A)
 _STOPWATCH = re.compile(r"(\d{1,3}):([0-5]\d)[.,](\d+)", re.A)
 _ELAPSED = re.compile(r"(-)?(?:(\d{1,5}) days?,? )?(.*)", re.A | re.S)
 _ZONE = re.compile(r"\d:\d\d(?:[.,]\d+)? ?(?:[AP]M )?(?:Z|UTC|GMT|[+-](\d\d):?(\d\d)?)$", re.A)
-_DATE_AND_TIME = re.compile(r"(.+?)(?:(?:,? +|T)(\d\d?:.+?))?(?: ?(?:Z|UTC|GMT))?", re.A)
+_DATE_AND_TIME = re.compile(
+    r"(.{1,60}?)(?:(?:,? {1,60}|T)(\d\d?:.{1,60}?))?(?: ?(?:Z|UTC|GMT))?", re.A
+)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d", re.A)
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)|(\d{4})-(\d\d)", re.A)
 SHORT_DATE = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?![\d.])", re.A)
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 MONTH_AND_YEAR = re.compile(rf"({_MONTH}[a-z]{{0,6}})(?:[-/ ]| ?')(\d\d)", re.I | re.A)
 _MONTH_NUMBER_AND_YEAR = re.compile(r"(\d\d)/((?:19|20)\d\d)", re.A)
-_WORDY = re.compile(rf"(?=.*\b{_MONTH}).*(?:\d{{4}}|\d\D+\d\d)", re.I | re.A)
+_WORDY = re.compile(rf"(?=.*\b{_MONTH}).*(?:\d{{4}}|\d\D++\d\d)", re.I | re.A)
 
 
 def read_number(text: str, mark: str) -> float | None:

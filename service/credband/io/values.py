@@ -32,7 +32,7 @@ SAMPLED_CELLS = 2000
 NATIVE = {"number": "fiu", "date": "M", "time": "m"}
 PAIR = re.compile(r"(\d{1,5}):(\d{1,5})", re.A)
 # Joined to a number, these make a name: 5th, 4WD, 12B, 3A1.
-NO_UNIT = re.compile(r"st|nd|rd|th|[A-Z]{1,3}\d+|[A-Z][a-z]{3,}.*")
+NO_UNIT = re.compile(r"st|nd|rd|th|[A-Z]{1,3}\d+|[A-Z][a-z]{3}.*")
 FEWEST_FOR_CAPITALS = 5
 
 

@@ -19,7 +19,7 @@ from credband.io.grid import SAMPLED_LINES
 MOST_EMPTY_CELLS = 5_000_000
 LEAST_FILLED = 0.02
 BLOCK_BYTES = 1 << 20
-FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^>]*? r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>(?!</)')
+FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b(?>[^<>]*? r="([A-Z]{1,3})(\d{1,9})")[^<>]*(?<!/)>(?!</)')
 DAMAGE = (
     python_calamine.CalamineError,
     zipfile.BadZipFile,
