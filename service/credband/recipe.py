@@ -43,7 +43,7 @@ def _line_spans(given: Any) -> list[str]:
         given = f"{given[0]}-{given[-1]}"
     items = _one_or_more(() if given is None else given)
     text = ",".join(map(str, items)) if isinstance(items, Iterable) else str(items)
-    spans = [re.sub(" *- *", "-", span.strip()) for span in text.split(",") if span.strip()]
+    spans = ["-".join(map(str.strip, span.split("-"))) for span in text.split(",") if span.strip()]
     for span in spans:
         found = re.fullmatch(r"([0-9]{1,18})(?:-([0-9]{0,18}))?", span)
         if not (found and 1 <= int(found[1]) <= int(found[2] or found[1])):
@@ -150,6 +150,11 @@ class Recipe(Reading):
         default=None,
         description="A column that says which targets are only limits: right, left or none. "
         "Cells such as <0.05 and >8064 need no column.",
+    )
+    event: str | None = Field(
+        default=None,
+        description="A column in the survival convention: 1 or true if the failure was seen, and 0 "
+        "or false if the true target is higher.",
     )
     sigma: str | None = Field(
         default=None, description="A column with each target's known standard error."
@@ -277,7 +282,7 @@ def _explain(error: ValidationError, within: tuple[str, ...]) -> str:
     if first["type"] == "missing":
         return "Name the column to predict: --target NAME, or `target` in the recipe."
     if first["type"] == "extra_forbidden":
-        name = ".".join(path)
+        name = ".".join(path)[:100]
         near = get_close_matches(name, Recipe.model_fields, n=1)
         return f"A recipe has no field {name!r}." + (f" Did you mean {near[0]!r}?" if near else "")
     if field == "noise":

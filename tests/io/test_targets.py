@@ -12,7 +12,7 @@ X = np.linspace(0, 1, 12).round(3)
 
 def read(cells, tmp_path, separator=",", **choices):
     """The first targets are these cells, and further columns have them in the same way."""
-    fill = {"y": X + 1, "status": 0, "error": 0.1, "times": 1}
+    fill = {"y": X + 1, "status": 0, "seen": 1, "error": 0.1, "times": 1}
     table = pd.DataFrame({"x": X, **{name: fill[name] for name in {"y": 0} | cells}}).astype(object)
     for name, first in cells.items():
         table.loc[: len(first) - 1, name] = first
@@ -41,6 +41,28 @@ def test_limits_are_read_from_a_column(tmp_path):
     assert list(data.survey.features) == ["x"]
 
 
+def test_an_event_column_marks_the_failures_that_were_seen(tmp_path):
+    marks = [1, 0, "TRUE", "false", "1.0", "no", 0, ""]
+    data = read({"seen": marks, "y": [1.0] * 6 + [">2", "<2"]}, tmp_path, event="Seen")
+    assert data.observed.side[:8].tolist() == [0, 1, 0, 1, 0, 1, 1, -1]
+    assert list(data.survey.features) == ["x"]
+
+
+@pytest.mark.parametrize("name", ["event", "Status", "failed", "hasDied", "event_observed"])
+@pytest.mark.parametrize("marks", [[0, 1, 1], [False, True, None], ["no", "yes", "yes"]])
+def test_a_survival_column_is_not_taken_for_the_opposite(name, marks):
+    table = pd.DataFrame({"x": X, "y": X + 1, name: marks * 4})
+    with pytest.raises(InputError, match=f"give --event '{name}'"):
+        open_dataset(table, Recipe(target="y", censored=name))
+
+
+@pytest.mark.parametrize("name", ["censored", "censoring_status", "not failed", "prevented"])
+def test_other_names_may_mark_limits_with_ones(name):
+    table = pd.DataFrame({"x": X, "y": X + 1, name: [0, 0, 1] * 4})
+    data = open_dataset(table, Recipe(target="y", censored=name))
+    assert data.observed.side.tolist() == [0, 0, 1] * 4
+
+
 @pytest.mark.parametrize(
     ("cells", "choices", "cause"),
     [
@@ -50,6 +72,10 @@ def test_limits_are_read_from_a_column(tmp_path):
         ({"y": [f">{x}" for x in X]}, {}, "Nearly every target is a limit"),
         ({"status": [0, "failed"]}, {"censored": "status"}, "'failed' in line 3. Give right"),
         ({"status": ["left"], "y": [">3"]}, {"censored": "status"}, "says otherwise"),
+        ({"seen": [1, 2]}, {"event": "seen"}, "'2' in line 3. Give 1 or true"),
+        ({"seen": [1, ""]}, {"event": "seen"}, "no value in line 3. Give 1 or true"),
+        ({"seen": [1], "y": [">3"]}, {"event": "seen"}, "says otherwise"),
+        ({"seen": [1], "status": [0]}, {"event": "seen", "censored": "status"}, "Give one"),
         ({"error": [0.1, -1]}, {"sigma": "error"}, "-1.0 in line 3"),
         ({"error": [0.1, ""]}, {"sigma": "error"}, "no value in line 3"),
         ({"error": ["5%"] * 12}, {"sigma": "error"}, "in the units of 'y'"),

@@ -58,7 +58,7 @@ FIELDS = {
 PANELS = {
     "Start here (defaults in brackets)": ("target", "drop", "effort", "time_limit", "family"),
     "Reading the table": (*Reading.model_fields, "keep", "categorical"),
-    "What the rows are": ("order_by", "group", "censored", "sigma", "weight", "bounds"),
+    "What the rows are": ("order_by", "group", "censored", "event", "sigma", "weight", "bounds"),
 }
 EXPERT = "The model in detail (rarely needed)"
 _METAVARS = {"boolean": "true|false", "integer": "N", "number": "NUMBER", "string": "TEXT"}

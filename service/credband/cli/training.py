@@ -129,9 +129,10 @@ def _jobs(
 
 def _file_names(targets: list[str], asked: Recipe, folder: Path | None) -> list[str]:
     """The part of its file's name that each of several targets gets. It makes their `folder`."""
-    if asked.censored or asked.sigma:
+    if asked.censored or asked.event or asked.sigma:
         raise InputError(
-            "--censored and --sigma describe one target. Train each alone, and --drop the rest."
+            "--censored, --event and --sigma describe one target. Train each alone, and --drop "
+            "the rest."
         )
     names = [re.sub(r"[^\w-]+", "_", target).strip("_")[:80] or "target" for target in targets]
     if len({name.casefold() for name in names}) < len(names):

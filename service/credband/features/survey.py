@@ -29,6 +29,7 @@ TIME_NAME = re.compile(r"\b(t|x|time|step|cycle|age|hour|day|week|month|year)s?\
 PERCENTAGE = re.compile(r"%|\b(per ?cent\w*|pct|purity|conversion|fraction)\b", re.I)
 WITH_UNIT = re.compile(r"[-+<>~]? ?[\d.,]+ ?\D{1,8}")
 ROLES = {"censored": "it marks the limits", "sigma": "the known error", "weight": "the weight"}
+ROLES |= {"event": "it marks the failures that were seen"}
 FEWEST_DISTINCT = 20  # fewer values prove nothing by being all different
 
 

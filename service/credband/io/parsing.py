@@ -48,7 +48,7 @@ def parse_measured(
     kinds, left_out = {**kinds, target: "number"}, 0
     names = {**names, target: roles.target} | {name: name for name in roles.qualifiers}
     for name, role in roles.qualifiers.items():
-        kinds[name] = "label" if role == "censored" else "number"
+        kinds[name] = "label" if role in ("censored", "event") else "number"
     parts: list[pd.DataFrame] = []
     sides: list[np.ndarray] = []
     titles: dict[int, str] = {}

@@ -1,7 +1,7 @@
 """A target's cells, and the columns that qualify it: limits, known errors and weights."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +15,26 @@ from credband.io.values import is_missing
 from credband.observations import Observations
 from credband.recipe import Recipe
 
-SIDES = dict.fromkeys(("right", "1", "true", "yes", ">"), 1) | dict.fromkeys(
-    ("left", "-1", "<"), -1
+TRUE, FALSE = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
+# For each role, the side that a word gives its row's target, and the advice for other words.
+MARKS = {
+    "censored": (
+        dict.fromkeys((*TRUE, "right", ">"), 1)
+        | dict.fromkeys(("left", "-1", "<"), -1)
+        | dict.fromkeys((*FALSE, "none", "=", "-", ""), 0),
+        "Give right or 1 if the true value is higher, left or -1 if it is lower, or none or 0.",
+    ),
+    "event": (
+        dict.fromkeys(TRUE, 0) | dict.fromkeys(FALSE, 1),
+        "Give 1 or true if the failure was seen, and 0 or false if it was not.",
+    ),
+}
+# In a column's name, these say that 1 is a failure that was seen, unless another word turns that.
+EVENT_NAME = re.compile(
+    r"\b(event|status|fail|die[ds]|dead|death|deceased|observed|uncensored|delta|broke|fracture"
+    r"|rupture|relapse|recur|occur|churn)"
 )
-SIDES |= dict.fromkeys(("none", "0", "false", "no", "=", "-", ""), 0)
+NO_EVENT_NAME = re.compile(r"\b(cens|no[nt]?\b|free\b|run ?out|limit|suspen)")
 NO_LIMIT = re.compile(
     r"[<>≤≥]=? ?[a-z. ]*|n\.?\s?[dq]\.?|b[dq]l|b?[lu]?lo[dq]"
     r"|(?:not|non)[ -]?detect\w*|trace|run-? ?out",
@@ -31,23 +47,31 @@ class Roles(NamedTuple):
 
     target: str
     censored: str | None = None
+    event: str | None = None
     sigma: str | None = None
     weight: str | None = None
 
     @classmethod
+    def named(cls, recipe: Recipe) -> dict[str, str]:
+        """By role, the column that the recipe names."""
+        return {role: name for role in cls._fields[1:] if (name := getattr(recipe, role))}
+
+    @classmethod
     def required(cls, target: str, recipe: Recipe, present: Collection[str]) -> "Roles":
-        named = {role: getattr(recipe, role) for role in cls._fields[1:]}
-        found = {role: find(name, present, f"for {role}") for role, name in named.items() if name}
+        if recipe.censored and recipe.event:
+            raise InputError("--censored and --event both mark the limits. Give one of them.")
+        named = cls.named(recipe)
+        found = {role: find(name, present, f"for {role}") for role, name in named.items()}
         if len({target, *found.values()}) <= len(found):
-            raise InputError("The target, censored, sigma and weight each need their own column.")
+            raise InputError(f"The target and {' and '.join(found)} each need their own column.")
         return cls(target, **found)
 
     @classmethod
     def optional(cls, target: str, recipe: Recipe, present: Collection[str]) -> "Roles":
         """Later tables need only the target."""
-        named = [getattr(recipe, role) for role in cls._fields[1:]]
-        found = match([name for name in named if name], present)
-        return cls(target, *map(found.get, named))
+        named = cls.named(recipe)
+        found = match(named.values(), present)
+        return cls(target, **{role: found.get(name) for role, name in named.items()})
 
     @property
     def qualifiers(self) -> dict[str, str]:
@@ -98,8 +122,16 @@ def observe(
             raise InputError(message, ("rows", at, name))
 
     known = {}
-    if roles.censored:
-        side = _sides(frame[roles.censored], side, refuse_any)
+    if roles.censored and not speller.habits:  # a model that exists keeps its meaning
+        _require_no_events(roles.censored, _words(frame[roles.censored]))
+    for name, role in roles.qualifiers.items():
+        if role in MARKS:
+            words, (sides, advice) = _words(frame[name]), MARKS[role]
+            stated = words.map(sides).mask((words == "") & (side != 0), side).to_numpy(float)
+            refuse_any(np.isnan(stated), name, advice)
+            advice = "The target's own cell says otherwise. Make the two agree."
+            refuse_any((side != 0) & (side != stated), name, advice)
+            side = stated.astype(np.int8)
     if roles.sigma:
         sigma = frame[roles.sigma].to_numpy()
         known["sigma"] = sigma = np.where(np.isnan(sigma) & (side != 0), 0, sigma)
@@ -117,20 +149,21 @@ def observe(
     )
 
 
-def _sides(
-    column: pd.Series, marked: np.ndarray, refuse_any: Callable[[np.ndarray, str, str], None]
-) -> np.ndarray:
-    """`marked` has those that the target's own cells gave."""
-    name, words = str(column.name), column.fillna("")
-    side = words.map(
-        {
-            word: SIDES.get(fold(word).lstrip("+").replace("\u2212", "-").removesuffix(".0"))
-            for word in set(words)
-        }
-    )
-    advice = "Give right or 1 if the true value is higher, left or -1 if it is lower, or none or 0."
-    refuse_any(side.isna().to_numpy(), name, advice)
-    stated = side.to_numpy(np.int8)
-    clash = (marked != 0) & (marked != stated) & (words != "").to_numpy()
-    refuse_any(clash, name, "The target's own cell says otherwise. Make the two agree.")
-    return np.where(marked, marked, stated)
+def _words(column: pd.Series) -> pd.Series:
+    """In the spellings of `MARKS`."""
+    labels = column.fillna("")
+    plain = (fold(label).lstrip("+").replace("\u2212", "-") for label in labels.unique())
+    words = (word.removesuffix(".0") for word in plain)
+    return labels.map(dict(zip(labels.unique(), words, strict=True)))
+
+
+def _require_no_events(name: str, words: pd.Series) -> None:
+    """Survival tables mark the rows that are not censored, so --censored would turn them round."""
+    spaced = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    named = EVENT_NAME.search(spaced) and not NO_EVENT_NAME.search(spaced)
+    if named and set(words) - {""} <= {*TRUE, *FALSE}:
+        raise InputError(
+            f"--censored takes 1 or true for a limit, but in a column named {name!r} that usually "
+            f"means a failure that was seen. If so, give --event {name!r} instead. If it does mark "
+            "the limits, name the column 'censored', or write right and none in it."
+        )

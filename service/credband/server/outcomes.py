@@ -8,6 +8,7 @@ from credband.errors import InputError
 from credband.evaluation.evaluating import Evaluation, evaluate
 from credband.io import cells
 from credband.io.notation import LIMIT
+from credband.io.targets import Roles
 from credband.model.fitted import Model, encoder_of, resolved_recipe
 from credband.recipe import Reading
 
@@ -30,7 +31,7 @@ def score_outcomes(model: Model, rows: list[Any]) -> Evaluation:
                 ("rows", index, model.target),
             )
     frame = pd.DataFrame(lines, columns=names, dtype=object)
-    for name in filter(None, (recipe.censored, recipe.sigma, recipe.weight, recipe.group)):
+    for name in (*Roles.named(recipe).values(), *filter(None, [recipe.group])):
         column = cells.optional_column(rows, name)
         if any(cell is not None for cell in column):
             frame[name] = pd.Series(column, dtype=object)
