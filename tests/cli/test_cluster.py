@@ -2,9 +2,11 @@
 
 import json
 import os
+import pickle
 import shutil
 import signal
 import socket
+import threading
 import time
 from functools import partial
 
@@ -13,20 +15,25 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import credband
 from credband.errors import CredbandError
+from credband.recipe import Recipe
 from credband.support import cluster, dask_backend
 from credband.support.progress import Progress
+from credband.training.chains import run_chains
+from credband.training.dataset import open_dataset
+from credband.training.setup import set_up
 
 RECIPE = {"target": "y", "method": "vi", "iterations": 300, "hidden": 4, "likelihood": "normal"}
 FLAGS = [text for name, value in RECIPE.items() for text in (f"--{name}", value)]
 
 
-def start(workers, **options):
+def start(workers, threads=1, **options):
     return distributed.LocalCluster(
         n_workers=workers,
-        threads_per_worker=1,
+        threads_per_worker=threads,
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
         **options,
@@ -189,3 +196,42 @@ def test_a_cluster_that_cannot_be_used_is_explained(run, address, monkeypatch):
         assert "no workers" in error(empty.scheduler_address)
     monkeypatch.setattr(cluster, "find_spec", lambda name: None)
     assert "credband[dask]" in error(address)
+
+
+def train_on_the_cluster(table):
+    with joblib.parallel_config(backend="dask"):
+        return credband.train(table, holdout=0, **RECIPE)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_fits_that_are_tasks_themselves_do_not_wait_for_ever(model, table, threads):
+    regressor = credband.BayesianRegressor(recipe=RECIPE | {"family": "network"})
+    rows, search = table.drop(columns="y"), GridSearchCV(regressor, {"chains": [1, 2]}, cv=2)
+    with start(1, threads) as local, distributed.Client(local) as client:
+        watchdog = threading.Timer(300, client.close)  # so that a deadlock fails
+        watchdog.start()
+        try:
+            with joblib.parallel_config(backend="dask", n_jobs=-1):
+                assert cross_val_score(regressor, rows, table.y, cv=3, n_jobs=-1).min() > 0.5
+                assert search.fit(rows, table.y).best_score_ > 0.5
+            trained = client.submit(train_on_the_cluster, table).result()
+        finally:
+            watchdog.cancel()
+    assert trained.version == credband.train(table, holdout=0, **RECIPE).version
+
+
+def test_a_task_holds_no_rows_that_were_tiled_for_this_cpu(dask, table, monkeypatch):
+    sent, on_workers = [], dask_backend.on_workers
+
+    def watched(backend, tasks):
+        sent.extend(map(pickle.dumps, tasks))
+        return on_workers(backend, tasks)
+
+    monkeypatch.setattr(dask_backend, "on_workers", watched)
+    problem = set_up(
+        open_dataset(table, recipe := Recipe(**RECIPE)), recipe, transform="none"
+    ).problem
+    tiles = type(problem.rows).__name__.encode()
+    with joblib.parallel_config(backend="dask", client=dask):
+        run_chains([problem], lambda done: None)
+    assert tiles in pickle.dumps(problem) and sent and not any(tiles in task for task in sent)

@@ -29,7 +29,8 @@ def on_workers(backend: Any, tasks: Iterable[Callable[[], Any]]) -> Iterator[tup
     waiting = (
         client.submit(_work, at, pickle.dumps(task), **options) for at, task in enumerate(tasks)
     )
-    with failures_explained():
+    # If this is itself a task, its thread leaves the worker's pool, or all threads might wait.
+    with failures_explained(), backend.retrieval_context():
         running = as_completed(loop=client.loop)
         try:
             running.update(islice(waiting, 2 * max(sum(client.nthreads().values()), 1)))

@@ -14,6 +14,7 @@ from credband.inference.interface import Chain, Meter, unwatched
 from credband.network.density import NetworkProblem
 from credband.network.warm_start import random_start, warm_start
 from credband.support.cluster import on_cluster, run_tasks
+from credband.support.pickling import without_caches
 from credband.support.progress import Report
 
 Task = Callable[[Meter], Chain]
@@ -40,6 +41,8 @@ def run_chain(problem: NetworkProblem, seed: np.random.SeedSequence, meter: Mete
 
 def run_chains(problems: Sequence[NetworkProblem], report: Report) -> list[list[Chain]]:
     """Each problem's chains. Each has its own generator, so draws do not depend on the cores."""
+    if on_cluster():
+        problems = list(map(without_caches, problems))
     counts = [problem.recipe.chains for problem in problems]
     tasks = [
         partial(run_chain, problem, seed)
