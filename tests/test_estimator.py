@@ -57,3 +57,16 @@ def test_rows_with_no_weight_are_left_out(table):
     assert_array_equal(
         fitted.predict(rows), clone(SMALL).fit(rows[:150], table.y[:150]).predict(rows)
     )
+
+
+@pytest.mark.parametrize("dtype", [bool, "boolean", object])
+def test_a_boolean_target_is_one_and_zero(table, dtype):
+    rows, high = table[["a"]], table.y > 10
+    fits = (clone(SMALL).fit(rows, high.astype(each)) for each in (dtype, float))
+    assert_array_equal(*(each.predict(rows) for each in fits))
+
+
+def test_an_error_advises_the_recipe_and_no_flag(table):
+    bounded = clone(SMALL).set_params(recipe={"bounds": (0, 1)})
+    with pytest.raises(ValueError, match=r'other `bounds`\..* recipe=\{"bounds": '):
+        bounded.fit(table[["a"]], table.y)

@@ -1,6 +1,8 @@
 """credband as a scikit-learn regressor."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import date, time
 from numbers import Integral
 from os import PathLike
@@ -13,10 +15,14 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from credband.errors import InputError
 from credband.io.cells import is_frame
 from credband.model.prediction import Prediction, summarise
 from credband.predictive.questions import Questions
+from credband.recipe import Recipe
 from credband.training.fitting import train
+
+FLAG = re.compile(rf"(?<= )--({'|'.join(Recipe.model_fields).replace('_', '-')})(?![\w-])")
 
 
 class BayesianRegressor(RegressorMixin, BaseEstimator):
@@ -57,6 +63,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
         """
         target = str(getattr(y, "name", None) or "y")
         values = check_array(column_or_1d(y, warn=True), ensure_2d=False, ensure_min_samples=2)
+        values = values.astype(float) if values.dtype == bool else values
         table = self._table(X, reset=True)
         check_consistent_length(table, values)
         target = _unused(target, table)
@@ -71,7 +78,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
             choices["weight"] = _unused("sample_weight", table)
             table[choices["weight"]] = weights
         base = {"holdout": 0, "seed": seed, **base}
-        self.model_ = train(table, base, progress=False, target=target, **choices)
+        with _advising_the_recipe():
+            self.model_ = train(table, base, progress=False, target=target, **choices)
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
@@ -104,7 +112,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
 
     def _predict(self, X: Any) -> Prediction:
         check_is_fitted(self)
-        return self.model_.predict(self._table(X, reset=False))
+        with _advising_the_recipe():
+            return self.model_.predict(self._table(X, reset=False))
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         """scikit-learn checks the names, so from here on columns go by position."""
@@ -116,6 +125,19 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
         numbered = [f"x{at + 1}" for at in range(self.n_features_in_)]
         names = list(getattr(self, "feature_names_in_", numbered))
         return table.set_axis(names, axis=1).reset_index(drop=True)
+
+
+@contextmanager
+def _advising_the_recipe() -> Iterator[None]:
+    """Errors name the flags of `credband train`, which here are the keys of `recipe`."""
+    try:
+        yield
+    except InputError as error:
+        if flag := FLAG.search(str(error)):
+            text = FLAG.sub(lambda each: f"`{each[1].replace('-', '_')}`", str(error))
+            key = flag[1].replace("-", "_")
+            error.args = (f'{text} The estimator takes such choices as recipe={{"{key}": ...}}.',)
+        raise
 
 
 def _unused(name: str, table: pd.DataFrame) -> str:
