@@ -75,3 +75,10 @@ def blend(shop):
     """Half network and half process, behind a log."""
     with patch("credband.training.blending.best_weight", return_value=0.7):
         return credband.train(shop, target="y", missing=-200, effort="quick", holdout=0)
+
+
+@pytest.fixture
+def usual_umask():
+    earlier = os.umask(0o022)
+    yield
+    os.umask(earlier)

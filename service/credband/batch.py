@@ -18,13 +18,13 @@ from credband.errors import InputError
 from credband.io.cells import match
 from credband.io.grid import Line, refuse_line
 from credband.io.writing import write_parquet
-from credband.model.fitted import Model
+from credband.model.fitted import Model, readers_of_sources
 from credband.model.reading import read_parts
 from credband.predictive.questions import Questions
 from credband.recipe import Reading
 from credband.schemas import RowWarning
 from credband.support.cluster import run_tasks
-from credband.support.files import replacing
+from credband.support.files import Readers, make_folder, replacing
 from credband.support.limits import require_at_most
 from credband.support.progress import Progress
 
@@ -136,7 +136,7 @@ def predict_folder(
         names = [path.relative_to(folder) for path in _files(folder) if _rows_in(path)]
         if not names:
             raise InputError(f"The folder {folder} holds no Parquet file with rows.")
-        with _staged(out, names) as staging:
+        with _staged(out, names, readers_of_sources(predictor.model, folder)) as staging:
             tasks = (partial(_predict_file, predictor, folder, name, staging) for name in names)
             counts = run_tasks(tasks, lambda done: progress.update("Predicting", done / len(names)))
     except OSError as error:
@@ -159,11 +159,11 @@ def _rows_in(path: Path) -> int:
 
 
 @contextmanager
-def _staged(out: Path, names: list[Path]) -> Iterator[Path]:
+def _staged(out: Path, names: list[Path], readers: Readers) -> Iterator[Path]:
     """A hidden folder to write these files in. It lies within `out`, where workers can reach it."""
     if out.is_file() or any(not path.name.startswith(STAGING) for path in out.glob("*")):
         raise InputError(f"Cannot write {out}: it exists. Give --out a new or empty folder.")
-    out.mkdir(exist_ok=True)
+    make_folder(out, readers)
     with TemporaryDirectory(prefix=STAGING, dir=out, ignore_cleanup_errors=True) as hidden:
         staging = Path(hidden)
         staging.chmod(out.stat().st_mode)  # workers may run as another user
@@ -182,8 +182,9 @@ def _predict_file(predictor: TablePredictor, folder: Path, name: Path, out: Path
             "Put both on storage that every worker has at the same path."
         )
     warned = WarningCounts()
+    sources = (folder / each for each in (name, *name.parents))
     try:
-        with replacing(out / name) as file:
+        with replacing(out / name, readers_of_sources(predictor.model, *sources)) as file:
             parts = read_parts(
                 predictor.model, folder / name, predictor.reading, _hive_values(name)
             )

@@ -344,7 +344,7 @@ def test_the_api_reference_has_a_working_example_once_it_has_the_key(locked_page
 
 def test_a_report_fits_a_phone(page, model, table, tmp_path):
     found = evaluate(model, table.assign(y=table.y * 1e4), Reading(), by="b")
-    write_evaluation(model, found.measured, found.result, tmp_path / "r.html")
+    write_evaluation(model, found.measured, found.result, tmp_path / "r.html", "everyone")
     page.set_viewport_size({"width": 390, "height": 800})
     page.set_content((tmp_path / "r.html").read_text("utf-8"))
     overflows = "all => all.map((each) => each.scrollWidth - each.clientWidth)"

@@ -102,7 +102,7 @@ def test_a_comparison_names_the_lowest_crps(tmp_path):
         for name, crps in [("ridge", 2.5), ("vi, varying noise", 1.5)]
     ]
     result = {"target": SCRIPT, "rows": 100, "folds": 5, "models": models}
-    write_comparison(result, "It is a tie.", tmp_path / "r.html")
+    write_comparison(result, "It is a tie.", tmp_path / "r.html", "everyone")
     page = Page(tmp_path / "r.html")
     assert "script" not in page.tags
     assert "It is a tie." in page.text

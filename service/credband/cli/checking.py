@@ -22,6 +22,7 @@ from credband.cli.flags import (
 from credband.cli.gates import enforce, gate_codes
 from credband.cli.terminal import choice_lines, held_out_lines, score_lines
 from credband.recipe import Reading, trace_name
+from credband.support.files import readers_of
 from credband.support.progress import digits
 
 
@@ -58,7 +59,7 @@ def evaluate(
     if report:
         from credband.report.pages import write_evaluation
 
-        write_evaluation(fitted, found.measured, scores, report)
+        write_evaluation(fitted, found.measured, scores, report, readers_of(model, table, against))
         terminal.tell(f"Wrote the report {report}.")
     enforce(codes, chain(scores["warnings"], lasting_warnings(fitted), *found.row_warnings))
 

@@ -18,6 +18,7 @@ from credband.cli.flags import (
 )
 from credband.errors import InputError
 from credband.recipe import Reading
+from credband.support.files import readers_of
 from credband.support.limits import require_at_most
 from credband.support.progress import choose_progress, digits
 
@@ -72,7 +73,7 @@ def explain(
     if report:
         from credband.report.pages import write_explanation
 
-        write_explanation(whole, rows, report)
+        write_explanation(whole, rows, report, readers_of(model, table))
         terminal.tell(f"Wrote the report {report}.")
 
 
@@ -155,7 +156,8 @@ def optimise(
     fitted = list(map(credband.load, models))
     asked = {"maximise": maximise, "minimise": minimise, "match": match, "require": require}
     options: dict[str, Any] = asked | _space(fitted, vary, fix, where)
-    _write(rows := credband.optimise(fitted, confidence=confidence, count=count, **options), out)
+    rows = credband.optimise(fitted, confidence=confidence, count=count, **options)
+    _write(rows, out, *models)
     chance, warnings = rows.iloc[0, -2 - 3 * len(fitted)], rows.iloc[0, -1]
     if fitted[1:]:
         terminal.tell("The models' errors are taken to be independent.")
@@ -206,7 +208,8 @@ def suggest(
     fitted = credband.load(model)
     options = _space([fitted], vary, fix, where) | choices_from(flags)
     options |= {"pending": pending, "seed": seed, "prefix": prefix}
-    _write(rows := credband.suggest(fitted, candidates, count, goal, **options), out)
+    rows = credband.suggest(fitted, candidates, count, goal, **options)
+    _write(rows, out, model, candidates, pending)
     if candidates is None and rows.iloc[:, -1].str.contains("unusual_combination").any():
         terminal.tell(
             "Warning: some of these rows are unlike any of training. If your columns cannot be "
@@ -229,10 +232,10 @@ def _space(models: "list[credband.Model]", vary: Vary, fix: Fix, where: Where) -
     return {"vary": pairs("--vary", vary), "fix": pairs("--fix", fix), "where": where}
 
 
-def _write(rows: "pd.DataFrame", out: Path | None) -> None:
+def _write(rows: "pd.DataFrame", out: Path | None, *sources: Path | None) -> None:
     from credband.io import writing
 
     if out is None:
         writing.write_csv([rows], sys.stdout.buffer)
     else:
-        writing.save([rows], out)
+        writing.save([rows], out, readers_of(*sources))

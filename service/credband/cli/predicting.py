@@ -94,15 +94,17 @@ def _predict_file(
 ) -> "WarningCounts":
     from credband.batch import Rejects, WarningCounts
     from credband.io import writing
+    from credband.model.fitted import readers_of_sources
 
+    readers = readers_of_sources(predictor.model, table)
     warned, rejects = WarningCounts(), Rejects() if rejected else None
     parts = predictor.answer(table, warned, writing.has_types(out), rejects)
     if out is None:
         writing.write_csv(parts, sys.stdout.buffer)
     else:
-        writing.save(parts, out)
+        writing.save(parts, out, readers)
     if rejects and rejected:
-        writing.save([rejects.to_frame()], rejected)
+        writing.save([rejects.to_frame()], rejected, readers)
         if rejects.lines:
             count, first = len(rejects.lines), rejects.lines[0][1]
             warned.notes.append(f"Warning: {count:,} unreadable row(s) went to {rejected}. {first}")

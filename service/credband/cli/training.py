@@ -24,6 +24,7 @@ from credband.cli.terminal import choice_lines, held_out_lines
 from credband.errors import InputError, ModelFileError
 from credband.recipe import MethodName, Recipe
 from credband.schemas import HOLDOUT_CODES, TRAINING_CODES, WARNING_CODES, ModelWarning
+from credband.support.files import readers_of
 from credband.support.progress import ShownProgress, digits
 
 START_UP_SECONDS = 0.8  # of Python, before a command runs and after it
@@ -49,6 +50,7 @@ def train(
     """Fit a model to a table and save it. With several --target flags, fit one for each."""
     started = launched = time.monotonic() - START_UP_SECONDS
     from credband.io.reading import rereadable
+    from credband.model.fitted import restricted
     from credband.model.lineage import provenance_of
     from credband.support.cluster import connect
     from credband.training.fitting import parent_of, run_training
@@ -63,8 +65,10 @@ def train(
                 left = launched + limit - time.monotonic()
                 started = time.monotonic() + left / (len(jobs) - at) - limit
             origin = provenance_of(source, table, parent_of(recipe))
+            readers = readers_of(table, recipe, asked.start.median_of)
             with ShownProgress() as progress:
                 model, data, checks = run_training(source, asked, progress, origin, started)
+            model = restricted(model, readers)
             warnings += [*model.diagnostics["warnings"], *_replacement_warnings(path, model)]
             fitted.append((model, path))
             if not codes:  # with a gate, no model is written until all have passed
@@ -72,7 +76,7 @@ def train(
             if page:
                 from credband.report.pages import write_training
 
-                write_training(model, checks, data, page)
+                write_training(model, checks, data, page, readers)
                 terminal.tell(f"Wrote the report {page}.")
     enforce(codes, warnings, " No model was written.")
     for model, path in fitted:
@@ -196,7 +200,7 @@ def compare(
     if report:
         from credband.report.pages import write_comparison
 
-        write_comparison(result, outcome.lead.verdict, report)
+        write_comparison(result, outcome.lead.verdict, report, readers_of(table, recipe))
         terminal.tell(f"Wrote {report}.")
 
 

@@ -13,7 +13,14 @@ from scipy import optimize, special
 from credband.errors import InputError
 from credband.io.parsing import Measured
 from credband.io.reading import held_open, name_of
-from credband.model.fitted import Model, digests_of, families_of, revised, trained_digests
+from credband.model.fitted import (
+    Model,
+    digests_of,
+    families_of,
+    restricted,
+    revised,
+    trained_digests,
+)
 from credband.model.lineage import provenance_of
 from credband.model.prediction import outlines
 from credband.model.reading import read_measured
@@ -21,6 +28,7 @@ from credband.model.row_digests import KEPT, remember
 from credband.predictive.calibration import LARGEST, PARTS, Calibration
 from credband.recipe import Reading
 from credband.schemas import LEVELS
+from credband.support.files import readers_of
 
 FEWEST_ROWS = 15
 FEWEST_FITTED, SHARE_FITTED = 6, 0.2
@@ -51,7 +59,8 @@ def calibrate(model: Model, table: Any, reading: Reading) -> Calibrating:
     mean, std = outlines(original.predict(frame))
     calibration = fit_calibration(mean, std, families.original.transform.forward(observed.values))
     families = replace(families, calibration=calibration._replace(row_digests=remember(digests)))
-    return Calibrating(revised(model, provenance, families), original, measured)
+    new = restricted(revised(model, provenance, families), readers_of(table))
+    return Calibrating(new, original, measured)
 
 
 def conformal_rows(count: int) -> int:

@@ -109,6 +109,7 @@ def rereadable(path: Path) -> Iterator[Path]:
                     sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
                 )
                 path = Path(stack.enter_context(TemporaryDirectory()), "table")
+                path.touch(0o600)
                 with path.open("wb") as file:
                     shutil.copyfileobj(source, file)
         except OSError as error:

@@ -14,7 +14,7 @@ from pyarrow import parquet
 
 from credband.errors import InputError
 from credband.io.notation import kind_of
-from credband.support.files import replacing
+from credband.support.files import Readers, replacing
 
 Parts = Iterable[pd.DataFrame]
 FORMULA = re.compile(r"\s*[=+@-]\s*\S")
@@ -79,12 +79,12 @@ def has_types(path: Path | None) -> bool:
     return path is not None and path.suffix.lower() in WRITERS.keys() - {".tsv"}
 
 
-def save(parts: Parts, path: Path) -> None:
+def save(parts: Parts, path: Path, readers: Readers) -> None:
     """In the format that the suffix names, or else as CSV."""
     if path.suffix.lower() in (".xlsx", ".xls", ".json"):
         raise InputError(f"Cannot write {path.suffix}. Give --out a .csv, .parquet or .jsonl file.")
     try:
-        with replacing(path) as file:
+        with replacing(path, readers) as file:
             WRITERS.get(path.suffix.lower(), write_csv)(parts, file)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None

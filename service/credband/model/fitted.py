@@ -19,7 +19,7 @@ from credband.model.prediction import Prediction, moments_of_draws
 from credband.model.row_digests import digest_rows
 from credband.observations import NEW_BATCH, Observations
 from credband.recipe import Reading, Recipe, ResolvedRecipe
-from credband.support.files import user_path
+from credband.support.files import Readers, narrowest, readers_of, user_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,6 +47,7 @@ class Model:
     """How the sampling went, and `warnings`: reasons to trust the model less."""
     _traces: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
     _provenance: Mapping[str, Any] = field(default_factory=lambda: records.UNKNOWN_ORIGIN)
+    _readers: Readers = "everyone"  # of the files that it was made from
 
     @property
     def target(self) -> str:
@@ -181,8 +182,15 @@ class Model:
         }
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model file. A file already there stays whole until the new one is complete."""
-        storage.write(user_path(path), self._content())
+        """Write the model file, which is no more readable than the files that it was made from.
+
+        A file already there stays whole until the new one is complete.
+        """
+        storage.write(user_path(path), self._content(), self._readers)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As its file's content: what predicting has cached is laid out for this CPU alone."""
+        return _restore, (storage.plain(self._content()), self.version, self._readers)
 
     def __repr__(self) -> str:
         recipe, scores = self._recipe, self.scores
@@ -224,25 +232,30 @@ def load(path: str | PathLike[str]) -> Model:
     try:
         content = storage.migrated(content)
         records.check_content(content)
-        encoder = Encoder.from_plain(content["encoder"])
-        model = Model(
-            encoder,
-            Families.from_plain(content, encoder),
-            ResolvedRecipe.model_validate(content["recipe"]),
-            Recipe.model_validate(content["asked"]),
-            content["rows"],
-            content["row_digests"],
-            content["scores"],
-            content["diagnostics"],
-            content["traces"],
-            content["provenance"],
-        )
-        # The file's own, or a recipe field that a later release adds would change it.
-        vars(model)["version"] = checksum[:VERSION_LENGTH]
+        model = _restore(content, checksum[:VERSION_LENGTH], readers_of(path))
         records.require_json(model.describe())
     except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
         fault = records.explain_fault(error)
         raise ModelFileError(f"{path} is damaged ({fault}). Train the model again.") from None
+    return model
+
+
+def _restore(content: dict[str, Any], version: str, readers: Readers) -> Model:
+    encoder = Encoder.from_plain(content["encoder"])
+    model = Model(
+        encoder,
+        Families.from_plain(content, encoder),
+        ResolvedRecipe.model_validate(content["recipe"]),
+        Recipe.model_validate(content["asked"]),
+        content["rows"],
+        content["row_digests"],
+        content["scores"],
+        content["diagnostics"],
+        content["traces"],
+        content["provenance"],
+        readers,
+    )
+    vars(model)["version"] = version  # or a recipe field that a later release adds would change it
     return model
 
 
@@ -305,6 +318,16 @@ def traces_of(model: Model) -> np.ndarray:
 
 def revised(model: Model, provenance: Mapping[str, Any], families: Families | None = None) -> Model:
     return replace(model, _provenance=provenance, _families=families or model._families)
+
+
+def readers_of_sources(*sources: object) -> Readers:
+    """Who may read what is made from these paths and models."""
+    models = (each._readers for each in sources if isinstance(each, Model))
+    return narrowest(readers_of(*sources), *models)
+
+
+def restricted(model: Model, readers: Readers) -> Model:
+    return replace(model, _readers=narrowest(model._readers, readers))
 
 
 def digests_of(model: Model, rows: Any, observed: Observations) -> np.ndarray:

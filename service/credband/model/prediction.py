@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from numbers import Integral
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,7 @@ from credband.predictive.distribution import Posterior, Predictive
 from credband.predictive.questions import Questions, Summary, check_fractions
 from credband.predictive.transforms import within
 from credband.schemas import RowWarning
+from credband.support.pickling import without_caches
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -125,6 +126,9 @@ class Prediction:
 
     def __len__(self) -> int:
         return len(self._rows.inputs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(without_caches(self))
 
     def __repr__(self) -> str:
         warned = len(self._rows.warnings)

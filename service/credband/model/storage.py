@@ -14,18 +14,18 @@ from credband.features.background import background_from_fills
 from credband.model.records import UNKNOWN_ORIGIN
 from credband.model.unpickling import load_plain
 from credband.predictive.transforms import UNBOUNDED
-from credband.support.files import replacing
+from credband.support.files import Readers, replacing
 
 FORMAT = 2
 
 
-def write(path: Path, content: Mapping[str, Any]) -> None:
+def write(path: Path, content: Mapping[str, Any], readers: Readers = "everyone") -> None:
     """Save `content` with its format and checksum. An earlier file stays whole until then."""
     import joblib  # slow to import, and only writing needs it
 
-    stored = {**_plain(content), "format": FORMAT, "checksum": digest(content)}
+    stored = {**plain(content), "format": FORMAT, "checksum": digest(content)}
     try:
-        with replacing(path) as file:
+        with replacing(path, readers) as file:
             joblib.dump(stored, file, protocol=4)
     except OSError as error:
         raise ModelFileError(f"Cannot write the model file {path}: {error.strerror}.") from None
@@ -75,7 +75,7 @@ def digest(content: Mapping[str, Any]) -> str:
     The provenance stays out, so that equal fits have equal versions.
     """
     counted = {key: value for key, value in content.items() if key != "provenance"}
-    text = json.dumps(_plain(counted), sort_keys=True, default=_fingerprint)
+    text = json.dumps(plain(counted), sort_keys=True, default=_fingerprint)
     return hashlib.sha256(text.encode()).hexdigest()
 
 
@@ -97,16 +97,16 @@ def _fingerprint(array: np.ndarray) -> list[Any]:
     return [data.dtype.str, data.shape, hashlib.sha256(data.tobytes()).hexdigest()]
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """A copy made only of dicts, lists, built-in scalars and numeric arrays."""
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or type(value) in (bool, int, float, str):
         return value
     if isinstance(value, Mapping) and all(type(key) is str for key in value):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
         return np.asarray(value, value.dtype.newbyteorder("="), order="C").view()
     raise TypeError(f"A model file cannot hold this {type(value).__name__}.")

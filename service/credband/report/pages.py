@@ -28,7 +28,7 @@ from credband.report.rows import (
     outcomes,
     sample_rows,
 )
-from credband.support.files import replacing
+from credband.support.files import Readers, replacing
 from credband.support.progress import digits
 from credband.training.dataset import Dataset
 
@@ -56,14 +56,14 @@ class Section(NamedTuple):
     lead: str = ""
 
 
-def write_page(template: str, path: Path, **content: Any) -> None:
+def write_page(template: str, path: Path, readers: Readers, **content: Any) -> None:
     environment = Environment(
         loader=PackageLoader("credband.report"), autoescape=True, undefined=StrictUndefined
     )
     environment.filters.update(image=_image, spell=format, digits=digits)
     page = environment.get_template(template).render(content)
     try:
-        with replacing(path) as file:
+        with replacing(path, readers) as file:
             file.write(page.encode(errors="replace"))  # a file's name need not be valid UTF-8
     except OSError as error:
         raise InputError(f"Cannot write the report {path}: {error.strerror}.") from None
@@ -91,7 +91,9 @@ class Evidence(NamedTuple):
         return self.tests[0][0]
 
 
-def write_training(saved: Model, checks: Sequence["Check"], table: Dataset, path: Path) -> None:
+def write_training(
+    saved: Model, checks: Sequence["Check"], table: Dataset, path: Path, readers: Readers
+) -> None:
     """The checks' fits never saw their held-out rows, so they stand in for the saved model."""
     first, tests = checks[0], [(check.model, check.held) for check in checks]
     evidence = Evidence(tests, table, fit_baselines(first.model, first.kept))
@@ -105,19 +107,21 @@ def write_training(saved: Model, checks: Sequence["Check"], table: Dataset, path
         f"saw. The saved model was then fitted on all {saved.rows:,} with longer chains, "
         "and the effects of the features are its own."
     )
-    _write_model_page(saved, saved.scores or {}, evidence, origin, path)
+    _write_model_page(saved, saved.scores or {}, evidence, origin, path, readers)
 
 
-def write_evaluation(model: Model, table: Measured, scores: Mapping[str, Any], path: Path) -> None:
+def write_evaluation(
+    model: Model, table: Measured, scores: Mapping[str, Any], path: Path, readers: Readers
+) -> None:
     origin = (
         f"The model was fitted on {model.rows:,} rows and is scored here on {scores['rows']:,}. "
         "Ridge regression and the plain network need the training table, so they are "
         "left out; the report of credband train has them."
     )
-    _write_model_page(model, scores, Evidence([(model, table)], table, None), origin, path)
+    _write_model_page(model, scores, Evidence([(model, table)], table, None), origin, path, readers)
 
 
-def write_comparison(result: Mapping[str, Any], lead: str, path: Path) -> None:
+def write_comparison(result: Mapping[str, Any], lead: str, path: Path, readers: Readers) -> None:
     """`result` is what `credband compare --json` prints."""
     target = result["target"]
     meanings = {
@@ -132,10 +136,14 @@ def write_comparison(result: Mapping[str, Any], lead: str, path: Path) -> None:
     calibration = "A model whose intervals keep their promise follows the dashed line."
     panels.append(Panel("Calibration", checks.draw_calibrations(result), calibration))
     ranked = sorted(result["models"], key=lambda model: model["crps"])
-    write_page("comparison.html", Path(path), **result, ranked=ranked, lead=lead, panels=panels)
+    write_page(
+        "comparison.html", Path(path), readers, **result, ranked=ranked, lead=lead, panels=panels
+    )
 
 
-def write_explanation(whole: Sensitivity, rows: pd.DataFrame | None, path: Path) -> None:
+def write_explanation(
+    whole: Sensitivity, rows: pd.DataFrame | None, path: Path, readers: Readers
+) -> None:
     """`rows` are those that were explained, if any."""
     model, sections = whole.model, {}
     if rows is not None:
@@ -159,11 +167,18 @@ def write_explanation(whole: Sensitivity, rows: pd.DataFrame | None, path: Path)
         for name in whole.importance.index[:MOST_EXPLAINED]
     ]
     leader = whole.importance.iloc[0]
-    write_page("explanation.html", path, model=model.describe(), leader=leader, sections=sections)
+    write_page(
+        "explanation.html", path, readers, model=model.describe(), leader=leader, sections=sections
+    )
 
 
 def _write_model_page(
-    saved: Model, scores: Mapping[str, Any], evidence: Evidence, origin: str, path: Path
+    saved: Model,
+    scores: Mapping[str, Any],
+    evidence: Evidence,
+    origin: str,
+    path: Path,
+    readers: Readers,
 ) -> None:
     effects = features.shuffle_effects(saved, evidence.shown)
     shown = features.important_features(effects)[:MOST_SLICES]
@@ -177,6 +192,7 @@ def _write_model_page(
     write_page(
         "model.html",
         path,
+        readers,
         model=saved.describe(),
         origin=" ".join([origin, *lineage_lines(saved.describe())]),
         verdict=verdict.judge(saved, scores, outcomes(evidence.tests, checks.MOST_COUNTED)),

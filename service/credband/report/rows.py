@@ -10,7 +10,7 @@ from credband.errors import InputError
 from credband.evaluation.scores import ranks, residuals
 from credband.io.cells import suggestion
 from credband.io.parsing import Measured
-from credband.model.fitted import Model, asked_recipe
+from credband.model.fitted import Model, asked_recipe, readers_of_sources, restricted
 from credband.model.prediction import as_measured
 from credband.model.reading import read_measured
 from credband.recipe import Reading
@@ -86,4 +86,5 @@ def fit_baselines(model: Model, table: Any) -> Baselines:
 
     asked = asked_recipe(model)
     data = table if isinstance(table, Dataset) else open_dataset(table, asked)
-    return Baselines(ridge(data, asked), plain_network(data, asked))
+    readers = readers_of_sources(model, table)
+    return Baselines(*(restricted(fit(data, asked), readers) for fit in (ridge, plain_network)))

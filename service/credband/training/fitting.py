@@ -21,7 +21,15 @@ from credband.gp.fitting import MOST_SAMPLED, fit_process
 from credband.inference import METHODS, settings_of
 from credband.io.reading import held_open, name_of
 from credband.model.families import Families
-from credband.model.fitted import Model, asked_recipe, families_of, load, revised
+from credband.model.fitted import (
+    Model,
+    asked_recipe,
+    families_of,
+    load,
+    readers_of_sources,
+    restricted,
+    revised,
+)
 from credband.model.lineage import provenance_of
 from credband.model.records import HeldOutScores, Provenance
 from credband.network.adjustments import ADJUSTMENTS
@@ -94,7 +102,8 @@ def train(
     started, asked = time.monotonic(), gather_recipe(recipe, choices)
     with choose_progress(progress) as shown, held_open(table) as source:
         origin = provenance_of(source, name_of(table), parent_of(recipe))
-        return run_training(source, asked, shown, origin, started).model
+        readers = readers_of_sources(table, recipe, asked.start.median_of)
+        return restricted(run_training(source, asked, shown, origin, started).model, readers)
 
 
 def parent_of(source: RecipeSource) -> Model | None:
