@@ -145,13 +145,12 @@ class Remote:
         (key,) = shape.model_fields.keys() - ModelReply.model_fields.keys()
         model, version, request_id = asked
         request_id = request_id or secrets.token_hex(8)
-        pin = {} if version is None else {"version": version}  # older services refuse the key
         size, changes, answers, first = self._batch_rows, 0, list[Any](), None
         while (done := len(answers)) < rows:
             path, body = request(model, done, done + (count := min(size, rows - done)))
             try:
                 reply = yield from self._call(
-                    shape, "POST", path, encode(body | pin), request_id, done
+                    shape, "POST", path, encode(body | {"version": version}), request_id, done
                 )
             except ServiceError as error:
                 if error.status != HTTPStatus.REQUEST_ENTITY_TOO_LARGE or count == 1:
