@@ -195,7 +195,7 @@ def test_a_cluster_that_cannot_be_used_is_explained(run, address, monkeypatch):
     with start(0) as empty:
         assert "no workers" in error(empty.scheduler_address)
     monkeypatch.setattr(cluster, "find_spec", lambda name: None)
-    assert "credband[dask]" in error(address)
+    assert "dask[distributed]" in error(address)
 
 
 def train_on_the_cluster(table):

@@ -149,7 +149,7 @@ class Model:
         try:
             import arviz
         except ModuleNotFoundError:
-            raise CredbandError("to_arviz needs ArviZ: pip install 'credband[arviz]'.") from None
+            raise CredbandError("to_arviz needs ArviZ: pip install arviz") from None
         variables = {"parameters": self.draws.copy()}
         if rows is not None:
             means, variances = moments_of_draws(self.predict(rows))[..., self._families.by_chain()]

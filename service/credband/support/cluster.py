@@ -20,7 +20,7 @@ def connect(scheduler: str | None) -> Iterator[None]:
         yield
         return
     if not find_spec("distributed"):
-        raise CredbandError("--scheduler needs Dask. Install it: pip install 'credband[dask]'")
+        raise CredbandError("--scheduler needs Dask. Install it: pip install 'dask[distributed]'")
     from credband.support.dask_backend import open_client
 
     with open_client(scheduler) as client, parallel_config(backend="dask", client=client):
