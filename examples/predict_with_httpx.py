@@ -9,7 +9,7 @@ import httpx
 
 url = sys.argv[1] if len(sys.argv) > 1 else "http://127.0.0.1:8000"
 
-with httpx.Client(base_url=url) as http:
+with httpx.Client(base_url=url, trust_env=False) as http:  # not through any HTTP_PROXY
     name = http.get("/models").raise_for_status().json()["models"][0]["name"]
     row = http.get(f"/models/{name}").raise_for_status().json()["example"]
     request = {"model": name, "rows": [row], "levels": [0.5, 0.95]}

@@ -1,4 +1,5 @@
 import os
+import socket
 from pathlib import Path
 from unittest.mock import patch
 
@@ -16,6 +17,18 @@ def one_blas_thread():
     import scipy.linalg  # noqa: F401  # it has a BLAS of its own
 
     with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture
+def dead_proxy(monkeypatch):
+    """The environment names a proxy for every address, at a port that refuses connections."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for name in "HTTP_PROXY", "http_proxy":
+            monkeypatch.setenv(name, f"http://127.0.0.1:{closed.getsockname()[1]}")
+        for name in "NO_PROXY", "no_proxy":
+            monkeypatch.delenv(name, raising=False)
         yield
 
 

@@ -15,6 +15,7 @@ import polars
 import pytest
 
 from credband import AsyncClient, Client
+from credband.client.exchanges import Remote
 from credband.errors import InputError, ServiceError
 from credband.server.running import serve_in_background
 from credband.server.settings import ServerSettings
@@ -202,6 +203,44 @@ def test_retries_end(failure, tries, words):
     with pytest.raises(ServiceError, match=words):
         mocked(service, retries=2).predict(ROWS)
     assert len(service.bodies) == tries
+
+
+@pytest.mark.parametrize(
+    ("failure", "tries"),
+    [
+        ((503, "1"), 3),
+        (429, 3),
+        (httpx.ConnectError("refused"), 3),
+        (503, 1),
+        (502, 1),
+        (httpx.ReadError("reset"), 1),
+    ],
+)
+def test_outcomes_go_again_only_if_they_cannot_have_been_counted(failure, tries):
+    service = Scripted(*[failure] * 9)
+    with pytest.raises(ServiceError):
+        mocked(service, retries=2).outcomes(ROWS, model="m")
+    assert len(service.bodies) == tries
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_service_on_this_machine_is_called_past_any_proxy(url, host, dead_proxy):
+    url = url.replace("127.0.0.1", host)
+
+    async def call():
+        async with AsyncClient(url, retries=0) as client:
+            return await client.models()
+
+    with Client(url, retries=0) as client:
+        assert client.models() == asyncio.run(call())
+
+
+def test_only_this_machine_counts_as_local():
+    def is_local(host):
+        return Remote(f"http://{host}:8000", None, 0, 1).is_local
+
+    assert all(map(is_local, ["127.1.2.3", "[::1]", "0.0.0.0", "LOCALHOST"]))
+    assert not any(map(is_local, ["192.0.2.1", "localhost.invalid"]))
 
 
 def test_a_silent_service_times_out():

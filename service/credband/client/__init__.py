@@ -38,6 +38,8 @@ class Client:
         transport: httpx.BaseTransport | None = None,
     ) -> None:
         self._remote = Remote(url, api_key, retries, batch_rows)
+        if transport is None and self._remote.is_local:
+            transport = httpx.HTTPTransport()
         self._http = httpx.Client(**self._remote.options, timeout=timeout, transport=transport)
 
     def predict(
@@ -94,7 +96,7 @@ class Client:
         version: str | None = None,
         request_id: str | None = None,
     ) -> OutcomesReply:
-        """Score `rows`, which have their measured target, and add them to the service's metrics."""
+        """Score `rows`, which have their measured target, and add the new ones to the metrics."""
         return self._run(self._remote.outcomes(rows, Asked(model, version, request_id)))
 
     def models(self) -> ModelList:
@@ -147,6 +149,8 @@ class AsyncClient:
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
         self._remote = Remote(url, api_key, retries, batch_rows)
+        if transport is None and self._remote.is_local:
+            transport = httpx.AsyncHTTPTransport()
         self._http = httpx.AsyncClient(**self._remote.options, timeout=timeout, transport=transport)
 
     async def predict(
@@ -205,7 +209,7 @@ class AsyncClient:
         version: str | None = None,
         request_id: str | None = None,
     ) -> OutcomesReply:
-        """Score `rows`, which have their measured target, and add them to the service's metrics."""
+        """Score `rows`, which have their measured target, and add the new ones to the metrics."""
         return await self._run(self._remote.outcomes(rows, Asked(model, version, request_id)))
 
     async def models(self) -> ModelList:

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Generator, Sequence
 from email.utils import mktime_tz, parsedate_tz
 from http import HTTPStatus
+from ipaddress import ip_address
 from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
@@ -63,6 +64,8 @@ class Remote:
         self._retries, self._batch_rows = retries, batch_rows
         base = _parse_url(url)
         self._address = base.copy_with(userinfo=b"")  # messages show no password
+        self.is_local = _is_local(base.host)
+        """No proxy could reach it. httpx heeds `HTTP_PROXY` only if it is given no transport."""
         self.options: dict[str, Any] = {
             "base_url": self._address if api_key else base,  # httpx would put a password first
             "headers": {"Content-Type": "application/json", **_authorization(api_key)},
@@ -243,6 +246,14 @@ def _parse_url(url: str) -> httpx.URL:
     return parsed
 
 
+def _is_local(host: str) -> bool:
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
 def _authorization(api_key: str | None) -> dict[str, str]:
     if not api_key:
         return {}
@@ -266,8 +277,10 @@ def wait_before_retry(outcome: object, attempt: int) -> float | None:
 
 
 def _never_handled(outcome: object) -> bool:
+    """Some proxies answer 503 for a lost reply too, but then do not invite another try."""
     if isinstance(outcome, httpx.Response):
-        return outcome.status_code in (429, 503)
+        status = outcome.status_code
+        return status == 429 or (status == 503 and "Retry-After" in outcome.headers)
     return isinstance(outcome, httpx.ConnectError | httpx.ConnectTimeout)
 
 
