@@ -17,12 +17,17 @@ from credband.model.fitted import Model
 from credband.server.catalogue import Catalogue
 from credband.server.jobs import Answer, Job
 from credband.server.metrics import Metrics
+from credband.server.options import refuse_unread
 from credband.server.refusals import invalid, other_version, too_large
 from credband.server.scheduler import Scheduler
 from credband.server.settings import PREFIX, ServerSettings
 
 Shape = TypeVar("Shape", bound=BaseModel)
 MAX_KEYS = 100  # pydantic would build an error for each unknown one
+_NOT_IN_QUERY = (
+    "The address takes only ?version=. Name a model in the path, /models/NAME/..., "
+    "and give other options in a JSON body."
+)
 _NOT_PUNCTUATION = bytes(set(range(256)) - set(b'[]{},"'))
 _STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 
@@ -50,9 +55,11 @@ class Call:
 
     def find(self, name: str | None, *pins: str | None) -> tuple[str, Model]:
         """The model that will answer. Each version given, here or in the query, must be its own."""
-        name, model = self.model = self.service.catalogue.find(name)
         if self.query:
-            pins += tuple(parse_qs(self.query.decode("latin-1"), True).get("version", ()))
+            query = parse_qs(self.query.decode("latin-1"), True)
+            refuse_unread(query, ["version"], ("query",), _NOT_IN_QUERY)
+            pins += tuple(query.get("version", ()))
+        name, model = self.model = self.service.catalogue.find(name)
         for pin in pins:
             if pin not in (None, model.version):
                 raise other_version(409, name, model.version, pin)

@@ -12,9 +12,11 @@ from credband.errors import InputError
 from credband.io.cells import Columns
 from credband.predictive.questions import Questions
 from credband.schemas import Fraction
+from credband.server.calls import Shape, validate
+from credband.server.options import Place, refuse_unread
 
 WIRE = ConfigDict(strict=True, defer_build=True, protected_namespaces=())
-"""Unknown keys are ignored, since clients add their own."""
+"""Unknown keys are ignored, since clients add their own, unless `read_request` knows them."""
 
 
 def _as_list(value: Any) -> Any:
@@ -29,10 +31,11 @@ _LISTED = BeforeValidator(_as_list, json_schema_input_type=list[float] | float |
 
 
 class CommonParameters(BaseModel):
-    """The version that must answer, and the questions: a number, a list, or text with commas."""
+    """Which model must answer, and the questions: a number, a list, or text with commas."""
 
     model_config = WIRE
 
+    model: str | None = None
     version: str | None = None
     levels: Annotated[list[Fraction], Field(fail_fast=True), _LISTED] = [0.95]
     quantiles: Annotated[list[Fraction], Field(fail_fast=True), _LISTED] = []
@@ -40,6 +43,27 @@ class CommonParameters(BaseModel):
 
     def questions(self) -> Questions:
         return Questions(tuple(self.levels), tuple(self.quantiles), tuple(self.thresholds))
+
+
+def read_request(shape: type[Shape], value: Any, home: str) -> Shape:
+    """Validate it, and refuse an option that it would ignore. `home` is the key for options."""
+    asked = validate(shape, value)
+    _refuse_unread(asked, value, (), f'Give it as "{home}": {{{{"{{}}": ...}}}}.')
+    return asked
+
+
+def _refuse_unread(parsed: BaseModel, given: dict[str, Any], place: Place, advice: str) -> None:
+    fields = type(parsed).model_fields
+    refuse_unread(given, fields, place, advice)
+    for key in given.keys() & {"params", "parameters"} - fields.keys():  # the other protocol's
+        if isinstance(given[key], dict):
+            refuse_unread(given[key], (), (*place, key), advice)
+    for key, inner in parsed:
+        if isinstance(inner, BaseModel):
+            _refuse_unread(inner, given[key], (*place, key), advice)
+        elif isinstance(inner, list) and inner and isinstance(inner[0], BaseModel):
+            for at, each in enumerate(inner):
+                _refuse_unread(each, given[key][at], (*place, key, at), advice)
 
 
 def as_array(cells: Sequence[Any]) -> np.ndarray:

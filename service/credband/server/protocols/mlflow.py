@@ -17,9 +17,16 @@ from credband.io.cells import Columns
 from credband.model.fitted import Model, batch_column, locate_columns
 from credband.predictive.questions import Questions
 from credband.schemas import Health
-from credband.server.calls import Call, ThisCall, parse_json, reads_body, validate
+from credband.server.calls import Call, ThisCall, parse_json, reads_body
 from credband.server.jobs import Job, check_rows, write_records
-from credband.server.protocols.common import WIRE, CommonParameters, as_array, as_columns
+from credband.server.options import one_model
+from credband.server.protocols.common import (
+    WIRE,
+    CommonParameters,
+    as_array,
+    as_columns,
+    read_request,
+)
 from credband.server.refusals import RefusedError, documented, too_large
 from credband.server.settings import ServerSettings
 
@@ -27,10 +34,6 @@ router = APIRouter(tags=["MLflow"])
 FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 MLFLOW_RELEASE = "3.19.0"  # its scoring protocol is the one spoken here
 _OPENS_AS_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*([{\[]|$)")
-
-
-class Params(CommonParameters):
-    model: str | None = None
 
 
 class Split(BaseModel):
@@ -49,7 +52,8 @@ class Invocation(BaseModel):
     dataframe_records: list[Any] | None = None
     instances: list[Any] | dict[str, Any] | None = None
     inputs: list[Any] | dict[str, Any] | None = None
-    params: Params | None = None
+    params: CommonParameters | None = None
+    model: str | None = None
     version: str | None = None
 
 
@@ -102,19 +106,20 @@ def _read(call: Call, named: str | None) -> Job:
     settings = call.service.settings
     content_type = call.headers.get(b"content-type", b"").lower()
     if content_type.startswith(b"text/csv"):
+        if named is None and call.service.catalogue.default is None:
+            raise InputError("There is no default model, so send CSV to /models/NAME/invocations.")
         name, model = call.find(named)
         columns = _from_csv(call.body, model, settings)
         return Job(name, model, columns, Questions(), write_records)
     if not (b"json" in content_type or _OPENS_AS_JSON.match(call.body)):
         raise RefusedError(415, "Send the rows as JSON, or as CSV with `Content-Type: text/csv`.")
-    asked = validate(Invocation, parse_json(call.body, settings).value)
+    asked = read_request(Invocation, parse_json(call.body, settings).value, "params")
     forms = [form for form in FORMS if getattr(asked, form) is not None]
     if len(forms) != 1:
         raise InputError(f"The body needs exactly one of the keys {list(FORMS)}.")
-    params = asked.params or Params()
-    if named and params.model not in (None, named):
-        raise InputError(f"The path names {named!r} but params name another.", ("params", "model"))
-    name, model = call.find(named or params.model, params.version, asked.version)
+    params = asked.params or CommonParameters()
+    named = one_model(named, {("model",): asked.model, ("params", "model"): params.model})
+    name, model = call.find(named, params.version, asked.version)
     columns = _from_json(getattr(asked, forms[0]), forms[0], model, settings)
     return Job(name, model, columns, params.questions(), write_records)
 

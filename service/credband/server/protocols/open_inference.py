@@ -16,14 +16,21 @@ from credband.errors import InputError
 from credband.io.cells import Columns, match, require_distinct
 from credband.model.fitted import Model
 from credband.predictive.questions import Questions, Summary
-from credband.server.calls import Call, ThisCall, parse_json, reads_body, validate
+from credband.server.calls import Call, ThisCall, parse_json, reads_body
 from credband.server.jobs import Job
-from credband.server.protocols.common import WIRE, CommonParameters, as_array, as_columns
+from credband.server.options import one_model
+from credband.server.protocols.common import (
+    WIRE,
+    CommonParameters,
+    as_array,
+    as_columns,
+    read_request,
+)
 from credband.server.refusals import RefusedError, documented, other_version, too_large
 from credband.server.settings import ServerSettings
 
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])
-_BY_NAME: dict[str, Any] = {"responses": documented(401, 404, 422)}
+_BY_NAME: dict[str, Any] = {"responses": documented(401, 404, 409, 422)}
 JSON_LENGTH = "Inference-Header-Content-Length"
 _DATATYPES = {"number": "FP64", "boolean": "BOOL"}
 
@@ -82,6 +89,8 @@ class InferRequest(BaseModel):
     outputs: Annotated[list[RequestedOutput], Field(fail_fast=True)] | None = None
     parameters: Parameters | None = None
     version: str | None = None
+    model_name: str | None = None  # some clients repeat the path here
+    model_version: str | None = None
 
 
 class OutputTensor(BaseModel):
@@ -179,7 +188,7 @@ async def version_ready(call: ThisCall, name: str, version: str) -> Json:
 
 
 def _find(call: Call, name: str, version: str | None) -> Model:
-    _, model = call.service.catalogue.find(name)
+    _, model = call.find(name)
     if version not in (None, model.version):
         raise other_version(404, name, model.version, version)
     return model
@@ -191,9 +200,12 @@ def _read(call: Call, name: str, version: str | None) -> Job:
     length = call.headers.get(JSON_LENGTH.lower().encode(), b"%d" % len(body))
     if not (length.isdigit() and len(length) < 20 and int(length) <= len(body)):
         raise InputError(f"{JSON_LENGTH} must be the length of the body's JSON.")
-    asked = validate(InferRequest, parse_json(body[: int(length)], settings).value)
+    given = parse_json(body[: int(length)], settings).value
+    asked = read_request(InferRequest, given, "parameters")
     parameters = asked.parameters or Parameters()
-    _, model = call.find(name, version, asked.version, parameters.version)
+    one_model(name, {("model_name",): asked.model_name, ("parameters", "model"): parameters.model})
+    pins = version, asked.version, asked.model_version or None, parameters.version
+    _, model = call.find(name, *pins)
     columns = read_columns(asked.inputs, body[int(length) :], model.features, settings)
     return Job(
         name,
