@@ -104,6 +104,12 @@ class RowsRequest(BaseModel):
     rows: list[Row] = _rows()
 
 
+class OutcomesRequest(RowsRequest):
+    """Rows with their measured target, which in an array comes last."""
+
+    dry_run: bool = Field(False, description="Score the rows, but add nothing to the metrics.")
+
+
 class ContrastRequest(BaseModel):
     """Pairs of rows. Either side may be one row, which is compared with each of the other's."""
 
@@ -245,6 +251,8 @@ class OutcomesReply(ModelReply):
     model_config = ConfigDict(extra="allow")
 
     rows: int
+    counted: int
+    """How many were added to the metrics: none that the model has seen, and none in a dry run."""
     rmse: float
     nll: float
     crps: float
@@ -281,7 +289,7 @@ class ModelList(_Reply):
     models: list[ModelEntry]
     default: str | None
     """The model that answers a request which names none."""
-    broken: list[BrokenFile] = []
+    broken: list[BrokenFile]
 
 
 class ModelDetails(ModelEntry):
@@ -296,15 +304,15 @@ class ModelDetails(ModelEntry):
     rows: int
     """How many rows it was fitted on."""
     posterior: dict[str, int]
-    family: dict[str, Any] = {}
+    family: dict[str, Any]
     """The `weights` of the network and the process, and how many `stored_rows` its file holds."""
     recipe: dict[str, Any]
     scores: dict[str, Any] | None
     """Scores on held-out rows, if any were held out."""
     diagnostics: dict[str, Any]
-    calibration: dict[str, Any] | None = None
+    calibration: dict[str, Any] | None
     """How many later `rows` it was calibrated on, and the `levels` that carry a guarantee."""
-    provenance: dict[str, Any] = {}
+    provenance: dict[str, Any]
     """Its `table`, `table_sha256`, `trained_at`, the version of `credband`, and its `parent`."""
 
 

@@ -1,7 +1,13 @@
 import numpy as np
 import pytest
 
-from credband.model.row_digests import KEPT, count_remembered, digest_rows, remember
+from credband.model.row_digests import (
+    KEPT,
+    count_remembered,
+    digest_rows,
+    may_be_remembered,
+    remember,
+)
 
 
 def test_only_whole_rows_match():
@@ -23,3 +29,7 @@ def test_a_large_table_keeps_a_sample_that_estimates_the_overlap():
 
     assert (count(0, 1000), count(200_000, 400_000)) == (1000, 0)
     assert count(190_000, 230_000) == pytest.approx(10_000, rel=0.1)
+
+    digests = digest_rows(inputs, targets)
+    assert may_be_remembered(known, digests[:1000]).all()
+    assert not may_be_remembered(known, digests[200_000:]).any()

@@ -47,6 +47,11 @@ def shifted(model):
     return with_network(model, transform=transform)
 
 
+@pytest.fixture(scope="session")
+def drifted(table):
+    return table.assign(y=table.y + 2)
+
+
 @pytest.fixture
 def folder(model_path, tmp_path):
     """A folder with two models, and files that are not models."""

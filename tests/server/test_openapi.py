@@ -8,9 +8,10 @@ from pydantic import BaseModel
 from credband.server import app
 from credband.server.running import serve_in_background
 from credband.server.settings import ServerSettings
+from tests.server.processes import metric
 
 
-def test_every_example_runs_as_it_stands(folder, shop_model):
+def test_every_example_runs_as_it_stands_and_counts_no_outcome(folder, shop_model):
     shop_model.save(folder / "first.joblib")
     statuses = []
     with serve_in_background(ServerSettings(paths=[folder], port=0)) as url:
@@ -24,6 +25,8 @@ def test_every_example_runs_as_it_stands(folder, shop_model):
                     httpx.post(url + path.format(**values), json=example["value"]).status_code
                     for example in examples.values()
                 ]
+        with httpx.Client(base_url=url) as http:
+            assert metric(http, "credband_outcomes_total") == 0
     assert statuses == [200] * 13
 
 

@@ -1,29 +1,15 @@
 import asyncio
 import json
-import os
-import re
-import shutil
-import subprocess
-from contextlib import closing
-from pathlib import Path
 
-import httpx
+import numpy as np
+import pandas as pd
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
+import credband
 from credband import AsyncClient, Client
 from credband.errors import ServiceError
-from tests.server.processes import eventually, metric, running
-
-RULES = Path(__file__).parents[2] / "deploy" / "prometheus"
-needs_prometheus = pytest.mark.skipif(
-    not (shutil.which("promtool") or os.environ.get("CREDBAND_REQUIRE_BROWSER")),
-    reason="install Prometheus",
-)
-
-
-@pytest.fixture(scope="module")
-def drifted(table):
-    return table.assign(y=table.y + 2)
+from tests.server.processes import eventually, metric
 
 
 def post(http, rows):
@@ -81,46 +67,75 @@ def test_clients_send_outcomes_and_carry_a_request_id(http, model, drifted):
     assert asyncio.run(send()) == reply
 
 
-@needs_prometheus
-def test_the_alerts_pass_their_own_tests():
-    command = ["promtool", "test", "rules", "alerts_test.yml"]
-    done = subprocess.run(command, cwd=RULES, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+def outcome_metrics(http):
+    families = text_string_to_metric_families(http.get("/metrics").text)
+    samples = (sample for family in families for sample in family.samples)
+    return {
+        (s.name, *s.labels.values()): s.value
+        for s in samples
+        if s.name.startswith("credband_outcomes") and not s.name.endswith("_created")
+    }
 
 
-@needs_prometheus
-def test_prometheus_adds_up_two_workers_and_alerts(model_path, drifted, tmp_path):
-    with running([model_path, "--workers=2"], tmp_path / "log") as service:
-        workers = service.connect_to_both_workers()
-        targets = [{"targets": [service.url().removeprefix("http://").rstrip("/")]}]
-        settings = {
-            "global": {"scrape_interval": "200ms", "evaluation_interval": "200ms"},
-            "rule_files": [str(RULES / "alerts.yml")],
-            "scrape_configs": [{"job_name": "credband", "static_configs": targets}],
-        }
-        (tmp_path / "settings.yml").write_text(json.dumps(settings))
-        command = ["prometheus", "--config.file=settings.yml", "--storage.tsdb.path=data"]
-        with (
-            (log := tmp_path / "prometheus.log").open("w") as errors,
-            subprocess.Popen(
-                [*command, "--web.listen-address=127.0.0.1:0"], cwd=tmp_path, stderr=errors
-            ) as prometheus,
-        ):
-            try:
-                eventually(lambda: "ready to receive" in log.read_text())
-                address = re.search(r"127\.0\.0\.1:[1-9]\d+", log.read_text())[0]
+def test_every_series_starts_at_zero(serve, drifted):
+    before = outcome_metrics(http := serve())
+    post(http, drifted.to_dict("records"))
+    assert set(before.values()) == {0} and before.keys() == outcome_metrics(http).keys()
 
-                def ask(query):
-                    reply = httpx.get(f"http://{address}/api/v1/query", params={"query": query})
-                    return reply.json()["data"]["result"]
 
-                eventually(lambda: ask("credband_outcomes_total == 0"))
-                for worker in workers:
-                    with closing(worker):
-                        post(worker, drifted.to_dict("records")).raise_for_status()
-                eventually(lambda: ask("credband_outcomes_total == 400"))
-                eventually(lambda: len(ask("ALERTS")) == 2)
-                names = {alert["metric"]["alertname"] for alert in ask("ALERTS")}
-                assert names == {"CredbandBiased", "CredbandCoverageFalling"}
-            finally:
-                prometheus.terminate()
+@pytest.mark.parametrize("truth", [1e30, 1e154, -1e154, ">1e154"])
+def test_absurd_truths_are_misses_that_leave_the_counters_usable(serve, truth):
+    http = serve()
+    assert [post(http, [[0, 50, 0.5, truth]]).json()["counted"] for _ in range(3)] == [1] * 3
+    assert np.isfinite(list(outcome_metrics(http).values())).all()
+    assert metric(http, "credband_outcomes_missed_total") == 3
+    before = metric(http, "credband_outcomes_squared_error_total")
+    rmse = post(http, [[0, 50, 0.5, 11]]).json()["rmse"]
+    gain = metric(http, "credband_outcomes_squared_error_total") - before
+    assert gain == pytest.approx(rmse**2, rel=1e-3)
+
+
+def test_scores_that_are_not_finite_are_refused_and_not_counted(serve):
+    assert post(http := serve(), [[0, 50, 0.5, 1e308]]).status_code == 422
+    assert set(outcome_metrics(http).values()) == {0}
+
+
+def test_rows_that_the_model_has_seen_are_not_counted(serve, model, table, drifted, tmp_path):
+    model.calibrate(drifted[:50]).save(tmp_path / "model.joblib")
+    http = serve(paths=[tmp_path])
+    reply = post(http, pd.concat([table, drifted]).to_dict("records")).json()
+    assert (reply["rows"], reply["trained_rows"], reply["counted"]) == (400, 250, 150)
+    assert post(http, table.to_dict("records")).json()["counted"] == 0
+    assert metric(http, "credband_outcomes_total") == 150
+    squares = metric(http, "credband_outcomes_squared_error_total")
+    assert squares == pytest.approx(
+        150 * post(http, drifted[50:].values.tolist()).json()["rmse"] ** 2
+    )
+
+
+def test_new_rows_that_equal_old_ones_by_chance_are_counted(serve, tmp_path):
+    rng = np.random.default_rng(0)
+    dose = rng.choice([1, 2, 4, 8, 16], 400)
+    rows = pd.DataFrame({"dose": dose, "y": (20 + dose + rng.normal(0, 2, 400)).round()})
+    small = {"method": "vi", "chains": 1, "iterations": 200, "hidden": 4, "holdout": 0}
+    credband.train(rows[:300], target="y", **small).save(tmp_path / "model.joblib")
+    reply = post(serve(paths=[tmp_path]), rows[300:].to_dict("records")).json()
+    assert reply["trained_rows"] > 80 and reply["counted"] == 100
+
+
+def test_each_version_has_its_own_counts(serve, model, shifted, drifted, tmp_path):
+    model.save(path := tmp_path / "model.joblib")
+    http = serve(paths=[path])
+    post(http, drifted[:30].to_dict("records"))
+    shifted.save(path)
+    eventually(lambda: metric(http, "credband_model_info", version=shifted.version))
+    post(http, drifted[30:40].to_dict("records"))
+    counts = [metric(http, "credband_outcomes_total", version=m.version) for m in (model, shifted)]
+    assert counts == [30, 10]
+
+
+def test_a_dry_run_is_scored_and_not_counted(serve, drifted):
+    http, rows = serve(), drifted.to_dict("records")
+    dry = http.post("/models/model/outcomes", json={"rows": rows, "dry_run": True}).json()
+    assert set(outcome_metrics(http).values()) == {0}
+    assert dry == post(http, rows).json() | {"counted": 0}

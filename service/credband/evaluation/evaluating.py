@@ -15,12 +15,13 @@ from credband.io.reading import held_open
 from credband.model.fitted import Model, digests_of, families_of, trained_digests
 from credband.model.lineage import schema_changes
 from credband.model.reading import read_measured
-from credband.model.row_digests import count_remembered
+from credband.model.row_digests import KEPT, count_remembered, may_be_remembered
 from credband.recipe import Reading
 from credband.schemas import ModelWarning, RowWarning
 from credband.support.progress import digits
 
 CLEARLY = 2.0  # standard errors
+NATURAL_COPIES = 0.2  # of the training rows. Then a third of new rows, or more, equal an old one
 ADVICE = "Run `credband calibrate` on recent rows, or train again with some of them."
 
 
@@ -68,11 +69,27 @@ def evaluate(
     return Evaluation(result | {"warnings": warnings}, measured, rows, prediction.warnings)
 
 
+def is_new(model: Model, measured: Measured) -> np.ndarray:
+    """Which rows the model was neither trained nor calibrated on.
+
+    Where training rows often agree by chance, so do new ones. All then count as new, since the
+    likeliest values would be the ones to go, and the intervals would seem to fail.
+    """
+    digests = digests_of(model, *measured[:2])
+    if len(trained_digests(model)) < min(KEPT, (1 - NATURAL_COPIES) * model.rows):
+        return np.ones(len(digests), bool)
+    return ~np.any([may_be_remembered(each, digests) for each in _remembered(model)], axis=0)
+
+
 def _count_seen(model: Model, measured: Measured) -> int:
-    """The rows that it was trained or calibrated on."""
-    digests, later = digests_of(model, *measured[:2]), families_of(model).calibration
-    known = [trained_digests(model), *([later.row_digests] if later else [])]
-    return min(sum(count_remembered(each, digests) for each in known), len(digests))
+    digests = digests_of(model, *measured[:2])
+    return min(sum(count_remembered(each, digests) for each in _remembered(model)), len(digests))
+
+
+def _remembered(model: Model) -> list[np.ndarray]:
+    """The digests of the rows that it was trained on, and of any that it was calibrated on."""
+    later = families_of(model).calibration
+    return [trained_digests(model), *([later.row_digests] if later else [])]
 
 
 def _difference(ours: Measured, rows: RowScores, old: Model, theirs: Measured) -> dict[str, Any]:

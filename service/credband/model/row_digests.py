@@ -20,6 +20,12 @@ def count_remembered(remembered: np.ndarray, digests: np.ndarray) -> int:
     return round(np.isin(sample, remembered).mean() * len(digests)) if len(sample) else 0
 
 
+def may_be_remembered(remembered: np.ndarray, digests: np.ndarray) -> np.ndarray:
+    """Which rows are among those remembered. If any is, so may be those that a sample left out."""
+    found = np.isin(digests, remembered)
+    return found | (digests > remembered[-1]) if len(remembered) == KEPT and found.any() else found
+
+
 def digest_rows(inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
     digests = np.zeros(len(targets), np.uint64)
     for column in (*inputs.T, targets):

@@ -1,4 +1,4 @@
-"""Prometheus metrics. Labels hold only route patterns and served names, so they stay few."""
+"""Prometheus metrics. Labels hold only route patterns, and served names and versions."""
 
 import os
 from collections.abc import Iterator
@@ -48,17 +48,18 @@ class Metrics:
         self._rows = cache(counter("rows", "Rows predicted.", "model").labels)
         self._warnings = cache(counter("warnings", "Warnings given.", "model", "code").labels)
 
-        self._outcomes = counter("outcomes", "Rows with a measured target.", "model")
-        self._covered = counter("outcomes_covered", "Inside the interval.", "model", "level")
-        self._missed = counter("outcomes_missed", "Outside the 95% interval.", "model", "side")
+        scored = "model", "version"
+        self._outcomes = counter("outcomes", "New rows with a measured target.", *scored)
+        self._covered = counter("outcomes_covered", "Inside the interval.", *scored, "level")
+        self._missed = counter("outcomes_missed", "Outside the 95% interval.", *scored, "side")
         self._error = counter(
-            "outcomes_error", "The truths' distance from the mean.", "model", "side"
+            "outcomes_error", "The truths' distance from the mean.", *scored, "side"
         )
-        self._squares = counter("outcomes_squared_error", "Its squares.", "model")
-        self._crps = counter("outcomes_crps", "The sum of the rows' CRPS.", "model")
+        self._squares = counter("outcomes_squared_error", "Its squares.", *scored)
+        self._crps = counter("outcomes_crps", "The sum of the rows' CRPS.", *scored)
         meaning = "Where each truth fell in its distribution."
         self._ranks = Histogram(
-            "credband_outcomes_rank", meaning, ["model"], buckets=RANKS, registry=own
+            "credband_outcomes_rank", meaning, scored, buckets=RANKS, registry=own
         )
 
     def count(self, route: str, status: int, seconds: float, answer: Answer | None) -> None:
@@ -69,29 +70,33 @@ class Metrics:
             for code, count in answer.warnings.items():
                 self._warnings(answer.model, code).inc(count)
 
-    def count_outcomes(self, model: str, rows: "RowScores") -> None:
+    def count_outcomes(self, model: str, version: str, rows: "RowScores") -> None:
         """Each row counts once, whatever its weight, so that requests add up."""
-        self._outcomes.labels(model).inc(len(rows.rank))
+        self._outcomes.labels(model, version).inc(len(rows.rank))
         for level, held in zip(LEVELS, rows.held, strict=True):
-            self._covered.labels(model, level).inc(held.sum(dtype=float))
+            self._covered.labels(model, version, level).inc(held.sum(dtype=float))
         for side, way in SIDES.items():
-            self._missed.labels(model, side).inc(int((rows.missed == way).sum()))
-            self._error.labels(model, side).inc((-way * rows.error).clip(0).sum())
-        self._squares.labels(model).inc((rows.error**2).sum())
-        self._crps.labels(model).inc(rows.crps.sum())
-        ranks = self._ranks.labels(model)
+            self._missed.labels(model, version, side).inc(int((rows.missed == way).sum()))
+            self._error.labels(model, version, side).inc((-way * rows.error).clip(0).sum())
+        self._squares.labels(model, version).inc((rows.error**2).sum())
+        self._crps.labels(model, version).inc(rows.crps.sum())
+        ranks = self._ranks.labels(model, version)
         for rank in rows.rank.tolist():
             ranks.observe(rank)
 
     def render(self) -> bytes:
-        # Prometheus sees no increase in a first value, so the series that alerts read start at 0.
-        for model in self._catalogue.models:
-            for family in self._rows, self._outcomes.labels, self._ranks.labels:
-                family(model)
-            for level in LEVELS:
-                self._covered.labels(model, level)
+        # Prometheus sees no increase in a first value, so each model's series start at 0.
+        for name, model in self._catalogue.models.items():
+            self._rows(name)
             for code in ROW_CODES:
-                self._warnings(model, code)
+                self._warnings(name, code)
+            for family in self._outcomes, self._squares, self._crps, self._ranks:
+                family.labels(name, model.version)
+            for level in LEVELS:
+                self._covered.labels(name, model.version, level)
+            for side in SIDES:
+                self._missed.labels(name, model.version, side)
+                self._error.labels(name, model.version, side)
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:

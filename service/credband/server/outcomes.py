@@ -2,15 +2,19 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from credband.errors import InputError
-from credband.evaluation.evaluating import Evaluation, evaluate
+from credband.evaluation.evaluating import Evaluation, evaluate, is_new
+from credband.evaluation.scores import RowScores
 from credband.io import cells
 from credband.io.notation import LIMIT
 from credband.io.targets import Roles
-from credband.model.fitted import Model, encoder_of, resolved_recipe
+from credband.model.fitted import Model, encoder_of, families_of, resolved_recipe
 from credband.recipe import Reading
+
+FARTHEST = 10_000  # times the range of the training targets
 
 
 def score_outcomes(model: Model, rows: list[Any]) -> Evaluation:
@@ -35,4 +39,17 @@ def score_outcomes(model: Model, rows: list[Any]) -> Evaluation:
         column = cells.optional_column(rows, name)
         if any(cell is not None for cell in column):
             frame[name] = pd.Series(column, dtype=object)
-    return evaluate(model, frame, Reading())
+    with np.errstate(over="ignore", invalid="ignore"):
+        return evaluate(model, frame, Reading())
+
+
+def for_metrics(model: Model, found: Evaluation) -> RowScores:
+    """The new rows, with their errors capped.
+
+    A counter is a float that only grows. After one absurd truth it would be infinite, or too large
+    for any later error to change it.
+    """
+    rows = found.rows.at(is_new(model, found.measured))
+    low, high = families_of(model).posterior.transform.inverse(np.array([-3.0, 3.0])).tolist()
+    cap = min(FARTHEST * (high - low), 1e100)
+    return rows._replace(error=rows.error.clip(-cap, cap), crps=rows.crps.clip(max=cap))

@@ -22,6 +22,7 @@ from credband.server.jobs import (
     check_rows,
     write_predictions,
 )
+from credband.server.options import one_model
 from credband.server.refusals import documented, too_large
 
 router = APIRouter()
@@ -84,18 +85,26 @@ async def contrast(call: ThisCall, name: str) -> Response:
 
 
 @router.post("/models/{name}/outcomes", **_about(schemas.OutcomesReply, "monitor"))
-@reads_body(schemas.RowsRequest, lambda name, row: {"rows": [row]}, measured=True)
+@reads_body(
+    schemas.OutcomesRequest, lambda name, row: {"rows": [row], "dry_run": True}, measured=True
+)
 async def outcomes(call: ThisCall, name: str) -> Response:
-    """Score rows that have their measured target, and add the scores to `/metrics`."""
+    """Score rows that have their measured target, and add those of new rows to `/metrics`.
+
+    The example is made up, and so is a dry run. Remove `dry_run` to count real rows.
+    """
 
     def work() -> Answer:
-        from credband.server.outcomes import score_outcomes  # only this route needs pandas
+        from credband.server.outcomes import for_metrics, score_outcomes  # only these need pandas
 
-        asked, model = _read_rows(call, name, schemas.RowsRequest, "rows")
+        asked, model = _read_rows(call, name, schemas.OutcomesRequest, "rows")
         check_rows(len(asked.rows), call.service.settings)
         found = score_outcomes(model, asked.rows)
-        answer = answer_with(name, model, found.result, found.row_warnings)
-        call.service.metrics.count_outcomes(name, found.rows)
+        new = for_metrics(model, found)
+        reply = found.result | {"counted": 0 if asked.dry_run else len(new.rank)}
+        answer = answer_with(name, model, reply, found.row_warnings)
+        if not asked.dry_run:
+            call.service.metrics.count_outcomes(name, model.version, new)
         return answer._replace(predicted=False)
 
     return await call.on_thread(work)
@@ -115,10 +124,10 @@ async def list_models(call: ThisCall) -> schemas.ModelList:
     return schemas.ModelList(models=entries, default=catalogue.default, broken=broken)
 
 
-@router.get("/models/{name}", tags=["service"], responses=documented(401, 404, 422))
+@router.get("/models/{name}", tags=["service"], responses=documented(401, 404, 409, 422))
 async def describe_model(call: ThisCall, name: str) -> schemas.ModelDetails:
     """A model's features, an example row, its recipe, scores and diagnostics."""
-    _, model = call.service.catalogue.find(name)
+    _, model = call.find(name)
     return schemas.ModelDetails(name=name, **model.describe())
 
 
@@ -143,9 +152,7 @@ def _read(call: Call, named: str | None) -> Job:
     """The body is JSON whatever its content type says: `curl -d` calls it a form."""
     body = parse_json(call.body, call.service.settings)
     asked = validate(schemas.PredictRequest, body.value)
-    if named and asked.model not in (None, named):
-        raise InputError(f'The path names {named!r} but "model" names another.', ("model",))
-    name, model = call.find(named or asked.model, asked.version)
+    name, model = call.find(one_model(named, {("model",): asked.model}), asked.version)
     if not body.finite:
         _refuse_non_finite(asked.rows, model.features)
     questions = Questions(tuple(asked.levels), tuple(asked.quantiles), tuple(asked.thresholds))
