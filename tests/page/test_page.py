@@ -327,19 +327,43 @@ def test_the_api_reference_renders_offline_and_its_example_runs(page, url, model
     assert all(address.startswith((url, "blob:", "data:")) for address in fetched)
 
 
-def test_the_api_reference_has_a_working_example_once_it_has_the_key(locked_page, url, key):
-    page = locked_page
-    page.goto(f"{url}/docs")
+def authorize(page, key):
     page.get_by_role("button", name="Authorize").first.click()
     page.locator(".auth-container input").first.fill(key)
     page.locator(".auth-container button.authorize").first.click()
     page.locator(".close-modal").click()
     expect(page.locator('[data-path="/models/shop/predict"]')).to_be_visible()
+
+
+def test_the_api_reference_has_a_working_example_once_it_has_the_key(locked_page, url, key):
+    page = locked_page
+    page.goto(f"{url}/docs")
+    authorize(page, key)
     operation = page.locator(".opblock", has=page.locator('[data-path="/predict"]'))
     operation.locator(".opblock-summary-control").click()
     with page.expect_response(f"{url}/predict") as reply:
         operation.get_by_role("button", name="Execute").click()
     assert reply.value.ok
+
+
+def test_the_api_reference_keeps_what_was_typed_before_the_key(locked_page, url, key):
+    page, body = locked_page, '{"rows": [[1, 2]]}'
+    page.goto(f"{url}/docs")
+    operation = page.locator(".opblock", has=page.locator('[data-path="/models/{name}/outcomes"]'))
+    operation.locator(".opblock-summary-control").click()
+    operation.get_by_placeholder("name").fill("shop")
+    operation.locator("textarea").fill(body)
+    with page.expect_response(f"{url}/models/shop/outcomes") as refused:
+        operation.get_by_role("button", name="Execute").click()
+    assert refused.value.status == 401
+    authorize(page, key)
+    with page.expect_request(lambda request: request.method == "POST") as sent:
+        operation.get_by_role("button", name="Execute").click()
+    assert (sent.value.url, sent.value.post_data) == (f"{url}/models/shop/outcomes", body)
+
+    untouched = page.locator(".opblock", has=page.locator('[data-path="/models/{name}/explain"]'))
+    untouched.locator(".opblock-summary-control").click()
+    expect(untouched.get_by_placeholder("name")).to_have_value("plain")
 
 
 def test_a_report_fits_a_phone(page, model, table, tmp_path):
