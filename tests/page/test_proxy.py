@@ -1,19 +1,11 @@
 """The page and /docs behind nginx, which serves them under a prefix that the service never sees."""
 
-import shutil
-import socket
-import subprocess
-from contextlib import suppress
-
-import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.server.processes import eventually
+from tests.server.processes import free_port, nginx
 
 CONFIGURATION = """
-daemon off;
-master_process off;
 pid nginx.pid;
 events {}
 http {
@@ -34,24 +26,9 @@ http {
 
 @pytest.fixture(scope="module")
 def prefixed(url, tmp_path_factory):
-    nginx = shutil.which("nginx") or shutil.which("/usr/sbin/nginx") or pytest.skip("needs nginx")
-    folder = tmp_path_factory.mktemp("nginx")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    (folder / "nginx.conf").write_text(CONFIGURATION % (port, url))
-    address = f"http://127.0.0.1:{port}/lab/credband"
-
-    def is_up():
-        assert proxy.poll() is None
-        with suppress(httpx.ConnectError):
-            return httpx.get(f"{address}/health").is_success
-
-    with subprocess.Popen([nginx, "-e", "stderr", "-p", folder, "-c", "nginx.conf"]) as proxy:
-        try:
-            eventually(is_up)
-            yield address
-        finally:
-            proxy.terminate()
+    port = free_port()
+    with nginx(CONFIGURATION % (port, url), tmp_path_factory.mktemp("nginx"), port) as address:
+        yield f"{address}/lab/credband"
 
 
 def test_the_page_and_the_docs_predict_and_ask_for_nothing_outside_the_prefix(page, prefixed):

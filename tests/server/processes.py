@@ -2,15 +2,17 @@
 
 import json
 import re
+import shutil
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
 
 import httpx
 import psutil
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 PATIENCE = 120  # seconds; only a failing test waits this long
@@ -46,6 +48,30 @@ def refuses_connections(client):
     except ConnectionError as error:  # a reset comes from a port that is just closing
         return isinstance(error, ConnectionRefusedError)
     return False
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+@contextmanager
+def nginx(configuration, folder, port):
+    program = shutil.which("nginx") or shutil.which("/usr/sbin/nginx") or pytest.skip("needs nginx")
+    (folder / "nginx.conf").write_text(configuration)
+
+    def is_up():
+        assert proxy.poll() is None
+        with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
+            return True
+
+    command = [program, "-e", "stderr", "-p", folder, "-c", "nginx.conf"]
+    with subprocess.Popen([*command, "-g", "daemon off; master_process off;"]) as proxy:
+        try:
+            eventually(is_up)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            proxy.terminate()
 
 
 class Service:
