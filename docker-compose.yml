@@ -62,6 +62,9 @@ services:
     <<: *confined
     profiles: [monitor]
     image: prom/prometheus
+    entrypoint: [sh, /etc/prometheus/start]
+    command: [--storage.tsdb.path=/prometheus]
+    environment: [CREDBAND_HTTP_API_KEY]
     volumes: ["./deploy/prometheus:/etc/prometheus:ro", "metrics:/prometheus"]
     ports: ["127.0.0.1:9090:9090"]
     restart: unless-stopped

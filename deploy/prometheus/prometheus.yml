@@ -6,6 +6,6 @@ rule_files: [alerts.yml]
 
 scrape_configs:
   - job_name: credband
-    # With an API key, mount it as a file and add:  authorization: { credentials_file: /run/key }
+    authorization: { credentials_file: /tmp/credband-key } # `start` writes it
     dns_sd_configs:
       - { names: [credband, replica], type: A, port: 8000 }
