@@ -111,6 +111,9 @@ def test_dates_and_times_are_given_as_the_table_gave_them(blend):
         ({"where": "kind == tin"}, "label in quotes"),
         ({"where": "y > 1"}, "no column 'y'"),
         ({"where": ["a > 0.1", "a + idle = 5"]}, "No row meets 'a . idle = 5'"),
+        ({"where": "a<" * 900 + "a"}, "comparisons: 900 is past the limit of 50"),
+        ({"where": ["a < 1"] * 100_000}, "past the limit of 50"),
+        ({"where": ["+".join("a" * 90) + " < 99"] * 6}, "past the limit of 1,000"),
         ({"where": "a / (idle - idle) < 1"}, "No row meets"),
     ],
 )

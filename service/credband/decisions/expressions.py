@@ -3,7 +3,7 @@
 import ast
 import operator
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -11,9 +11,13 @@ import numpy as np
 
 from credband.errors import InputError
 from credband.io.cells import match, suggestion
+from credband.support.limits import require_at_most
 
 LONGEST = 2000  # characters
 DEEPEST = 100
+# Of all constraints together, and of all requirements. A search computes each thousands of times.
+MOST_COMPARISONS = 50
+MOST_TERMS = 1000
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -39,6 +43,8 @@ class Term(NamedTuple):
     """If it is one column and no more."""
     text: str | None = None
     """If it is quoted text and no more."""
+    size: int = 1
+    """How many columns, numbers and operations it has."""
 
     def __call__(self, values: Values) -> np.ndarray:
         with np.errstate(all="ignore"):
@@ -66,17 +72,26 @@ def parse_term(text: str, columns: Collection[str]) -> Term:
     return parser.number(parser.tree, 0)
 
 
-def parse_comparisons(text: str, columns: Collection[str]) -> list[Comparison]:
-    """One, or two for such as `0.4 <= water/cement <= 0.6`."""
+def parse_comparisons(texts: Iterable[str], columns: Collection[str]) -> list[Comparison]:
+    """One for each text, or two for such as `0.4 <= water/cement <= 0.6`."""
+    found: list[Comparison] = []
+    for text in texts:
+        found += _comparisons(text, columns)
+        require_at_most(len(found), MOST_COMPARISONS, "comparisons", "Keep those that can bind.")
+        size = sum(each.left.size + each.right.size for each in found)
+        require_at_most(size, MOST_TERMS, "columns, numbers and operations", "Shorten them.")
+    return found
+
+
+def _comparisons(text: str, columns: Collection[str]) -> Iterator[Comparison]:
     tree = (parser := _Parser(text, columns)).tree
     if not (isinstance(tree, ast.Compare) and all(type(op) in RELATIONS for op in tree.ops)):
         raise parser.fault("Give one comparison, such as a + b <= 10, and repeat for others.")
-    terms, found = (parser.term(node, 0) for node in (tree.left, *tree.comparators)), []
+    terms = (parser.term(node, 0) for node in (tree.left, *tree.comparators))
     for (left, right), op in zip(pairwise(terms), tree.ops, strict=True):
         if (relation := RELATIONS[type(op)]).startswith(">"):
             left, relation, right = right, relation.replace(">", "<"), left
-        found.append(Comparison(left, relation, right, text))
-    return found
+        yield Comparison(left, relation, right, text)
 
 
 class _Parser:
@@ -118,7 +133,8 @@ class _Parser:
                 raise self.fault(GRAMMAR)
         parts = [self.number(operand, depth + 1) for operand in operands]
         names = frozenset().union(*(part.names for part in parts))
-        return Term(lambda values: function(*(part.value(values) for part in parts)), names)
+        size = 1 + sum(part.size for part in parts)
+        return Term(lambda given: function(*(p.value(given) for p in parts)), names, size=size)
 
     def number(self, node: ast.expr, depth: int) -> Term:
         if depth > DEEPEST:

@@ -65,9 +65,7 @@ def optimise(
         raise InputError(f"The confidence is a fraction such as 0.95, not {confidence!r}.")
     space = Space(list(by_target.values()), vary, fix, where)
     objective = _objective(space, by_target, maximise, minimise, match)
-    required = [
-        each for text in texts(require, "require") for each in _parse(text, space, by_target)
-    ]
+    required = list(_parse(texts(require, "require"), space, by_target))
     search = Search(space, by_target, objective, required, confidence)
     return search.table(search.best(count))
 
@@ -235,8 +233,8 @@ def _nearness(match: Any, models: Mapping[str, Model]) -> Objective:
     return lambda _, found: np.hypot(found[target].mean - wanted, found[target].std)
 
 
-def _parse(text: str, space: Space, models: Mapping[str, Model]) -> Iterable[Requirement]:
-    for left, relation, right, _ in parse_comparisons(text, [*space.names, *models]):
+def _parse(given: list[str], space: Space, models: Mapping[str, Model]) -> Iterable[Requirement]:
+    for left, relation, right, text in parse_comparisons(given, [*space.names, *models]):
         above = right.column in models
         target, bound = (right.column, left) if above else (left.column, right)
         if target not in models or relation[0] != "<" or bound.names & models.keys():

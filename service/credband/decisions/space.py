@@ -60,8 +60,7 @@ class Space:
         self._span, self._step = span, np.where(self.whole, self._step, fine)
         self._constraints = [
             self._with_codes(comparison)
-            for text in texts(where, "where")
-            for comparison in parse_comparisons(text, self.names)
+            for comparison in parse_comparisons(texts(where, "where"), self.names)
         ]
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
