@@ -1,5 +1,7 @@
 """Whatever a table or a row holds, the result is sound or the error is credband's own.
 
+Refusing everything would be sound too, so each test must also see some of its inputs read.
+
 CREDBAND_EXAMPLES=20000 searches for longer, and from a new seed.
 """
 
@@ -26,6 +28,7 @@ from credband.io.cells import Columns, as_array
 from credband.recipe import Recipe
 
 LONGER = int(os.environ.get("CREDBAND_EXAMPLES", 0))
+FEWEST_READ = 3
 searched = settings(
     max_examples=LONGER or 100,
     derandomize=not LONGER,
@@ -34,7 +37,16 @@ searched = settings(
     suppress_health_check=list(HealthCheck),
 )
 
-PIECES = [*"0159eE.,:;-+/%$#()\"' \t\n\rTZy\0²٣", "12", "2024", "999999", "Jan", "PM", "R$", "g/L"]
+PIECES = [
+    *"0159eE.,:;-+/%$#<>()\"' \t\n\rTZy\0²٣",
+    "12",
+    "2024",
+    "999999",
+    "Jan",
+    "PM",
+    "R$",
+    "g/L",
+]
 PIECES += [
     "2024-03-15",
     "0001-01-01",
@@ -96,42 +108,69 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("any") / "table"
 
 
-def check_reading(source):
+@pytest.fixture
+def read():
+    """What a test's examples gave, if they were not refused."""
+    yield (results := [])
+    assert len(results) >= FEWEST_READ, "nearly every input was refused"
+
+
+def check_reading(source, read):
+    """The frame of values, or None."""
     with suppress(InputError):
         frame, survey = survey_table(source, Recipe(target="y"))
         assert np.isfinite(frame[survey.target]).all() and frame.index.is_unique
         arrays = (as_array(frame[name]) for name in survey.features)
         encoder = fit_encoder(arrays, survey.features, survey.conventions, ())
         assert explain(frame, survey, encoder) and encoder.describe() and encoder.example()
+        read.append(frame)
+        return frame
+    return None
+
+
+def check_targets(frame, rows):
+    """A row whose target was left alone is there, with that target."""
+    if frame is not None:
+        for number, (*_, cell) in enumerate(rows, 1):
+            if isinstance(cell, str) and cell in ORDINARY["y"]:
+                assert frame.y[number] == float(cell)
 
 
 @searched
 @given(grids(TEXTS), st.sampled_from(",;\t "))
-def test_any_cells_in_a_file(path, rows, separator):
+def test_any_cells_in_a_file(path, read, rows, separator):
     csv.writer(text := io.StringIO(), delimiter=separator).writerows([ORDINARY, *rows])
     path.write_bytes(text.getvalue().encode())
-    check_reading(path)
+    check_reading(path, read)
 
 
 @searched
-@given(st.lists(st.lists(TEXTS | st.just("y"), max_size=4), max_size=8), st.sampled_from(",\t "))
-def test_any_lines(path, lines, separator):
+@given(
+    st.lists(st.lists(TEXTS | st.just("y"), max_size=4), max_size=8),
+    st.sampled_from(",\t "),
+    st.none() | st.integers(0, 8),
+)
+def test_any_lines(path, read, lines, separator, at):
+    """Alone, or around a table that starts after `at` of them."""
+    if at is not None:
+        lines = [*lines[:at], ["x", "y"], *([row[0], row[-1]] for row in ROWS), *lines[at:]]
     path.write_bytes("\n".join(map(separator.join, lines)).encode())
-    check_reading(path)
+    check_reading(path, read)
 
 
 @searched
 @given(grids(SCALARS | st.lists(SCALARS, max_size=2)))
-def test_any_json_lines(path, rows):
+def test_any_json_lines(path, read, rows):
     path.write_text("\n".join(json.dumps(dict(zip(ORDINARY, row, strict=True))) for row in rows))
-    check_reading(path)
+    check_reading(path, read)
 
 
 @searched
 @given(grids(OBJECTS))
-def test_any_cells_in_a_frame(rows):
+def test_any_cells_in_a_frame(read, rows):
     cells = np.fromiter((cell for row in rows for cell in row), object).reshape(len(rows), -1)
-    check_reading(pd.DataFrame(cells, columns=list(ORDINARY), dtype=object))
+    frame = pd.DataFrame(cells, columns=list(ORDINARY), dtype=object)
+    check_targets(check_reading(frame, read), rows)
 
 
 def saved(method):
@@ -144,16 +183,16 @@ FILES = [saved(method) for method in ("to_csv", "to_excel", "to_parquet")]
 
 @searched
 @given(st.integers(0, 2), st.floats(0, 1), st.binary(max_size=9), st.sampled_from([0, 1, None]))
-def test_any_damage(path, which, share, damage, resumes):
+def test_any_damage(path, read, which, share, damage, resumes):
     content, at = FILES[which], int(share * len(FILES[which]))
     rest = b"" if resumes is None else content[at + resumes * len(damage) :]
     path.write_bytes(content[:at] + damage + rest)
-    check_reading(path)
+    check_reading(path, read)
 
 
 @searched
 @given(grids(OBJECTS), st.booleans())
-def test_any_cells_to_the_encoder(rows, by_column):
+def test_any_cells_to_the_encoder(read, rows, by_column):
     given = [row[:-1] for row in rows]
     if by_column:
         columns = zip(ENCODER.names, zip(*given, strict=True), strict=True)
@@ -162,3 +201,4 @@ def test_any_cells_to_the_encoder(rows, by_column):
         inputs, warnings = ENCODER.encode(given)
         assert inputs.shape == (len(rows), 5) and not np.isinf(inputs).any()
         assert json.dumps(warnings, ensure_ascii=False).encode()
+        read.append(inputs)

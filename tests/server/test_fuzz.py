@@ -132,6 +132,19 @@ def row(shop_model):
     return shop_model.describe()["example"]
 
 
+@pytest.fixture
+def check():
+    """For each of a test's replies. Not all may be refusals."""
+    statuses = []
+
+    def check_reply(reply):
+        assert_answered_or_refused(reply)
+        statuses.append(reply.status_code)
+
+    yield check_reply
+    assert 200 in statuses
+
+
 def assert_answered_or_refused(reply):
     if reply.status_code != 200:
         assert reply.status_code in (404, 409, 413, 415, 422), reply.text
@@ -175,9 +188,9 @@ def test_unchanged_each_request_is_answered(shops, row, form):
 @pytest.mark.parametrize("form", REQUESTS)
 @fuzz
 @given(data=st.data(), cells=st.lists(scalars | values, min_size=1, max_size=3))
-def test_any_cells(shops, row, form, data, cells):
+def test_any_cells(shops, check, row, form, data, cells):
     name = data.draw(st.sampled_from(list(row)))
-    assert_answered_or_refused(shops.post(**REQUESTS[form]([{**row, name: c} for c in cells])))
+    check(shops.post(**REQUESTS[form]([{**row, name: c} for c in cells])))
 
 
 @fuzz
@@ -195,28 +208,29 @@ def test_any_cells(shops, row, form, data, cells):
         ]
     ),
 )
-def test_any_bits_in_a_binary_tensor(shops, row, data, typed):
+def test_any_bits_in_a_binary_tensor(shops, check, row, data, typed):
     name, (datatype, size) = data.draw(st.sampled_from(list(row))), typed
     block = data.draw(st.binary(min_size=2 * size, max_size=2 * size))
-    assert_answered_or_refused(shops.post(**as_binary([row, row], **{name: (datatype, block)})))
+    check(shops.post(**as_binary([row, row], **{name: (datatype, block)})))
 
 
 @pytest.mark.parametrize("form", FORMS)
 @fuzz
-@given(data=st.data())
-def test_any_change_to_the_json(shops, row, form, data):
+@given(data=st.data(), changes=st.sampled_from([0, 1, 1, 1, 1, 2]))
+def test_any_change_to_the_json(shops, check, row, form, data, changes):
     path, body = form([row, row])
-    changed = json.dumps(with_one_change(data.draw, body))
-    assert_answered_or_refused(shops.post(path, content=changed))
+    for _ in range(changes):
+        body = with_one_change(data.draw, body)
+    check(shops.post(path, content=json.dumps(body)))
 
 
 @pytest.mark.parametrize("form", REQUESTS)
 @fuzz
 @given(data=st.data(), patch=st.binary(max_size=8) | texts.map(as_bytes))
-def test_any_change_to_the_bytes(shops, row, form, data, patch):
+def test_any_change_to_the_bytes(shops, check, row, form, data, patch):
     request = REQUESTS[form]([row, row])
     body = request["content"]
     start = data.draw(st.integers(0, len(body)))
     end = start + data.draw(st.sampled_from([0, len(patch), len(body)]))
     request["content"] = body[:start] + patch + body[end:]
-    assert_answered_or_refused(shops.post(**request))
+    check(shops.post(**request))
