@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import credband
-from credband.features.novelty import fit_clusters
+from credband.features.novelty import _summarise, fit_clusters
 
 BRIEF = {"hidden": 2, "iterations": 20, "chains": 1, "holdout": 0}
 
@@ -54,3 +54,12 @@ def test_a_search_keeps_closer_to_the_rows_where_they_lie_closer_together():
     off = (np.array([[0.05, 0.14], [0.8, 0.89]]) - 0.5) / 0.3
     assert (clusters.distances(off) > 1).tolist() == [True, False]
     assert np.mean(clusters.distances(inputs[1000:]) > 1) < 0.05
+
+
+def test_no_centre_gives_away_one_or_two_rows_and_a_second_fit_is_the_same():
+    numbers = np.random.default_rng(0).normal(size=(600, 2))
+    numbers[:3] = [30, 0], [0, 30], [0.1, 30]  # k-means starts from the first rows
+    whitening, centres = _summarise(numbers)
+    strays = np.array([[30, 0], [0.05, 30]]) @ whitening.T
+    assert len(centres) > 30 and np.linalg.norm(centres[:, None] - strays, axis=2).min() > 1
+    np.testing.assert_array_equal(_summarise(numbers)[1], centres)

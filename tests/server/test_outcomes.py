@@ -139,3 +139,11 @@ def test_a_dry_run_is_scored_and_not_counted(serve, drifted):
     dry = http.post("/models/model/outcomes", json={"rows": rows, "dry_run": True}).json()
     assert set(outcome_metrics(http).values()) == {0}
     assert dry == post(http, rows).json() | {"counted": 0}
+
+
+def test_limits_are_read_as_in_a_table_and_long_text_is_refused(serve, model, drifted):
+    http, rows = serve(), drifted[:2].assign(c=["< 0.1", 0.5], y=[">9", 11])
+    assert post(http, rows.to_dict("records")).json()["nll"] == model.evaluate(rows)["nll"]
+    for name in "cy":
+        endless = rows.assign(**{name: "<" + " " * 50_000 + "x"})
+        assert post(http, endless.to_dict("records")).status_code == 422

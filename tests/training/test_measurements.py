@@ -40,6 +40,18 @@ def test_a_long_table_of_limits_is_solved_among_neighbours(monkeypatch):
     assert np.abs(chance - stats.norm.cdf(0.5, 2 * GRID.x, 0.6)).mean() < 0.06
 
 
+def test_an_event_column_counts_as_limits_in_training_and_in_every_score():
+    rows, _ = line(120)
+    events = rows.assign(y=rows.y.clip(upper=0.5), seen=(rows.y <= 0.5).astype(int))
+    limits = rows.assign(y=rows.y.where(rows.y <= 0.5, ">0.5"))
+    model = credband.train(events, event="seen", family="gp", **QUICK)
+    twin = credband.train(limits, family="gp", **QUICK)
+    assert (model.predict(GRID).mean == twin.predict(GRID).mean).all()
+    events, limits = events.assign(x=events.x + 0.01), limits.assign(x=limits.x + 0.01)
+    assert model.evaluate(events)["nll"] == twin.evaluate(limits)["nll"]
+    assert model.evaluate(events)["nll"] != model.evaluate(events.drop(columns="seen"))["nll"]
+
+
 @each_way
 def test_known_errors_are_left_out_of_the_prediction(way):
     rows, rng = line(200)

@@ -63,6 +63,10 @@ def _plain(value: Any) -> Any:
             return _plain(value.tolist())
         case timedelta():
             return value.total_seconds()
+    if type(value).__name__ == "Interval":  # a label, from `pandas.cut`
+        return str(value)
+    if type(value).__name__ == "Period":
+        return value.to_timestamp()
     return None if type(value).__name__ in ("NAType", "NaTType") else value
 
 

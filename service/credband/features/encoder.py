@@ -38,6 +38,8 @@ NO_ZONE = "It names no time zone, though training's dates did, and is taken as U
 def label_key(label: str, boolean: bool = False) -> str:
     """What all spellings of a label share: `Red` and `red`, or `020` and `20.0`."""
     key = fold(label)
+    if key.startswith(("(", "[")):  # pandas spells the bin (0, 5] as (0.0, 5.0] beside a gap
+        key = key.replace(".0,", ",").replace(".0]", "]").replace(".0)", ")")
     with suppress(ValueError):
         if len(key) <= 15 and key.replace(".", "", 1).lstrip("-").isdecimal():
             key = f"{float(key):.15g}"

@@ -90,6 +90,7 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
         if reason := _useless(frame[name], kinds[name], trusted) if name in kinds else "empty":
             aside[name] = reason
     features = {name: kinds[name] for name in candidates if name not in aside}
+    notes += speller.limit_notes(features)
     for name in features:
         if kinds[name] == "label" and name not in categorical and _has_units(frame[name]):
             example = frame[name].dropna().iloc[0]

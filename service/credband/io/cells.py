@@ -1,6 +1,6 @@
 """Pick columns out of rows in any form, by name, despite stray spaces and letter case.
 
-Serving imports this file, so it knows a DataFrame by its attributes and never imports its library.
+Serving imports this file, so it knows a DataFrame by its attributes, without its library.
 """
 
 import unicodedata
@@ -163,6 +163,20 @@ def take_columns(frame: Any, names: Mapping[str, Any]) -> Columns:
     return Columns({name: as_array(each) for name, each in series.items()}, zones=zones)
 
 
+def as_pandas(given: Any) -> Any:
+    """A frame or a series. Polars' 128-bit integers, which Arrow lacks, become Python's."""
+    import pandas as pd
+
+    if hasattr(given, "iloc"):
+        return given
+    if is_frame(given):
+        require_rows(given)
+        return pd.DataFrame({name: as_pandas(given[name]) for name in given.columns}, copy=False)
+    if "Int128" in str(given.dtype):
+        return pd.Series(given.to_list(), dtype=object)
+    return given.to_pandas()
+
+
 def _zone(dtype: Any) -> Any:
     """Where pandas, Arrow and Polars keep it."""
     dtype = getattr(dtype, "pyarrow_dtype", dtype)
@@ -171,13 +185,18 @@ def _zone(dtype: Any) -> Any:
 
 def as_array(series: Any) -> np.ndarray:
     """Numbers, datetime64 in UTC, timedelta64, or else objects with None for a missing value."""
-    if not hasattr(series, "iloc"):
-        series = series.to_pandas()
+    series = as_pandas(series)
     kind = series.dtype.kind
     if kind == "f" or (kind in "iu" and series.hasnans):
         return series.to_numpy(float, na_value=np.nan)
     if kind in "iu":
         return series.to_numpy()
+    # pandas cannot convert all of Arrow's types, such as dates with a gap.
+    arrow = series.array.__arrow_array__() if hasattr(series.dtype, "pyarrow_dtype") else None
+    if kind in "Mm" and arrow is not None:
+        return arrow.to_numpy().astype(f"{kind}8[us]")
+    if kind in "OV" and arrow is not None:
+        return np.fromiter(arrow.to_pylist(), object, len(series))
     if kind in "Mm":
         nothing = np.array("NaT", f"{kind}8[us]")
         return series.to_numpy(nothing.dtype, na_value=nothing[()])

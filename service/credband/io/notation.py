@@ -26,6 +26,12 @@ NO_VALUE = frozenset(
 )
 
 LIMIT = re.compile(r"\A([<≤⩽>≥⩾])=?+\s*+(\D*+\d.*)", re.S)
+NO_LIMIT = re.compile(
+    r"[<>≤≥]=? ?[a-z. ]*|n\.?\s?[dq]\.?|b[dq]l|b?[lu]?lo[dq]"
+    r"|(?:not|non)[ -]?detect\w*|trace|run-? ?out",
+    re.I,
+)
+"""Words that stand for a limit, but do not say where it is."""
 
 _PLAIN = str.maketrans(
     dict.fromkeys("\xa0\u2009\u202f'\u2019", " ") | dict.fromkeys("\u2212\u2013", "-")
@@ -72,6 +78,13 @@ def read_number(text: str, mark: str) -> float | None:
         return None
     digits = text.replace(" ", "").replace("," if mark == "." else ".", "")
     return float(digits.replace(",", ".")) / factor
+
+
+def split_limit(text: str) -> tuple[int, str]:
+    """`< 0.1` is -1 and 0.1, and `≥9 g/L` is 1 and 9 g/L. Any other text has the side 0."""
+    if found := LIMIT.fullmatch(text):
+        return -1 if found[1] in "<≤⩽" else 1, found[2]
+    return 0, text
 
 
 def split_unit(text: str) -> tuple[str, str]:

@@ -9,10 +9,10 @@ import pandas as pd
 from credband.errors import InputError
 from credband.io import summaries
 from credband.io.cells import as_array, fold
-from credband.io.notation import READERS, Kind, kind_of
+from credband.io.notation import READERS, Kind
 from credband.io.reading import Table, columns_of
 from credband.io.spelling import Speller
-from credband.io.targets import Roles, observe, split_limits
+from credband.io.targets import Roles, observe, read_sides
 from credband.io.values import is_missing, is_value
 from credband.observations import Observations
 from credband.support.limits import MOST_ROWS, require_at_most
@@ -53,7 +53,7 @@ def parse_measured(
     sides: list[np.ndarray] = []
     titles: dict[int, str] = {}
     for whole in table.parts:
-        whole, side = split_limits(whole, roles.target, speller)
+        side = read_sides(whole, roles.target, speller)
         if roles.sigma and not parts:
             speller.guess_kind(roles.sigma, as_array(whole[roles.sigma]))
         targets = columns_of(whole, {target: names[target]})
@@ -136,7 +136,7 @@ def _in_zones(frame: pd.DataFrame, speller: Speller) -> pd.DataFrame:
 
 def _require_numbers(target: str, cells: np.ndarray) -> None:
     """A stray word among numbers is told later, by its cell."""
-    if all(isinstance(cell, str) and kind_of(cell.strip()) == "label" for cell in cells[:20]):
+    if all(isinstance(cell, str) and not is_value(cell) for cell in cells[:20]):
         raise InputError(
             f"The target {target!r} holds text, such as {cells[0][:40]!r}, and credband "
             "predicts numbers. Name another target, or give all its cells one unit, or none."

@@ -23,7 +23,7 @@ from pydantic_core import from_json
 
 from credband.errors import InputError
 from credband.io import delimited, workbooks
-from credband.io.cells import Columns, is_frame, require_distinct, take_columns
+from credband.io.cells import Columns, as_pandas, is_frame, require_distinct, take_columns
 from credband.io.grid import Line, Reject, find_table, refuse_line
 from credband.io.notation import NO_VALUE
 from credband.recipe import Reading
@@ -73,7 +73,7 @@ def open_table(
     """
     with ExitStack() as stack:
         if is_frame(source):
-            table = _frame(source if hasattr(source, "iloc") else source.to_pandas())
+            table = _frame(as_pandas(source))
             table = _without_skipped(table, reading)
         elif isinstance(source, str | PathLike):
             try:

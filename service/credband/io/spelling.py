@@ -1,7 +1,7 @@
 """Settle how a table spells its numbers and dates: once for each column, never row by row."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import NamedTuple, NoReturn
@@ -12,6 +12,7 @@ from credband.errors import InputError
 from credband.io import values
 from credband.io.cells import Columns
 from credband.io.notation import (
+    NO_LIMIT,
     NO_VALUE,
     READERS,
     SHORT_DATE,
@@ -21,6 +22,8 @@ from credband.io.notation import (
     read_date,
     read_number,
     read_time,
+    same_unit,
+    split_limit,
     split_unit,
 )
 from credband.io.values import PAIR, UnreadableCellError
@@ -65,6 +68,8 @@ class Speller:
     settled: dict[str, str] = field(default_factory=dict)
     percentages: set[str] = field(default_factory=set)
     """The columns whose cells end in %."""
+    limits: dict[str, str] = field(default_factory=dict)
+    """By column, its first cell such as <0.1."""
     units: dict[str, str] = field(default_factory=dict)
     """Those that this table's own cells have shown."""
     zoned: set[str] = field(default_factory=set)
@@ -87,6 +92,14 @@ class Speller:
         return Habit(
             None if convention == "point" else convention, self.units.get(name), name in self.zoned
         )
+
+    def limit_notes(self, names: Iterable[str]) -> list[str]:
+        """Of these features. A target's limits are more than their numbers."""
+        return [
+            f"In {name!r}, a limit such as {cell!r:.40} is read as the number at that limit."
+            for name in names
+            if (cell := self.limits.get(name))
+        ]
 
     def read(self, columns: Columns, kinds: Mapping[str, Kind]) -> dict[str, np.ndarray]:
         """For each column in `kinds`: labels, or floats (seconds, for dates and times)."""
@@ -134,14 +147,14 @@ class Speller:
         return found
 
     def read_strictly(self, columns: Columns, kinds: Mapping[str, Kind]) -> dict[str, np.ndarray]:
-        """For loose rows, whose neighbours prove nothing: no number is text, and habits rule."""
+        """For loose rows, whose neighbours prove nothing: no plain number is text, habits rule."""
         read = {}
         for name, kind in kinds.items():
             reader: Reader = read_time if kind == "time" else lambda text: None
             if kind == "date":
                 reader = partial(read_date, order=self._habit(name).convention)
-            elif self._habit(name).unit:
-                reader = partial(_read_with_unit, habit=self._habit(name))
+            elif kind == "number":
+                reader = partial(_read_qualified, habit=self._habit(name))
             try:
                 cells = self._convert(columns.arrays[name], kind, reader, strict=True)
             except UnreadableCellError as error:
@@ -223,7 +236,15 @@ class Speller:
         if not marked.any():
             return
         self.percentages.add(name)
-        if (bare := ~marked & (np.abs(read) > 0) & ~np.isin(read, self._sentinels)).any():
+        bare = ~marked & (np.abs(read) > 0) & ~np.isin(read, self._sentinels)
+        # A spreadsheet holds the cell that it shows as 30% as the number 0.3.
+        if bare.any() and (
+            any(isinstance(cell, str) for cell in cells[bare])
+            or not all(
+                values.are_fractions(read[bare], cell, value)
+                for cell, value in dict(zip(cells[marked], read[marked], strict=True)).items()
+            )
+        ):
             with_sign, without = int(marked.argmax()), int(bare.argmax())
             raise InputError(
                 f"Column {name!r} has {cells[with_sign]!r} in {columns.place(with_sign)}, but "
@@ -268,6 +289,8 @@ class Speller:
 
     def _readers(self, name: str, kind: Kind, cells: np.ndarray) -> dict[str, Reader]:
         readers = READERS.get(kind, {"label": lambda text: None})
+        if kind == "number":
+            readers = {way: partial(self._read_limit, name, read) for way, read in readers.items()}
         only = self.settled.get(name) or (self.reading.date_order if kind == "date" else None)
         if only or cells.dtype != object:
             only = only or next(iter(readers))
@@ -279,6 +302,13 @@ class Speller:
         ):
             return {order: read for order, read in readers.items() if order != "year_first"}
         return readers
+
+    def _read_limit(self, name: str, read: Reader, text: str) -> float | None:
+        """The limit is the one number that `<0.1` gives: any other would be a guess."""
+        side, amount = split_limit(text)
+        if side:
+            self.limits.setdefault(name, text)
+        return read(amount)
 
     def _pick(self, columns: Columns, name: str, kind: Kind, readings: Readings) -> np.ndarray:
         first, *others = readings.values()
@@ -357,8 +387,10 @@ class Speller:
                 "That is a date, and the column's other values may be a spreadsheet's day numbers. "
                 "Give dates throughout, in training too, or numbers throughout."
             )
-        if kind == "number" and (unit := self.unit(name)) and split_unit(text)[1]:
+        if kind == "number" and (unit := self.unit(name)) and split_unit(split_limit(text)[1])[1]:
             return f"The column is in {unit}. Convert it, and keep to that spelling."
+        if kind == "number" and NO_LIMIT.fullmatch(text):
+            return f"If that is a limit, write its number, as in <0.05. {self.advice}"
         return self.advice
 
 
@@ -366,10 +398,16 @@ def _place_from(columns: Columns, start: int, at: int) -> str:
     return columns.place(start + at)
 
 
-def _read_with_unit(text: str, habit: Habit) -> float | None:
-    """Text in a loose row, spelled as in the training file."""
-    (number,) = values.without_unit(np.array([text], object), habit.unit or "")
-    return None if number == text else read_number(number, "," if habit.convention else ".")
+def _read_qualified(text: str, habit: Habit) -> float | None:
+    """What JSON's numbers cannot say: a limit or a unit. Training's decimal mark comes first."""
+    side, amount = split_limit(text)
+    number, unit = split_unit(amount)
+    if habit.unit and same_unit(unit, habit.unit):
+        amount = number
+    elif not side:
+        return None
+    numbers = (read_number(amount, mark) for mark in (",." if habit.convention else "."))
+    return next((number for number in numbers if number is not None), None)
 
 
 def _years_lead(cells: np.ndarray) -> bool:

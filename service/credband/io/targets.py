@@ -9,7 +9,7 @@ import pandas as pd
 
 from credband.errors import InputError
 from credband.io.cells import as_array, find, fold, match
-from credband.io.notation import LIMIT
+from credband.io.notation import NO_LIMIT, split_limit
 from credband.io.spelling import Speller
 from credband.io.values import is_missing
 from credband.observations import Observations
@@ -35,11 +35,6 @@ EVENT_NAME = re.compile(
     r"|rupture|relapse|recur|occur|churn)"
 )
 NO_EVENT_NAME = re.compile(r"\b(cens|no[nt]?\b|free\b|run ?out|limit|suspen)")
-NO_LIMIT = re.compile(
-    r"[<>≤≥]=? ?[a-z. ]*|n\.?\s?[dq]\.?|b[dq]l|b?[lu]?lo[dq]"
-    r"|(?:not|non)[ -]?detect\w*|trace|run-? ?out",
-    re.I,
-)
 
 
 class Roles(NamedTuple):
@@ -79,36 +74,27 @@ class Roles(NamedTuple):
         return {name: role for role, name in self._asdict().items() if name and role != "target"}
 
 
-def split_limits(
-    part: pd.DataFrame, label: str, speller: Speller
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """The part with `<0.05` in that column as `0.05`, and each row's side."""
+def read_sides(part: pd.DataFrame, label: str, speller: Speller) -> np.ndarray:
+    """For each cell of that column: -1 for such as `<0.05`, 1 for `>8064`, or else 0."""
     cells, sides = as_array(part[label]), np.zeros(len(part), np.int8)
-    texts = (
-        (cell for cell in cells.tolist() if isinstance(cell, str)) if cells.dtype == object else ()
-    )
-    if not re.search(r"[^-+.,\deE]", "".join(texts)):
-        return part, sides
-    for at, cell in enumerate(cells.tolist()):
-        if not isinstance(cell, str) or is_missing(cell, speller.missing):
-            continue
-        if NO_LIMIT.fullmatch(cell.strip()):
-            raise InputError(
-                f"The target has {cell!r} in {part.index.name} {part.index[at]}, which gives no "
-                "limit. Write the limit itself, as in <0.05 or >8064.",
-                ("rows", at, label),
-            )
-        if found := LIMIT.fullmatch(cell.strip()):
-            cells[at], sides[at] = found[2], -1 if found[1] in "<≤⩽" else 1
-    part = part.copy(deep=False)
-    part[label] = pd.Series(cells, part.index, object)
-    return part, sides
+    for at, cell in enumerate(cells.tolist() if cells.dtype == object else ()):
+        if isinstance(cell, str) and not (
+            cell[:1].isdecimal() or is_missing(cell, speller.missing)
+        ):
+            if NO_LIMIT.fullmatch(cell.strip()):
+                raise InputError(
+                    f"The target has {cell!r:.100} in {part.index.name} {part.index[at]}, which "
+                    "gives no limit. Write the limit itself, as in <0.05 or >8064.",
+                    ("rows", at, label),
+                )
+            sides[at], _ = split_limit(cell.strip())
+    return sides
 
 
 def observe(
     frame: pd.DataFrame, side: np.ndarray, target: str, roles: Roles, speller: Speller
 ) -> Observations:
-    """`side` is what `split_limits` found."""
+    """`side` is what `read_sides` found."""
 
     def refuse_any(wrong: np.ndarray, name: str, advice: str) -> None:
         if wrong.any():

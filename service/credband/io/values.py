@@ -8,13 +8,16 @@ from collections.abc import Collection
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from enum import Enum
 from numbers import Integral, Real
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
 from credband.io.notation import (
     DAY,
+    LIMIT,
     MONTH_AND_YEAR,
     NO_LABEL,
     NO_VALUE,
@@ -25,6 +28,7 @@ from credband.io.notation import (
     read_zone,
     same_unit,
     seconds,
+    split_limit,
     split_unit,
 )
 
@@ -34,6 +38,7 @@ PAIR = re.compile(r"(\d{1,5}):(\d{1,5})", re.A)
 # Joined to a number, these make a name: 5th, 4WD, 12B, 3A1.
 NO_UNIT = re.compile(r"st|nd|rd|th|[A-Z]{1,3}\d+|[A-Z][a-z]{3}.*")
 FEWEST_FOR_CAPITALS = 5
+FEWEST_MEASURED = 3  # beside limits. With fewer, as in <5, 5 and >5, the cells are classes
 
 
 class UnreadableCellError(ValueError):
@@ -68,6 +73,8 @@ def guess_kind(cells: np.ndarray, missing: Collection[str] = NO_VALUE) -> Kind |
         by_value[kind] += 1
     if (by_cell["number"] and _are_codes(texts)) or _are_ratios(texts) or _are_days(texts):
         return "label"
+    if FEWEST_MEASURED <= by_value["number"] == by_value.total() - sum(map(is_limit, texts)):
+        return "number"
     for counts in by_cell, by_value:
         for kind, count in counts.most_common(2):
             if kind != "label" and 2 * count >= counts.total() + (counts is by_value):
@@ -76,9 +83,13 @@ def guess_kind(cells: np.ndarray, missing: Collection[str] = NO_VALUE) -> Kind |
 
 
 def shared_unit(cells: np.ndarray, missing: Collection[str]) -> str | None:
-    """The unit that all cells have, as in `9 g/L`. Only a zero may go without."""
+    """The unit that all cells have, as in `9 g/L`. Only a zero or a limit may go without."""
     spelled = (c if isinstance(c, str) else _label_of_object(c) for c in _sample(cells, missing))
     texts = {str(text).strip() for text in spelled} - {"0", "0.0"}
+    limits = set(filter(LIMIT.fullmatch, texts))
+    if limits and len(texts - limits) < FEWEST_MEASURED:
+        return None
+    texts = {split_limit(text)[1] for text in texts if not is_limit(text)}
     pairs = [split_unit(text) for text in texts]
     unit = max((unit for _, unit in pairs), default="")
     if not (unit and all(same_unit(unit, u) and kind_of(n) == "number" for n, u in pairs)):
@@ -92,8 +103,11 @@ def without_unit(cells: np.ndarray, unit: str) -> np.ndarray:
     """A cell with another unit stays as it is, and so is no number."""
 
     def bare(cell: Any) -> Any:
-        number, own = split_unit(cell.strip()) if isinstance(cell, str) else (cell, "")
-        return number if same_unit(own, unit) else cell
+        if not isinstance(cell, str):
+            return cell
+        _, amount = split_limit(text := cell.strip())
+        number, own = split_unit(amount)
+        return text.removesuffix(amount) + number if same_unit(own, unit) else cell
 
     return np.fromiter(map(bare, cells), object, len(cells)) if cells.dtype == object else cells
 
@@ -114,8 +128,25 @@ def zones(cells: np.ndarray) -> np.ndarray:
 
 
 def is_value(cell: Any) -> bool:
-    """Whether it is a number, a date or a time."""
-    return (kind_of(cell.strip()) if isinstance(cell, str) else _kind_of_object(cell)) != "label"
+    """Whether it is a number, a limit, a date or a time."""
+    if isinstance(cell, str):
+        return kind_of(cell.strip()) != "label" or is_limit(cell.strip())
+    return _kind_of_object(cell) != "label"
+
+
+def is_limit(text: str) -> bool:
+    side, amount = split_limit(text)
+    return side != 0 and kind_of(amount) == "number"
+
+
+def are_fractions(numbers: np.ndarray, percentage: str, value: float) -> bool:
+    """Whether these numbers, beside such as `≥90%`, make sense only as fractions.
+
+    Were they in percent, many would lie under a detection limit, or all be far too small.
+    """
+    if split_limit(percentage.strip())[0] < 0:
+        return bool(np.quantile(numbers, 0.25) < 100 * value)
+    return bool(np.abs(numbers).max() < 10 * abs(value))
 
 
 def floats(cells: np.ndarray, kind: str, read: Reader, missing: Collection[str]) -> np.ndarray:
@@ -210,6 +241,8 @@ def _float_of_object(cell: Any, kind: str) -> float | None:
             return float((cell - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
         case "date", date():
             return seconds(cell if isinstance(cell, datetime) else datetime.combine(cell, time()))
+        case "date", _ if type(cell).__name__ == "Period":
+            return _float_of_object(cell.to_timestamp().to_datetime64(), kind)
         case "time", time():
             return seconds(datetime.combine(date(1970, 1, 1), cell)) % DAY
         case "time", timedelta():
@@ -229,4 +262,12 @@ def _label_of_object(cell: Any) -> str | None:
             return str(cell)
         case float() | np.floating() | Decimal() if math.isfinite(cell):
             return f"{float(cell):.15g}"
+        case bytes():
+            return cell.decode(errors="backslashreplace")
+        case Enum():
+            return str(cell.value)
+        case tuple() | UUID():
+            return str(cell)
+        case _ if type(cell).__name__ in ("Interval", "Period"):  # serving does not import pandas
+            return str(cell)
     return None

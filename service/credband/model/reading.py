@@ -51,7 +51,7 @@ def read_parts(
                     continue
                 values = parse_part(whole, names, kinds, speller)
             yield part, values
-        for text in table.notes():
+        for text in (*table.notes(), *speller.limit_notes(kinds)):
             note(text)
 
 
