@@ -94,3 +94,6 @@ def test_limits_errors_and_weights_are_scored_as_what_they_are():
     weighted = score((forecast, Observations.of(y, weight=np.where(y > 20, 1, 1e-9))))
     assert weighted["rmse"] == pytest.approx(np.sqrt(np.mean((y[y > 20] - 20) ** 2)), rel=1e-5)
     assert weighted["effective_rows"] == np.sum(y > 20)
+    for size in 1e-200, 1e200:
+        scaled = score((forecast, Observations.of(y, weight=np.where(y > 20, 1, 1e-9) * size)))
+        assert scaled["effective_rows"] == weighted["effective_rows"]

@@ -1,13 +1,16 @@
 import json
 import logging
 
+import pytest
+
 from credband.schemas import ErrorReply
 from credband.server.jobs import Job
 from credband.server.logs import Log
 
 
+@pytest.mark.parametrize(("path", "key"), [("/predict", "rows"), ("/invocations", "inputs")])
 def test_a_fault_of_ours_is_a_500_logged_by_id_without_the_requests_values(
-    http, monkeypatch, capfd
+    http, monkeypatch, capfd, path, key
 ):
     def fail(job, summary):
         raise RuntimeError(job.rows)
@@ -15,7 +18,8 @@ def test_a_fault_of_ours_is_a_500_logged_by_id_without_the_requests_values(
     log = Log()
     monkeypatch.setattr(Job, "answer", fail)
     monkeypatch.setattr(logging.getLogger("credband"), "handlers", [log])
-    response = http.post("/predict", json={"rows": [[0, 987654321.125, 0]]})
+    response = http.post(path, json={key: [[0, 987654321.125, 0]]})
+    http.get("/health")  # the reply may come before the log has its line
     log.flush()
     written = capfd.readouterr().err
     entry = json.loads(written)

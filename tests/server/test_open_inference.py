@@ -159,6 +159,12 @@ def test_binary_data_must_match_its_description(http, datatype, size, binary, wo
     assert words in ErrorReply.model_validate_json(response.content).error
 
 
+def test_texts_take_as_long_as_their_bytes_whatever_shape_is_declared(serve):
+    sent = {"name": "x", "shape": [2**31 - 1], "datatype": "BYTES"}
+    body = {"inputs": [sent | {"parameters": {"binary_data_size": 0}}]}
+    assert "it has 0 values" in serve(max_values=2**31).post(INFER, json=body).json()["error"]
+
+
 @pytest.mark.parametrize("length", ["-1", "x", "999"])
 def test_a_wrong_header_length_is_named(http, length):
     response = http.post(INFER, json={}, headers={"Inference-Header-Content-Length": length})

@@ -51,7 +51,8 @@ class RowScores(NamedTuple):
     @property
     def effective_rows(self) -> int:
         """Kish's."""
-        return round(self.weight.sum() ** 2 / np.square(self.weight).sum())
+        weight = self.weight / self.weight.max()  # their squares may not fit a float
+        return round(weight.sum() ** 2 / np.square(weight).sum())
 
     def summary(self) -> Scores:
         rows, effective = len(self.weight), self.effective_rows

@@ -22,7 +22,7 @@ from starlette.types import Message, Receive, Scope, Send
 from credband.errors import InputError
 from credband.schemas import REQUEST_ID
 from credband.server.calls import RAW_BODIES, Call, Service
-from credband.server.refusals import RefusedError, busy, describe_refusal, refuse, too_large
+from credband.server.refusals import RefusedError, busy, describe_refusal, failed, refuse, too_large
 from credband.server.scheduler import INLINE_BYTES
 from credband.server.settings import ServerSettings
 
@@ -77,8 +77,7 @@ class Gateway:
             fields = {"request_id": request_id.decode()}
             logging.getLogger("credband").exception("A request failed", extra={"fields": fields})
             if not status:
-                fault = RefusedError(500, "The service failed. Its log has this request's id.")
-                await refuse(fault)(scope, receive, reply)
+                await refuse(failed())(scope, receive, reply)
 
     async def _dispatch(self, call: Call, scope: Scope, receive: Receive, send: Send) -> None:
         path, found = scope["path"], None

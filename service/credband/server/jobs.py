@@ -1,5 +1,6 @@
 """What every protocol turns a request into, and the one path from there to a reply."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from itertools import repeat
@@ -8,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 from fastapi import Response
-from fastapi.responses import JSONResponse
 
 from credband.errors import InputError
 from credband.io.cells import Columns
@@ -96,11 +96,19 @@ def answer_with(
     """A `schemas.ModelReply` with this content. `warnings` has a list for each row."""
     reply = {"model": name, "version": model.version, "target": model.target, **content}
     try:
-        response = JSONResponse(reply)
+        body = orjson.dumps({key: _strict_json(value) for key, value in reply.items()})
     except ValueError:
         message = "A row is too far from the training data to have a finite answer."
         raise InputError(message, ("rows",)) from None
+    response = Response(body, media_type="application/json")
     return Answer(response, name, model.version, len(warnings), count_codes(warnings))
+
+
+def _strict_json(value: Any) -> Any:
+    """It raises where orjson writes `null`. A list goes item by item, to let go of the GIL."""
+    if isinstance(value, list):
+        return list(map(_strict_json, value))
+    return orjson.Fragment(json.dumps(value, allow_nan=False, separators=(",", ":")))
 
 
 def write_predictions(job: Job, summary: Summary) -> Response:

@@ -78,6 +78,10 @@ def busy() -> RefusedError:
     return RefusedError(503, "The service is busy; try again in a moment.")
 
 
+def failed() -> RefusedError:
+    return RefusedError(500, "The service failed. Its log has this request's id.")
+
+
 def invalid(error: ValidationError, keys: Sequence[str]) -> RefusedError:
     return _listed(error.errors(include_input=False, include_url=False), keys)
 
@@ -131,10 +135,16 @@ async def _bad_shape(request: Request, error: RequestValidationError) -> Respons
     return refuse(_listed(error.errors()))
 
 
+async def _fault(request: Request, error: Exception) -> Response:
+    """Starlette would answer in plain text. It raises the error again, for the gateway to log."""
+    return refuse(failed())
+
+
 HANDLERS: dict[Any, Any] = {
     InputError: _bad_input,
     RequestValidationError: _bad_shape,
     HTTPException: _bad_route,
+    Exception: _fault,
 }
 
 

@@ -332,9 +332,11 @@ def _from_binary(raw: bytes, tensor: InputTensor) -> np.ndarray:
     if tensor.datatype != "BYTES":
         dtype = np.dtype(tensor.datatype.replace("FP", "float").lower()).newbyteorder("<")
         return np.frombuffer(raw, dtype)
-    texts, end = [], 0
-    for _ in range(math.prod(tensor.shape)):  # each has its length in the four bytes before it
-        start = end + 4
+    texts: list[str] = []
+    end = 0
+    count = math.prod(tensor.shape)
+    while end < len(raw) and len(texts) < count:
+        start = end + 4  # each has its length in the four bytes before it
         end = start + int.from_bytes(raw[end:start], "little")
         texts.append(raw[start:end].decode())
     if end != len(raw):
