@@ -33,18 +33,6 @@ def test_a_concrete_mix_that_is_too_heavy_is_unusual(data, seed):
     assert unusual(model, mixes[800:]).mean() <= 0.02
 
 
-def test_the_example_row_keeps_a_date_in_step_with_its_month_and_its_weekday():
-    days = pd.date_range("2011-01-01", "2012-12-31")
-    heat = np.random.default_rng(0).normal(-np.cos(days.day_of_year / 58), 0.2)
-    columns = {"day": days, "month": days.month, "weekday": days.day_name(), "heat": heat}
-    table = pd.DataFrame(columns).assign(y=heat + days.day / 30)
-    model = credband.train(table, target="y", hidden=2, iterations=10, chains=1, holdout=0)
-    row = model.describe()["example"]
-    day = pd.Timestamp(row["day"])
-    assert (row["month"], row["weekday"]) == (day.month, day.day_name())
-    assert model.predict([row]).warnings == [[]]
-
-
 def test_a_search_keeps_closer_to_the_rows_where_they_lie_closer_together():
     rng = np.random.default_rng(0)
     size = rng.uniform(0.02, 1, 2000)

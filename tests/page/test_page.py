@@ -393,3 +393,16 @@ def test_a_kept_row_is_compared_and_the_answer_explained(page, url, model):
     assert axis_values(page, "reasons", [left, left + width]) == pytest.approx(expected, abs=0.05)
     page.get_by_role("button", name="Forget").click()
     expect(page.locator("#changes li")).to_have_count(0)
+
+
+def test_a_column_of_rare_labels_starts_empty_and_can_be_typed(page, url, served, table, http):
+    people = table.head(60).assign(who=[f"person {n // 3}" for n in range(60)])
+    model = credband.train(people[["who", "a", "y"]], target="y", effort="quick", holdout=0)
+    model.save(served / "people.joblib")
+    eventually(lambda: http.get("/models/people").is_success)
+    page.goto(f"{url}/#model=people")
+    expect(page.locator("#warnings")).to_contain_text("No value was given")
+    expect(page.locator("#slice svg")).to_contain_text("(no value)")
+    page.get_by_label("who", exact=True).fill("person 3")
+    expect(page.locator("#slice svg")).to_contain_text("person 3")
+    (served / "people.joblib").unlink()

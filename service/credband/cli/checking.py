@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -24,6 +24,9 @@ from credband.cli.terminal import choice_lines, held_out_lines, score_lines
 from credband.recipe import Reading, trace_name
 from credband.support.files import readers_of
 from credband.support.progress import digits
+
+if TYPE_CHECKING:
+    from credband.features.encoder import Column
 
 
 @with_reading_flags
@@ -129,9 +132,11 @@ def calibrate(
 
 def inspect(model: ModelPath, as_json: AsJson = False) -> None:
     """Show what a model predicts, from which columns, and how well."""
+    from credband.model.fitted import encoder_of
     from credband.model.lineage import lineage_lines
 
-    about = credband.load(model).describe()
+    fitted = credband.load(model)
+    about = fitted.describe() | {"diagnostics": fitted.diagnostics}  # the file's reader may see all
     if as_json:
         terminal.show_json(about)
         return
@@ -148,7 +153,7 @@ def inspect(model: ModelPath, as_json: AsJson = False) -> None:
     )
     terminal.show_table(
         ("feature", "kind", "seen in training"),
-        [(f["name"], f["kind"], _seen(f)) for f in about["features"]],
+        [(c.name, c.kind, _seen(c)) for c in encoder_of(fitted).columns],
     )
     for name, reason in about["diagnostics"].get("set_aside", {}).items():
         terminal.show(f"Column {name!r} is set aside: {reason}.")
@@ -157,10 +162,10 @@ def inspect(model: ModelPath, as_json: AsJson = False) -> None:
         _show_diagnostics(about["diagnostics"], about["recipe"]["method"])
 
 
-def _seen(feature: Mapping[str, Any]) -> str:
-    if "labels" in feature:
-        return ", ".join(feature["labels"])
-    ends = feature["min"], feature["max"]
+def _seen(column: "Column") -> str:
+    if column.labels:
+        return ", ".join(column.labels)
+    ends = column.spell(column.min), column.spell(column.max)
     return " to ".join(end if isinstance(end, str) else f"{end:.6g}" for end in ends)
 
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
 from itertools import chain
@@ -14,6 +14,8 @@ from typing import Any, NamedTuple, Self, get_args
 import numpy as np
 
 from credband.features.background import ROWS
+from credband.features.disclosure import estimate_shown
+from credband.features.example import make_example
 from credband.features.inputs import CODE, Input, compute_inputs
 from credband.features.novelty import UNUSUAL, Clusters
 from credband.io import cells
@@ -70,6 +72,8 @@ class Column:
     """Whether the training dates were in a time zone other than UTC."""
     values: tuple[float, ...] = ()
     """All that a number had, if they were few."""
+    shown: tuple[float, ...] = ()
+    """Those of `values`, or of the labels' codes, that are common enough for a reply to name."""
 
     def __post_init__(self) -> None:
         texts = (self.name, *self.labels, *self.pooled)
@@ -79,6 +83,7 @@ class Column:
             and -math.inf < self.min <= self.typical <= self.max < math.inf
             and (self.kind in READERS or self.typical in range(len(self.labels)))
             and all(self.min <= value <= self.max for value in self.values)
+            and set(self.shown) <= {*self.values, *range(len(texts) - 1)}
             and self.zoned in (False, self.kind == "date")
             and self.convention in (None, *READERS.get(self.kind, ()))
         ):
@@ -86,7 +91,8 @@ class Column:
 
     @classmethod
     def from_plain(cls, plain: Mapping[str, Any]) -> Self:
-        lists = {key: tuple(plain[key]) for key in ("labels", "pooled", "values") if key in plain}
+        keys = {"labels", "pooled", "values", "shown"}.intersection(plain)
+        lists = {key: tuple(plain[key]) for key in keys}
         return cls(**{**plain, **lists})
 
     def codes(self, labels: np.ndarray) -> np.ndarray:
@@ -109,14 +115,20 @@ class Column:
         return (self.labels + self.pooled)[int(value)]
 
     def describe(self) -> dict[str, Any]:
-        seen = {"labels": list(self.labels), "rare_labels": len(self.pooled)}
-        if self.pooled:
-            seen["rare_examples"] = list(self.pooled[:MOST_RARE_SHOWN])
+        labels, pooled = self._named[: len(self.labels)], self._named[len(self.labels) :]
+        seen = {"labels": labels, "rare_labels": len(self.labels + self.pooled) - len(labels)}
+        if pooled:
+            seen["rare_examples"] = pooled[:MOST_RARE_SHOWN]
         if self.kind in READERS:
             seen = {"min": self.spell(self.min), "max": self.spell(self.max)}
-        if self.values:
-            seen["values"] = list(self.values)
+        if self.values and self.shown:
+            seen["values"] = self.listed
         return {"name": self.name, "kind": self.kind, **seen}
+
+    @property
+    def listed(self) -> list[float]:
+        """A number's shown values, and its ends, which its range gives away."""
+        return sorted({self.min, *self.shown, self.max})
 
     @property
     def ends(self) -> tuple[float, float]:
@@ -147,15 +159,21 @@ class Column:
         for slip in _slips(label):
             if near := self._by_slip.get(slip):
                 return f"{said} Did you mean {near}?"
-        shown = ", ".join(known[:LONGEST_SHOWN] for known in self.labels[:MOST_SHOWN])
-        return (
-            f"{said} They are {shown}{', ...' if self.labels[MOST_SHOWN:] or self.pooled else '.'}"
-        )
+        if not (named := [known[:LONGEST_SHOWN] for known in self._named[:MOST_SHOWN]]):
+            return said
+        more = len(self._by_spelling) > len(named)
+        return f"{said} They are {', '.join(named)}{', ...' if more else '.'}"
+
+    @cached_property
+    def _named(self) -> list[str]:
+        """The labels that a reply may hold, commonest first."""
+        shown = {0, 1} if self.kind == "boolean" else set(self.shown)
+        return [label for code, label in enumerate(self.labels + self.pooled) if code in shown]
 
     @cached_property
     def _by_slip(self) -> dict[str, str]:
         """An index, since comparing each new label with each known one would stall a batch."""
-        known = (*self.labels, *self.pooled)[:2000]
+        known = self._named[:2000]
         return {slip: label for label in reversed(known) for slip in _slips(label)}
 
     def _show(self, value: float) -> str:
@@ -271,8 +289,13 @@ class Encoder:
         return [column.describe() for column in self.columns]
 
     def example(self) -> dict[str, Any]:
-        """A valid row within the training ranges: see `fit.with_outline`."""
-        return {column.name: column.spell(column.typical) for column in self.columns}
+        """A made-up row within the training ranges."""
+        pairs = zip(self.columns, self.example_values.tolist(), strict=True)
+        return {c.name: None if math.isnan(value) else c.spell(value) for c, value in pairs}
+
+    @cached_property
+    def example_values(self) -> np.ndarray:
+        return make_example(self)
 
     def to_plain(self) -> dict[str, Any]:
         columns = [asdict(column) for column in self.columns]
@@ -287,8 +310,11 @@ class Encoder:
         }
 
     @classmethod
-    def from_plain(cls, plain: Mapping[str, Any]) -> Self:
-        """The kernel checks no bounds, so the table of inputs is checked here."""
+    def from_plain(cls, plain: Mapping[str, Any], rows: int) -> Self:
+        """The kernel checks no bounds, so the table of inputs is checked here.
+
+        `rows` is how many it was fitted on.
+        """
         columns = tuple(map(Column.from_plain, plain["columns"]))
         batch = None if plain["batch"] is None else Column.from_plain(plain["batch"])
         if batch and (batch.pooled or batch.kind != "label"):
@@ -312,6 +338,11 @@ class Encoder:
         if len(background) not in (0, ROWS) or np.isnan(background).any():
             raise ValueError("its background does not fit its columns")
         background = background.clip(*np.transpose([column.ends for column in columns]))
+        if "shown" not in plain["columns"][0]:
+            columns = tuple(
+                replace(c, shown=estimate_shown(c, inputs[inputs[:, 0] == at], cells, rows))
+                for at, (c, cells) in enumerate(zip(columns, background.T, strict=True))
+            )
         return cls(columns, inputs, missing, units, clusters or None, background, batch)
 
     def _read(self, rows: Any) -> _Read:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from credband.features.background import draw_background
+from credband.features.disclosure import shown_labels, shown_values
 from credband.features.encoder import Column, Encoder
 from credband.features.inputs import (
     ASINH,
@@ -30,7 +31,6 @@ WEEK, YEAR = 7 * DAY, 365.2425 * DAY
 ROUND_THE_CLOCK = DAY / 8  # the longest pause between times that fill the day
 A_SATURDAY = 2 * DAY
 FEW_VALUES = 12
-NEIGHBOURS = 9
 HEAVY_KURTOSIS = 6.0
 HEAVY_REACH = 8.0  # in robust standard deviations
 
@@ -54,8 +54,11 @@ def fit_encoder(
             low, high = (0.0, DAY) if whole_day else (float(seen.min()), float(seen.max()))
             habit = habits.get(name, Habit())
             column = Column(name, kind, low, typical, high, (), (), habit.convention, habit.zoned)
-            if kind == "number" and len(few := np.unique(seen)) <= min(FEW_VALUES, len(seen) / 2):
-                column = replace(column, values=tuple(few.tolist()))
+            few, counts = np.unique(seen, return_counts=True)
+            if kind == "number" and len(few) <= min(FEW_VALUES, len(seen) / 2):
+                column = replace(
+                    column, values=tuple(few.tolist()), shown=shown_values(few, counts)
+                )
         else:
             column = _label_column(name, kind, cells, most_labels)
             values = column.codes(cells)
@@ -101,7 +104,8 @@ def _label_column(name: str, kind: Kind, cells: np.ndarray, most: int) -> Column
     kept = max(min(common, most), 1)
     kept += len(ranked) == kept + 1  # a pool of one is that label
     labels, pooled = tuple(ranked[:kept]), tuple(ranked[kept:])
-    return Column(name, kind, 0.0, 0.0, float(kept - (not pooled)), labels, pooled)
+    shown = shown_labels(np.array([counts[label] for label in ranked]), len(cells))
+    return Column(name, kind, 0.0, 0.0, float(kept - (not pooled)), labels, pooled, shown=shown)
 
 
 def _inputs(at: int, column: Column, values: np.ndarray, tame_tails: bool) -> list[Input]:
@@ -174,39 +178,8 @@ def _kurtosis(values: np.ndarray) -> float:
 
 
 def with_outline(encoder: Encoder, values: np.ndarray) -> Encoder:
-    """One that knows where these training rows lie, and whose example row could be among them.
-
-    The example has each column's median or commonest label, unless no row is like that.
-    """
+    """One that knows where these training rows lie."""
     typical = np.array([column.typical for column in encoder.columns])
     inputs, _ = encoder.inputs_of(values)
     clusters = fit_clusters(inputs, np.flatnonzero(np.isin(encoder.inputs[:, 1], (LINEAR, ASINH))))
-    encoder = replace(encoder, background=draw_background(values, typical), clusters=clusters)
-
-    def is_far(row: np.ndarray) -> bool:
-        return bool(clusters and clusters.far_rows(encoder.inputs_of(row[None])[0]))
-
-    measured = np.array([c.kind in ("number", "time") and not c.values for c in encoder.columns])
-    if clusters and is_far(typical):
-        numeric = np.array([column.kind in READERS for column in encoder.columns])
-        typical = np.where(numeric, _medians(values[clusters.largest(inputs)], typical), typical)
-    # Dates, labels and flags are often tied, as a date is to its month. So one row gives them all.
-    highest = [len(c.labels) - 1 if c.labels else c.max for c in encoder.columns]
-    usable = np.flatnonzero((values <= highest)[:, ~measured].all(1))
-    if len(usable) and not (values == typical)[:, ~measured].all(1).any():
-        anchor = usable[_nearest(inputs[usable], encoder.inputs_of(typical[None])[0][0])[0]]
-        typical = np.where(measured, typical, values[anchor])
-        if is_far(typical):
-            near = values[_nearest(inputs, inputs[anchor])[:NEIGHBOURS]]
-            typical = np.where(measured, _medians(near, typical), typical)
-    pairs = zip(encoder.columns, typical.tolist(), strict=True)
-    return replace(encoder, columns=tuple(replace(c, typical=value) for c, value in pairs))
-
-
-def _medians(values: np.ndarray, fallback: np.ndarray) -> np.ndarray:
-    filled = np.where(np.isnan(values).all(0), fallback, values)
-    return np.nanquantile(filled, 0.5, axis=0, method="lower")
-
-
-def _nearest(inputs: np.ndarray, row: np.ndarray) -> np.ndarray:
-    return np.nansum(np.square((inputs - row).clip(-2, 2)), 1).argsort(kind="stable")
+    return replace(encoder, background=draw_background(values, typical), clusters=clusters)

@@ -46,11 +46,6 @@ class Clusters(NamedTuple):
         """To the nearest centre, in its radius. A search needs this stricter test of its rows."""
         return (np.sqrt(self._squares(inputs)) / self.radii).min(1)
 
-    def largest(self, inputs: np.ndarray) -> np.ndarray:
-        """Which rows belong to the cluster that has most of them."""
-        nearest = self._squares(inputs).argmin(1)
-        return nearest == np.bincount(nearest).argmax()
-
     def _squares(self, inputs: np.ndarray) -> np.ndarray:
         return _squares(np.nan_to_num(inputs[:, self.inputs]) @ self.whitening.T, self.centres.T)
 

@@ -16,6 +16,7 @@ from credband.io.cells import locate, match
 from credband.model import records, storage
 from credband.model.families import Families
 from credband.model.prediction import Prediction, moments_of_draws
+from credband.model.redaction import redacted
 from credband.model.row_digests import digest_rows
 from credband.observations import NEW_BATCH, Observations
 from credband.recipe import Reading, Recipe, ResolvedRecipe
@@ -164,7 +165,7 @@ class Model:
         return arviz.from_dict({"posterior": variables}, dims=dims)
 
     def describe(self) -> dict[str, Any]:
-        """What `credband inspect --json` prints, as plain values."""
+        """What the service tells of it, as plain values. They quote no rare training cell."""
         (chains, draws, parameters), later = self.draws.shape, self._families.calibration
         return {
             "version": self.version,
@@ -176,7 +177,7 @@ class Model:
             "family": self._families.describe(),
             "recipe": self._recipe.model_dump(mode="json"),
             "scores": self.scores,
-            "diagnostics": self.diagnostics,
+            "diagnostics": redacted(self.diagnostics),
             "calibration": later and {"rows": later.rows, "levels": later.levels},
             "provenance": dict(self._provenance),
         }
@@ -241,7 +242,8 @@ def load(path: str | PathLike[str]) -> Model:
 
 
 def _restore(content: dict[str, Any], version: str, readers: Readers) -> Model:
-    encoder = Encoder.from_plain(content["encoder"])
+    distinct = content["rows"] - content["diagnostics"].get("copies", 0)
+    encoder = Encoder.from_plain(content["encoder"], distinct)
     model = Model(
         encoder,
         Families.from_plain(content, encoder),

@@ -43,7 +43,7 @@ def plot_slice(
     column, x = encoder.columns[at], encoder.values(frame)[:, at]
 
     def along(values: np.ndarray) -> Prediction:
-        lines = np.tile([each.typical for each in encoder.columns], (len(values), 1))
+        lines = np.tile(encoder.example_values, (len(values), 1))
         lines[:, at] = values
         return predict_values(model, lines)
 
@@ -51,7 +51,7 @@ def plot_slice(
     if moved := bool(model.features[1:]):
         rank = np.where(observed.side, own.cdf(y), ranks(own, observed))
         y = along(x).quantile(rank.clip(FARTHEST_TAIL, 1 - FARTHEST_TAIL))
-    curve = along(grid := _grid(column))
+    curve = along(grid := _grid(column, encoder.example_values[at]))
     if discrete := column.kind not in READERS or bool(column.values):
         x = _draw_bars(ax, column, grid, curve, x)
     else:
@@ -73,11 +73,13 @@ def plot_slice(
 
 def held_values(model: Model, most: int) -> str:
     example = list(model.describe()["example"].items())
-    cells = (f"{n} {v if isinstance(v, str) else digits(v, 4)}" for n, v in example[:most])
+    cells = (
+        f"{n} {digits(v, 4) if isinstance(v, float) else v or 'empty'}" for n, v in example[:most]
+    )
     return ", ".join(cells) + f", and {len(example) - most} more" * (len(example) > most)
 
 
-def _grid(column: Column) -> np.ndarray:
+def _grid(column: Column, example: float) -> np.ndarray:
     if column.kind not in READERS:
         return np.arange(min(len(column.labels + column.pooled), MOST_LABELS), dtype=float)
     if column.values:
@@ -85,7 +87,7 @@ def _grid(column: Column) -> np.ndarray:
     if column.kind == "date" and column.max - column.min > 90 * DAY:
         # Any other step than whole weeks would draw a weekly pattern as a false, slower one.
         step = 7 * DAY * np.ceil((column.max - column.min) / (STEPS * 7 * DAY))
-        return np.arange(column.min + (column.typical - column.min) % step, column.max + 1, step)
+        return np.arange(column.min + (example - column.min) % step, column.max + 1, step)
     return np.linspace(column.min, column.max, STEPS)
 
 

@@ -162,7 +162,7 @@ def _cell_schema(feature: Json) -> Json:
     kind = feature["kind"]
     if "labels" in feature:
         seen = {"examples": feature["labels"]}
-        description = f"Trained on {', '.join(feature['labels'])}."
+        description = f"Trained on {', '.join(feature['labels']) or 'rare labels'}."
     else:
         seen = {"x-min": feature["min"], "x-max": feature["max"]}
         description = f"Trained on {feature['min']} to {feature['max']}."

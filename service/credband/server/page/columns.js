@@ -18,7 +18,8 @@ export function toColumn(feature, typical) {
 
 function labels(feature, typical) {
   const listed = [...feature.labels, ...(feature.rare_examples ?? [])];
-  return { labels: listed, isOpen: feature.rare_labels > 0, start: typical, show: String };
+  const show = (label) => String(label ?? "(no value)");
+  return { labels: listed, isOpen: feature.rare_labels > 0, start: typical, show };
 }
 
 function truths(feature, typical) {

@@ -11,7 +11,7 @@ const SKEW_NOTE = "Where the line leaves the range, a small chance of far values
 /** The values of `column` to ask about, given the one in the form. */
 export function valuesAlong({ labels, stops, inStepWith, start }, current) {
   if (!labels) return inStepWith?.(current ?? start) ?? stops;
-  const first = labels.slice(0, MOST_LABELS);
+  const first = labels.length ? labels.slice(0, MOST_LABELS) : [current];
   return current === null || first.includes(current) ? first : [...first.slice(0, -1), current];
 }
 
