@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -49,6 +50,14 @@ def _line_spans(given: Any) -> list[str]:
         if not (found and 1 <= int(found[1]) <= int(found[2] or found[1])):
             raise ValueError("lines count from 1, and are given as in 2,40-45 (40- is to the end)")
     return spans
+
+
+def _text_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError("give a text encoding, such as utf-8, cp1252 or shift_jis") from None
+    return name
 
 
 def _two_ends(given: Any) -> Any:
@@ -130,6 +139,11 @@ class Reading(Settings):
         default=(),
         description="Lines of the file, or rows of the sheet, to ignore, as in 2,40-45 or 40-.",
         exclude=True,  # they are one file's, so no model carries them over to another
+    )
+    encoding: Annotated[str, AfterValidator(_text_encoding)] | None = Field(
+        default=None,
+        description="Of a text file, such as utf-8 or cp1251, if it is detected wrongly.",
+        exclude=True,  # likewise
     )
     decimal: Literal["point", "comma"] | None = Field(
         default=None, description="The decimal mark, if numbers such as 1,234 leave it open."

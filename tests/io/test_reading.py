@@ -1,6 +1,7 @@
 """However a table is saved, the values that training gets are the same."""
 
 import base64
+import csv
 import io
 import json
 import sys
@@ -17,7 +18,7 @@ from pyarrow import parquet
 
 from credband.errors import InputError
 from credband.features.survey import survey_table
-from credband.io import delimited, reading
+from credband.io import delimited, reading, workbooks
 from credband.recipe import Recipe
 
 CLEAN = pd.DataFrame(
@@ -112,6 +113,7 @@ VARIANTS = {
 @pytest.mark.parametrize("part_rows", [4000, 7])
 def test_every_way_to_save_a_table_gives_the_same_values(file, name, part_rows, monkeypatch):
     monkeypatch.setattr(reading, "_part_rows", lambda width: part_rows)
+    monkeypatch.setattr(delimited, "HELD_BYTES", 150)
     assert_frame_equal(values(file(VARIANTS[name])), EXPECTED)
 
 
@@ -200,6 +202,9 @@ def test_another_column_settles_the_decimal_mark(file):
         ("a,y\n2024-01-01T10:00-05:00,2\n2024-01-02T10:00,3\n", "line 3. Give all a time zone"),
         ("a,yy\n1,2\n", "Did you mean 'yy'"),
         ('{"a": 1, "y": 2}\n{"a": \n', "line 2"),
+        ("% kiln\n@RELATION k\n@attribute y real\n@DATA\n1\n2\n", "ARFF.*--skip 1-4"),
+        ("day,heat,y\n1,20,5,7\n2,21,25,8\n3,19,5,9\n", "line 2 has 4 cells"),
+        ("a b y\n1.5 2 3 4\n2.5 3 4 5\n", "line 2 has 4 cells"),
         (b"PAR1 but no more", "Parquet"),
         (b"PK\x03\x04 but no more", "workbook"),
         (bytes(range(256)) * 9, "Save it as CSV"),
@@ -260,6 +265,10 @@ def test_spellings(cells, kind, expected):
     [
         ('x   y\tname\n1.5   2\t"part a"\n2.5   4\t"part b"\n', ["x", "name"]),
         ("# a note\n# x y z\n  1.5   2   7\n  2.5   4   8\n", ["x", "z"]),
+        ("# time     y\n   4.84   2\n   6.32   4\n", ["time"]),
+        ("#time\ty\n4.84\t2\n6.32\t4\n", ["time"]),
+        ("# time,y\n4.84,2\n6.32,4\n", ["time"]),
+        ("# beds,# baths,y\n1,3,2\n3,2,4\n", ["# beds", "# baths"]),
         ("# of rooms,y\n1,2\n3,4\n", ["# of rooms"]),
         ("#,x,y\n#1,5,2\n#2,6,4\n", ["#", "x"]),
         ("heat,,y\nlow,high,\n1,5,2\n3,6,4\n", ["heat low", "heat high"]),
@@ -283,6 +292,75 @@ def test_lines_that_are_no_rows_are_noted_and_the_rest_keep_their_numbers(file):
         "Read line 3 as units or more of the header, not as a row.",
         "Skipped 1 comment(s), the first in line 5.",
     ]
+
+
+@pytest.mark.parametrize("separator", [" ", "\t", ",", ";"])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_NONNUMERIC, csv.QUOTE_MINIMAL])
+@pytest.mark.parametrize("names", [range(30, 6, -1), [f"Fiat {at}" for at in range(24)]])
+def test_row_names_as_r_writes_them(file, separator, quoting, names):
+    options = {"sep": separator, "quoting": quoting, "na_rep": "NA", "index_label": False}
+    text = CLEAN.set_axis(map(str, names)).to_csv(**options, decimal=".,"[separator == ";"])
+    assert_frame_equal(values(path := file(text)).drop(columns="row.names"), EXPECTED)
+    assert list(survey(path)[1].aside) == ["row.names"]
+
+
+def test_decimal_commas_are_no_separator_if_the_header_has_none(file):
+    assert values(file("x y\n1,5 2,5\n2,5 4,5\n")).y.tolist() == [2.5, 4.5]
+
+
+@pytest.mark.parametrize("at", [0, 1, 8])
+def test_a_cell_that_holds_the_targets_name_is_no_header(file, at):
+    rows = [f'{n}.5    {n * n}\t"blend {"y" if n == at else "a"} old"\n' for n in range(12)]
+    assert values(file("y dose\tname\n" + "".join(rows))).shape == (12, 3)
+    rows = [f"{n}.5,{'y' if n == at else 'n'},{n * n}\n" for n in range(12)]
+    assert values(file("".join(rows)), columns=["x", "ok", "y"]).shape == (12, 3)
+
+
+@pytest.mark.parametrize("lines", [1, 2, 3, 5])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_rows_keep_their_numbers_wherever_a_block_ends(file, lines, end, monkeypatch):
+    monkeypatch.setattr(reading, "_part_rows", lambda width: lines)
+    monkeypatch.setattr(delimited, "HELD_BYTES", 5 * lines)
+    text = 'y,to\n1,a\n2,"b\n\nc"\n3,a\n\n\n4,NA\n , \n# so, then\n5, "a, b"\n6,a\n\n'
+    frame, _ = survey(file(text.replace("\n", end)), keep="to")
+    assert frame.index.tolist() == [2, 3, 6, 9, 12, 13]
+    assert frame.to.tolist() == ["a", "b c", "a", None, "a, b", "a"]
+
+
+NAMES = {
+    "cp1251": "доза масса цена",
+    "gbk": "温度 压力 时间",
+    "cp932": "温度 圧力 時間",
+    "cp949": "온도 압력 시간",
+    "cp1252": "Größe durée heat_°C",
+    "cp1250": "ciśnienie długość wydajność",
+    "cp1253": "θερμοκρασία πίεση χρόνος",
+}
+NAMES |= dict.fromkeys(["utf-8", "utf-16", "utf-16-le", "utf-32"], "доза 温度 durée")
+
+
+@pytest.mark.parametrize("encoding", NAMES)
+@pytest.mark.parametrize("rows", [12, 12_000])
+def test_a_few_names_among_numbers_tell_the_encoding(file, encoding, rows):
+    names = ["y", *NAMES[encoding].split()]
+    table = pd.DataFrame(np.random.default_rng(0).random((rows, 4)), columns=names)
+    assert list(survey(file(table.to_csv(index=False).encode(encoding)))[0]) == names
+
+
+def test_a_guessed_code_page_is_told_and_can_be_overruled_for_one_file(file):
+    path = file("доза,y\n1,2\n2,3\n".encode("cp1251"))
+    assert "as cp1251" in survey(path)[1].notes[0]
+    assert list(survey(path, encoding="latin-1")[0]) == ["y", "äîçà"]
+    with pytest.raises(InputError, match=r"not readable as utf-8.*--encoding"):
+        survey(path, encoding="utf-8")
+    assert list(survey(file(b"\xef\xbb\xbfx,y\n1,2\n2,3\n"), encoding="utf-8")[0]) == ["y", "x"]
+    assert "encoding" not in Recipe(target="y", encoding="cp1251").model_dump()
+
+
+@pytest.mark.parametrize("name", ["klingon", "base64", ""])
+def test_a_bad_encoding_is_explained(name):
+    with pytest.raises(InputError, match="give a text encoding"):
+        Recipe.checked({"target": "y", "encoding": name})
 
 
 def test_an_accent_far_into_a_windows_file(file):
@@ -353,3 +431,38 @@ def test_a_far_cell_is_named_unless_it_is_empty_or_on_another_sheet(book, tmp_pa
     assert len(values(path)) == 6
     with pytest.raises(InputError, match="'notes' has something in cell XFD1048576"):
         values(path, sheet="notes")
+
+
+@pytest.mark.parametrize(("cell", "place"), [("C4", "'y'.*row 4"), ("B8", "'heat'.*row 8")])
+def test_an_error_cell_is_named_as_in_text(book, tmp_path, cell, place, monkeypatch):
+    book.active[cell], book.active["C5"] = "#DIV/0!", "#N/A"
+    book.save(path := tmp_path / "book.xlsx")
+    for size in 1 << 20, 7:
+        monkeypatch.setattr(workbooks, "BLOCK_BYTES", size)
+        with pytest.raises(InputError, match=f"{place} has the text '#DIV/0!'"):
+            values(path)
+    assert len(values(path, missing="#DIV/0!")) == 4 + (cell == "B8")
+
+
+def test_an_error_cell_in_an_open_document(tmp_path):
+    number = '<table:table-cell office:value-type="float" office:value="{}"/>'.format
+    text = '<table:table-cell office:value-type="string" {}><text:p>{}</text:p></table:table-cell>'
+    error = text.format('office:string-value="" calcext:value-type="error"', "#REF!")
+    rows = [text.format("", "x") + text.format("", "y")]
+    rows += [number(at) + (error if at == 3 else number(at * at)) for at in range(6)]
+    cells = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(path := tmp_path / "book.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="a">{cells}</table:table>')
+    with pytest.raises(InputError, match="row 5 has the text '#REF!'"):
+        values(path)
+
+
+@pytest.mark.parametrize("days", [1e15, -1e15])
+def test_a_huge_duration_is_our_own_error(book, tmp_path, days):
+    book.active["B4"] = days
+    book.active["B4"].number_format = "[h]:mm:ss"
+    book.save(path := tmp_path / "book.xlsx")
+    with pytest.raises(InputError, match=r"duration.*huge number"):
+        values(path)

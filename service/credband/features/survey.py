@@ -1,7 +1,6 @@
 """Read a training table, and decide what each column is for."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from credband.errors import InputError
 from credband.features.encoder import label_key
 from credband.features.fit import learns_from_gaps
 from credband.io.cells import find, find_all
+from credband.io.grid import ROW_NAMES
 from credband.io.notation import Kind
 from credband.io.parsing import parse_measured
 from credband.io.reading import open_table
@@ -76,24 +76,31 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
     notes += [f"In {name!r}, 12% is read as 0.12." for name in kinds if name in speller.percentages]
     notes += [f"{name!r} is read as numbers in {unit}." for name, unit in speller.units.items()]
     notes += _target_notes(target, observed, recipe, target in speller.percentages)
-    for name, kind in kinds.items():
-        if kind == "label":
-            frame[name], merged = _one_spelling(frame[name], exact=name in categorical)
-            notes += [f"In {name!r}, {merged} are read as one label."] * bool(merged)
-            kinds[name] = "boolean" if _is_boolean(frame[name]) else kind
+    counts = {n: frame[n].value_counts(sort=False) for n, kind in kinds.items() if kind == "label"}
+    for name, seen in counts.items():
+        are_names = len(seen) == len(frame) > FEWEST_DISTINCT and name not in {*kept, group}
+        if name not in categorical and not are_names and (usual := _usual_spellings(seen)):
+            rare = next(label for label in usual if usual[label] != label)
+            notes.append(f"In {name!r}, {usual[rare]!r} and {rare!r} are read as one label.")
+            frame[name] = frame[name].map(usual).astype(object)
+            counts[name] = frame[name].value_counts(sort=False)
+        kinds[name] = "boolean" if _is_boolean(counts[name].index) else "label"
     aside = {name: "dropped" for name in present if name in dropped}
+    aside |= dict.fromkeys({ROW_NAMES} & {*present} - kept - {target}, "the rows' names")
     aside |= {group: "the group"} if group else {}
     aside |= {name: ROLES[role] for name, role in roles.qualifiers.items()}
     candidates = [name for name in present if name not in {*aside, target}]
     for name in candidates:
         trusted = name in kept or name in speller.units or name == order_by or len(candidates) == 1
-        if reason := _useless(frame[name], kinds[name], trusted) if name in kinds else "empty":
+        if name not in kinds:
+            aside[name] = "empty"
+        elif reason := _useless(frame[name], kinds[name], counts.get(name), trusted):
             aside[name] = reason
     features = {name: kinds[name] for name in candidates if name not in aside}
     notes += speller.limit_notes(features)
     for name in features:
-        if kinds[name] == "label" and name not in categorical and _has_units(frame[name]):
-            example = frame[name].dropna().iloc[0]
+        if kinds[name] == "label" and name not in categorical and _has_units(counts[name]):
+            example = counts[name].index[0]
             notes.append(
                 f"Warning: {name!r} is read as labels, such as {example!r}. "
                 "To use it as a number, give all its cells one unit, or none."
@@ -132,45 +139,41 @@ def _target_notes(
         yield f"If {target!r} cannot leave the range 0 to {whole}, give --bounds 0,{whole}."
 
 
-def _one_spelling(column: pd.Series, exact: bool) -> tuple[pd.Series, str]:
-    """Each label in its commonest spelling, and an example of two that were merged."""
-    counts = Counter(column.dropna())
+def _usual_spellings(counts: pd.Series) -> dict[str, str]:
+    """For each label, its commonest spelling. Nothing, if no two are spellings of one."""
     commonest: dict[str, str] = {}
-    for label, _ in counts.most_common():
-        commonest.setdefault(label if exact else label_key(label), label)
+    for label in counts.sort_values(ascending=False, kind="stable").index:
+        commonest.setdefault(label_key(label), label)
     if len(commonest) == len(counts):
-        return column, ""
-    usual = {label: commonest[label_key(label)] for label in counts}
-    rare = next(label for label in counts if usual[label] != label)
-    return column.map(usual).astype(object), f"{usual[rare]!r} and {rare!r}"
+        return {}
+    return {label: commonest[label_key(label)] for label in counts.index}
 
 
-def _is_boolean(column: pd.Series) -> bool:
-    labels = column.dropna().unique()
+def _is_boolean(labels: pd.Index) -> bool:
     return len(labels) == 2 and {label_key(text, True) for text in labels} == {"true", "false"}
 
 
-def _useless(column: pd.Series, kind: Kind, trusted: bool) -> str | None:
-    seen = column.dropna()
-    counts = seen.value_counts() if kind == "label" else None
-    if seen.empty:
+def _useless(column: pd.Series, kind: Kind, counts: pd.Series | None, trusted: bool) -> str | None:
+    """`counts` are of a column's labels."""
+    filled = column.count() if counts is None else counts.sum()
+    if not filled:
         return "empty"
-    constant = (seen == seen.iloc[0]).all()
-    if constant and not learns_from_gaps(len(column) - len(seen), len(column)):
+    constant = column.min() == column.max() if counts is None else len(counts) == 1
+    if constant and not learns_from_gaps(len(column) - filled, len(column)):
         return "constant"
     if trusted:
         return None
-    if counts is not None and _is_free_text(counts):
-        if _has_units(column):
-            return f"text such as {counts.index[0]!r}; its units differ"
+    if counts is not None and kind == "label" and _is_free_text(counts):
+        if _has_units(counts):
+            return f"text such as {counts.idxmax()!r}; its units differ"
         return "an identifier" if counts.max() == 1 else f"free text ({len(counts):,} values)"
-    if kind == "number" and _is_identifier(str(column.name), seen.to_numpy()):
+    if kind == "number" and _is_identifier(str(column.name), column.dropna().to_numpy()):
         return "an identifier (--keep uses it)"
     return None
 
 
-def _has_units(column: pd.Series) -> bool:
-    labels = column.dropna().unique()[:FEWEST_DISTINCT]
+def _has_units(counts: pd.Series) -> bool:
+    labels = counts.index[:FEWEST_DISTINCT]
     return len(labels) > 3 and all(WITH_UNIT.fullmatch(text) for text in labels)
 
 
@@ -182,7 +185,7 @@ def _is_free_text(counts: pd.Series) -> bool:
 
 def _is_identifier(name: str, values: np.ndarray) -> bool:
     words = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name)
-    if (values != values.round()).any() or len(np.unique(values)) < len(values):
+    counts_rows = values[0] <= 2 and len(values) > 1 and (np.diff(values) == 1).mean() > 0.8
+    if not (ID_NAME.search(words) or (counts_rows and not TIME_NAME.search(words))):
         return False
-    counts_rows = (np.diff(values) == 1).mean() > 0.8 and values[0] <= 2
-    return bool(ID_NAME.search(words) or (counts_rows and not TIME_NAME.search(words)))
+    return bool((values == values.round()).all() and len(np.unique(values)) == len(values))

@@ -1,10 +1,11 @@
 """Find the table in a grid of cells, below any title, under no, one or several header rows."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,6 +24,7 @@ SAMPLED_LINES = 200
 SAMPLED_CELLS = 30_000  # so more lines of a narrow table, whose preamble may be long
 MOST_TITLE_LINES = 40  # further down, a header must look like one
 MOST_SUBHEADINGS = 3
+ROW_NAMES = "row.names"  # as R calls the column that has no name in its header
 COMMENT = re.compile(r"\s*(?:#|//)")
 BARE_MARK = re.compile(r"\s*(?:#+|//)(?:\s|$)")
 AMOUNT = re.compile(r"[<>≤≥~]?=? ?[-+]?[.,]?\d(?!/)")  # such as <0.05 and 9 g/L, but not 1/s
@@ -37,12 +39,35 @@ def refuse_line(line: Line, reason: str) -> None:
     raise InputError(reason)
 
 
-class Grid(NamedTuple):
+@dataclass
+class Grid:
     header: list[str] | None
     width: int
-    body: Iterator[Line]
-    notes: Callable[[], list[str]]
-    """On the lines that are no rows. Those within the body are known once it has been read."""
+    first: int
+    """The number of the line after the header."""
+    unit: str
+    notes: list[str]
+    comments: list[int] = field(default_factory=list)
+    """The numbers of those that `rows` has passed."""
+
+    def rows(self, lines: Iterable[Line], reject: Reject) -> Iterator[Line]:
+        for number, cells in _filled(lines):
+            if len(cells) > self.width >= _used_width(cells):
+                cells = cells[: self.width]
+            if _is_comment(cells, self.width):
+                self.comments.append(number)
+            elif len(cells) == self.width:
+                yield number, cells
+            else:
+                held = f"{len(cells)} cell{'s' * (len(cells) != 1)}"
+                cause = f"The table has {self.width} columns, but {self.unit} {number} has {held}."
+                reject((number, cells), f"{cause} {_advice(number, cells)}")
+
+    def all_notes(self) -> list[str]:
+        said = "Skipped {:,} comment(s), the first in {} {}."
+        return self.notes + [
+            said.format(len(self.comments), self.unit, n) for n in self.comments[:1]
+        ]
 
 
 def opening(items: Iterator[Item], cells: Callable[[Item], int]) -> list[Item]:
@@ -57,15 +82,10 @@ def opening(items: Iterator[Item], cells: Callable[[Item], int]) -> list[Item]:
 
 
 def find_table(
-    lines: Iterable[Line],
-    known: Collection[str],
-    missing: Collection[str],
-    unit: str,
-    reject: Reject,
+    lines: Iterable[Line], known: Collection[str], missing: Collection[str], separator: str | None
 ) -> Grid:
-    """`known` has names that the header should hold. `unit` is what messages call a line."""
-    filled = (line for line in lines if not all(map(_is_blank, line[1])))
-    sample = opening(filled, lambda line: len(line[1]))
+    """`known` has names that the header should hold. A sheet has no `separator`."""
+    sample = opening(_filled(lines), lambda line: len(line[1]))
     if not sample:
         raise InputError("The table is empty: it has no rows.")
     usual = _usual_width([cells for _, cells in sample])
@@ -73,14 +93,18 @@ def find_table(
     wanted = set(map(fold, known))
     comments = [_is_comment(cells, usual) for _, cells in sample]
     rows = [
-        _unmarked(cells, usual, wanted, any(comments[at - 1 : at])) if comments[at] else cells
+        _unmarked(cells, usual, wanted, any(comments[at - 1 : at]), separator)
+        if comments[at] or (not at and _is_marked(cells) and not any(map(is_value, cells)))
+        else cells
         for at, (_, cells) in enumerate(sample)
     ]
     named = _line_with_names(rows, comments, usual, wanted)
     start = _first_full_line(rows, comments, usual) if named is None else named
     below = [at for at in range(start + 1, len(rows)) if not comments[at]][:SAMPLED_LINES]
     table = [rows[at] for at in (start, *below)]
-    has_header = named is not None or _heads_its_columns(table)
+    if has_row_names := bool(separator) and _has_row_names(table, separator):
+        table[0] = [ROW_NAMES, *table[0]]
+    has_header = named is not None or has_row_names or _heads_its_columns(table)
     header, subheadings = None, []
     if has_header:
         subheadings = below[: _count_subheadings(table, missing)]
@@ -91,20 +115,19 @@ def find_table(
     else:
         width = max(map(_used_width, table))
         width = max(width, len(table[0]) - all(_is_blank(row[-1]) for row in table))
-    remarks: list[int] = []
+    unit = "line" if separator else "row"
+    notes = [f"Skipped {start:,} {unit}(s) of text above the table."] * bool(start)
+    notes += [
+        f"Read {unit} {sample[at][0]} as units or more of the header, not as a row."
+        for at in subheadings
+    ]
+    after = max([start, *subheadings]) + has_header
+    first = sample[after][0] if after < len(sample) else sys.maxsize // 2
+    return Grid(header, width, first, unit, notes)
 
-    def notes() -> list[str]:
-        said = [f"Skipped {start:,} {unit}(s) of text above the table."] * bool(start)
-        said += [
-            f"Read {unit} {sample[at][0]} as units or more of the header, not as a row."
-            for at in subheadings
-        ]
-        if remarks:
-            said.append(f"Skipped {len(remarks):,} comment(s), the first in {unit} {remarks[0]}.")
-        return said
 
-    rest = (sample[at] for at in range(start + has_header, len(sample)) if at not in subheadings)
-    return Grid(header, width, _fitted(chain(rest, filled), width, unit, remarks, reject), notes)
+def _filled(lines: Iterable[Line]) -> Iterator[Line]:
+    return (line for line in lines if not all(map(_is_blank, line[1])))
 
 
 def _is_blank(cell: Any) -> bool:
@@ -112,7 +135,7 @@ def _is_blank(cell: Any) -> bool:
 
 
 def _used_width(cells: Sequence[Any]) -> int:
-    return max(at for at, cell in enumerate(cells, 1) if not _is_blank(cell))
+    return next(at for at in range(len(cells), 0, -1) if not _is_blank(cells[at - 1]))
 
 
 def _is_marked(cells: Sequence[Any]) -> bool:
@@ -136,13 +159,30 @@ def _is_comment(cells: Sequence[Any], width: int) -> bool:
     return bool(BARE_MARK.match(cells[0])) and not any(map(is_value, cells))
 
 
-def _unmarked(cells: Sequence[Any], width: int, wanted: set[str], in_block: bool) -> Sequence[Any]:
+def _unmarked(
+    cells: Sequence[Any], width: int, wanted: set[str], in_block: bool, separator: str | None
+) -> Sequence[Any]:
     """The mark of a header such as `# year y` is no part of it, unlike that of `# of rooms`."""
     name = cells[0].lstrip("#/ ")
     if not name:
         return cells[1:] if len(cells) == width + 1 and not _is_blank(cells[-1]) else cells
-    is_mark = fold(cells[0]) not in wanted and (in_block or fold(name) in wanted)
-    return [name, *cells[1:]] if is_mark else cells
+    is_count = fold(name).startswith("of ") or any(_is_marked([cell]) for cell in cells[1:])
+    as_programs_write = separator and (separator.isspace() or BARE_MARK.match(cells[0]))
+    is_mark = in_block or fold(name) in wanted or (as_programs_write and not is_count)
+    return [name, *cells[1:]] if is_mark and fold(cells[0]) not in wanted else cells
+
+
+def _has_row_names(table: list[Sequence[Any]], separator: str | None) -> bool:
+    """Whether each row starts with a name or number of its own, which the header leaves out."""
+    header, *body = table
+    if any(len(row) != len(header) + 1 for row in body) or all(_is_blank(r[-1]) for r in body):
+        return False
+    if separator == "," and not any("." in cell for row in body for cell in row):
+        return False  # the surplus may come of decimal commas
+    names = {row[0].strip() for row in body} - {""}
+    return len(names) == len(body) and (
+        all(map(str.isdecimal, names)) or _kind(list(names)) == "label"
+    )
 
 
 def _line_with_names(
@@ -152,7 +192,7 @@ def _line_with_names(
     ranks, hits = {}, {}
     for at, row in enumerate(rows):
         texts = {fold(_text(cell)) for cell in row} - {""}
-        if not (found := texts & wanted):
+        if not (found := texts & wanted) or _is_like_its_neighbour(rows, at, found):
             continue
         if at >= MOST_TITLE_LINES and not _heads_its_columns(rows[at : at + 20]):
             continue
@@ -160,7 +200,7 @@ def _line_with_names(
         is_prose = comments[at] and len(row) != width
         ranks[at] = (not is_prose, len(found), follows, len(texts), at if comments[at] else -at)
         hits[at] = found
-        if not comments[at] and _opens_a_table(rows[at : at + 6]):  # any later one is a second
+        if not comments[at] and opens_a_table(rows[at : at + 6]):  # any later one is a second
             break
     if not ranks:
         return None
@@ -171,10 +211,17 @@ def _line_with_names(
     return best
 
 
-def _opens_a_table(rows: list[Sequence[Any]]) -> bool:
-    words, *body = rows
-    full = [row for row in body if len(row) == len(words) and sum(map(is_value, row)) > 1]
-    return len(full) == 5 and not any(map(is_value, words))
+def _is_like_its_neighbour(rows: list[Sequence[Any]], at: int, names: set[str]) -> bool:
+    """A row of data may hold a label such as `y`, but it has its values where the others do."""
+    own, near = list(map(is_value, rows[at])), rows[at - 1 if at else 1 : at or 2]
+    alike = any(list(map(is_value, row)) == own for row in near)
+    return alike and any(own) and not any(map(_is_value, names))
+
+
+def opens_a_table(rows: Sequence[Sequence[Any]]) -> bool:
+    """Whether these are a line of words and five rows of values."""
+    full = [row for row in rows[1:] if len(row) == len(rows[0]) and sum(map(is_value, row)) > 1]
+    return len(full) == 5 and not any(map(is_value, rows[0]))
 
 
 def _first_full_line(rows: list[Sequence[Any]], comments: list[bool], width: int) -> int:
@@ -274,25 +321,13 @@ def _spanned(upper: list[str], lower: list[str]) -> list[str]:
     return spanned
 
 
-def _fitted(
-    lines: Iterable[Line], width: int, unit: str, remarks: list[int], reject: Reject
-) -> Iterator[Line]:
-    """The comments' numbers are added to `remarks`."""
-    for number, cells in lines:
-        if len(cells) > width >= _used_width(cells):
-            cells = cells[:width]
-        if _is_comment(cells, width):
-            remarks.append(number)
-        elif len(cells) == width:
-            yield number, cells
-        else:
-            advice = (
-                f"Complete it or give --skip {number}, and put quotes around any cell that holds "
-                "the separator."
-                if any(map(is_value, cells))
-                else f"It holds only words. If a second table or a footnote starts there, give "
-                f"--skip {number}- to stop above it. --skip {number} leaves out just that one."
-            )
-            held = f"{len(cells)} cell{'s' * (len(cells) != 1)}"
-            cause = f"The table has {width} columns, but {unit} {number} has {held}."
-            reject((number, cells), f"{cause} {advice}")
+def _advice(number: int, cells: Sequence[Any]) -> str:
+    if any(map(is_value, cells)):
+        return (
+            f"Complete it or give --skip {number}, and put quotes around any cell that holds the "
+            "separator."
+        )
+    return (
+        f"It holds only words. If a second table or a footnote starts there, give --skip {number}- "
+        f"to stop above it. --skip {number} leaves out just that one."
+    )

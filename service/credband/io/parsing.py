@@ -1,21 +1,28 @@
 """From an open table to frames of values: floats, datetimes, timedeltas and labels."""
 
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from credband.errors import InputError
 from credband.io import summaries
-from credband.io.cells import as_array, fold
-from credband.io.notation import READERS, Kind
+from credband.io.cells import Columns, as_array, fold
+from credband.io.notation import READERS, Kind, kind_of, read_number
 from credband.io.reading import Table, columns_of
 from credband.io.spelling import Speller
 from credband.io.targets import Roles, observe, read_sides
 from credband.io.values import is_missing, is_value
 from credband.observations import Observations
 from credband.support.limits import MOST_ROWS, require_at_most
+
+FEW_LABELS = 200
+CODE = re.compile(r"0\d\d+")  # such as 020, which may be a label
+TEXT = pd.ArrowDtype(pyarrow.string())
 
 
 class Measured(NamedTuple):
@@ -29,10 +36,14 @@ class Measured(NamedTuple):
 
 
 def parse_part(
-    part: pd.DataFrame, names: dict[str, str], kinds: Mapping[str, Kind], speller: Speller
+    part: pd.DataFrame,
+    names: dict[str, str],
+    kinds: Mapping[str, Kind],
+    speller: Speller,
+    is_laid_out: bool,
 ) -> pd.DataFrame:
     """`names` maps our name for each column in `kinds` to the table's."""
-    return _in_zones(_parse(part, names, kinds, speller), speller)
+    return _in_zones(_parse(part, names, kinds, speller, is_laid_out), speller)
 
 
 def parse_measured(
@@ -53,6 +64,10 @@ def parse_measured(
     sides: list[np.ndarray] = []
     titles: dict[int, str] = {}
     for whole in table.parts:
+        whole = whole.copy(deep=False)
+        for name, label in names.items():
+            if (cast := _cast(whole[label], name, kinds.get(name), speller)) is not None:
+                whole[label] = cast
         side = read_sides(whole, roles.target, speller)
         if roles.sigma and not parts:
             speller.guess_kind(roles.sigma, as_array(whole[roles.sigma]))
@@ -65,19 +80,19 @@ def parse_measured(
             continue
         if not (parts or speller.unit(target)):
             _require_numbers(target, targets.arrays[target][~empty])
-        open_names = {name: label for name, label in names.items() if name not in kinds}
-        for name, cells in columns_of(part, open_names).arrays.items():
-            is_category = part[names[name]].dtype.name.startswith(("category", "dictionary"))
-            if kind := "label" if is_category else speller.guess_kind(name, cells):
+        for name in [name for name in names if name not in kinds]:
+            if kind := _guess_kind(name, part[names[name]], speller):
                 kinds[name] = kind
-        parts.append(_parse(part, names, kinds, speller))
+        parts.append(_parse(part, names, kinds, speller, table.is_laid_out))
         sides.append(side[~empty])
-        titles |= summaries.titled_rows(part)
+        if table.is_laid_out:
+            titles |= summaries.titled_rows(part)
         require_at_most(sum(map(len, parts)), MOST_ROWS, "rows", "Take a random sample.")
     if not parts:
         raise InputError(f"The target {target!r} has no value in any row.")
     frame = _in_zones(parts[0] if len(parts) == 1 else pd.concat(parts), speller)
-    summaries.refuse_summaries(frame, target, titles, note)
+    if table.is_laid_out:
+        summaries.refuse_summaries(frame, target, titles, note)
     observed = observe(frame, np.concatenate(sides), target, roles, speller)
     if not (counted := observed.weight > 0).any():
         raise InputError(f"Every weight in {roles.weight!r} is zero, so no row is left.")
@@ -89,18 +104,60 @@ def parse_measured(
     )
 
 
+def _guess_kind(name: str, column: pd.Series, speller: Speller) -> Kind | None:
+    if column.dtype.name.startswith(("category", "dictionary")):
+        return "label"
+    if column.dtype == TEXT and len(distinct := column.drop_duplicates()) <= FEW_LABELS:
+        # Among words alone, it does not matter how often each comes.
+        column = column if any(map(is_value, distinct.dropna())) else distinct
+    return speller.guess_kind(name, as_array(column))
+
+
+def _cast(column: pd.Series, name: str, kind: Kind | None, speller: Speller) -> np.ndarray | None:
+    """Arrow's text as values, if it is ISO dates, or numbers that can be read in only one way."""
+    if column.dtype != TEXT or kind not in (None, "number", "date"):
+        return None
+    text = column.array.__arrow_array__()
+    first = text[:200].drop_null().to_pylist()
+    if not kind and (not first or any(CODE.fullmatch(cell) for cell in first)):
+        return None
+    with suppress(pyarrow.ArrowInvalid):
+        if (kind or kind_of(first[0])) == "date":
+            return np.array(text.cast(pyarrow.timestamp("us")))
+        text[:200].cast("float64")  # labels fail here, and soon
+        numbers = text.cast("float64").to_numpy()
+        if name not in speller.settled and any(
+            read_number(c, ",") is None for c in first if "." in c
+        ):
+            speller.settled[name] = "point"
+        points = (b"." in bytes(chunk.buffers()[2] or b"") for chunk in text.chunks)
+        if speller.settled.get(name) == "point" or not any(points):
+            return numbers
+    return None
+
+
 def _parse(
-    part: pd.DataFrame, names: dict[str, str], kinds: Mapping[str, Kind], speller: Speller
+    part: pd.DataFrame,
+    names: dict[str, str],
+    kinds: Mapping[str, Kind],
+    speller: Speller,
+    is_laid_out: bool,
 ) -> pd.DataFrame:
+    worded = {n: k for n, k in kinds.items() if k not in READERS and part[names[n]].dtype == TEXT}
+    rest = {name: kind for name, kind in kinds.items() if name not in worded}
     try:
-        read = speller.read(columns_of(part, {name: names[name] for name in kinds}), kinds)
+        read = speller.read(columns_of(part, {name: names[name] for name in rest}), rest)
     except InputError as error:
         row = part.iloc[[int(error.loc[1])]]
         valued = [names[name] for name, kind in kinds.items() if kind in READERS]
-        if cause := _why_no_row(row, valued):
+        if is_laid_out and (cause := _why_no_row(row, valued)):
             raise InputError(cause, error.loc) from None
         raise
-    typed = {name: _series(values, kinds[name], part.index) for name, values in read.items()}
+    for name, kind in worded.items():  # each distinct label is read once
+        codes, distinct = part[names[name]].factorize(use_na_sentinel=False)
+        labels = Columns({name: distinct.to_numpy(object, na_value=None)})
+        read[name] = speller.read(labels, {name: kind})[name][codes]
+    typed = {name: _series(read[name], kind, part.index) for name, kind in kinds.items()}
     return pd.DataFrame(typed, part.index, copy=False)
 
 

@@ -4,11 +4,13 @@ A frame's index has the numbers that messages give its rows, and is named "line"
 """
 
 import math
+import re
 import shutil
 import sys
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import partial
 from itertools import accumulate, chain, islice
 from os import PathLike
 from pathlib import Path
@@ -24,7 +26,7 @@ from pydantic_core import from_json
 from credband.errors import InputError
 from credband.io import delimited, workbooks
 from credband.io.cells import Columns, as_pandas, is_frame, require_distinct, take_columns
-from credband.io.grid import Line, Reject, find_table, refuse_line
+from credband.io.grid import Grid, Line, Reject, find_table, refuse_line
 from credband.io.notation import NO_VALUE
 from credband.recipe import Reading
 from credband.support.files import user_path
@@ -32,6 +34,7 @@ from credband.support.limits import MOST_COLUMNS, MOST_ROWS, require_at_most
 
 PART_CELLS = 50_000
 FEWEST_PART_ROWS = 4000
+ARFF = re.compile(r"(?:%[^\n]*\n|\s)*+@relation\s", re.I)
 
 
 class Table(NamedTuple):
@@ -41,6 +44,8 @@ class Table(NamedTuple):
     has_header: bool = True
     notes: Callable[[], list[str]] = list
     """On the lines that are no rows. Ask once the parts have been read."""
+    is_laid_out: bool = False
+    """Whether it is text or a sheet, where a line may hold something other than a row."""
 
 
 class Skipped:
@@ -55,7 +60,7 @@ class Skipped:
     def __bool__(self) -> bool:
         return bool(self._firsts)
 
-    def __contains__(self, number: int) -> bool:
+    def __contains__(self, number: Any) -> bool:
         return number <= self._reaches[bisect_right(self._firsts, number)]
 
 
@@ -134,32 +139,51 @@ def _file(
     if start.startswith(b"PAR1"):
         return _without_skipped(_parquet(path), reading)
     skipped = Skipped(reading)
+    missing = NO_VALUE | {text.strip().lower() for text in reading.missing}
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         rows = enumerate(workbooks.sheet_rows(path, reading.sheet, known), 1)
-        return _from_grid(
-            (row for row in rows if row[0] not in skipped), reading, known, "row", reject
+        kept = [row for row in rows if row[0] not in skipped]
+        grid = find_table(kept, known, missing, None)
+        names = _names(grid, reading)
+        parts = _parts(grid.rows((r for r in kept if r[0] >= grid.first), reject), names, "row")
+        return Table(names, parts, ",", bool(grid.header), grid.all_notes, True)
+    encoding = reading.encoding or delimited.detect_encoding(path)
+    text = partial(_text, path, encoding, skipped)
+    opening = "".join(islice(filter(str.strip, text()), 200))
+    if ARFF.match(opening):
+        end = next((n for n, line in enumerate(text(), 1) if line.lower().startswith("@data")), 1)
+        raise InputError(
+            f"The table is in Weka's ARFF format. Save it as CSV. Or give --skip 1-{end}, name its "
+            "attributes with --columns, and the nominal ones with --categorical too."
         )
     may_be_long = bounded and path.stat().st_size > 2 * MOST_ROWS
-    opening = next(filter(str.strip, _text(path, skipped)), "") if skipped else ""
-    start = opening.encode() or start
-    if start.translate(None, b"\xef\xbb\xbf \t\r\n").startswith((b'{"', b"[{")):
+    if re.match(r'\s*(?:\{\s*"|\[\s*\{)', opening):
         if may_be_long:
-            _require_few_rows(_text(path, skipped))
-        return _json_lines(path, skipped, reject)
-    separator, lines = delimited.split_lines(_text(path, skipped), known)
-    table = _from_grid(lines, reading, known, "line", reject, separator)
-    if may_be_long and (first := next(table.parts, None)) is not None:
-        _require_few_rows(islice(_text(path, skipped), first.index[0] - 1, None))
-        return table._replace(parts=chain([first], table.parts))
-    return table
+            _require_few_rows(text())
+        return _json_lines(text, reject)
+    separator, top = delimited.split_top(text(), known)
+    grid = find_table(top, known, missing, separator)
+    if not (reading.encoding or encoding.startswith("utf")):
+        grid.notes.append(f"Read the text as {encoding}. If names look wrong, give --encoding.")
+    if may_be_long:
+        _require_few_rows(islice(text(), grid.first - 1, None))
+    names = _names(grid, reading)
+
+    def body() -> Iterator[pd.DataFrame]:
+        with delimited.opened(path, encoding) as file:
+            size = _part_rows(grid.width)
+            for block in delimited.split_body(file, separator, grid, skipped, size, bounded):
+                if isinstance(block, list):
+                    yield from _parts(grid.rows(block, reject), names, "line")
+                else:
+                    yield _numbered(*block, "line").set_axis(names, axis=1)
+
+    return Table(names, body(), separator, bool(grid.header), grid.all_notes, True)
 
 
-def _text(path: Path, skipped: Skipped) -> Iterator[str]:
-    """A skipped line is blank, so the others keep their numbers, and its quotes do no harm."""
-    lines = delimited.text_lines(path)
-    return (
-        ("\n" if at in skipped else line for at, line in enumerate(lines, 1)) if skipped else lines
-    )
+def _text(path: Path, encoding: str, skipped: Skipped) -> Iterator[str]:
+    with delimited.opened(path, encoding) as file:
+        yield from delimited.blanked(file, skipped)
 
 
 def _require_few_rows(lines: Iterator[str]) -> None:
@@ -180,32 +204,27 @@ def _frame(frame: pd.DataFrame) -> Table:
     return Table(names, iter([whole] if len(frame) else []))
 
 
-def _from_grid(
-    lines: Iterable[Line],
-    reading: Reading,
-    known: Collection[str],
-    unit: str,
-    reject: Reject,
-    separator: str = ",",
-) -> Table:
-    missing = NO_VALUE | {text.strip().lower() for text in reading.missing}
-    grid = find_table(lines, known, missing, unit, reject)
-    numbered = [f"x{at}" for at in range(1, grid.width + 1)]
-    names = grid.header or list(reading.columns) or numbered
+def _names(grid: Grid, reading: Reading) -> list[str]:
+    names = grid.header or list(reading.columns) or [f"x{at + 1}" for at in range(grid.width)]
     if len(names) != grid.width:
         raise InputError(f"--columns has {len(names)} names, but the table {grid.width} columns.")
-    return Table(names, _parts(grid.body, names, unit), separator, bool(grid.header), grid.notes)
+    return names
 
 
 def _part_rows(width: int) -> int:
     return max(PART_CELLS // max(width, 1), FEWEST_PART_ROWS)
 
 
-def _parts(lines: Iterator[Line], names: Sequence[str], unit: str) -> Iterator[pd.DataFrame]:
+def _parts(lines: Iterator[Line], names: list[str], unit: str) -> Iterator[pd.DataFrame]:
     while part := list(islice(lines, _part_rows(len(names)))):
         numbers, rows = zip(*part, strict=True)
         cells = np.fromiter(chain.from_iterable(rows), object).reshape(len(rows), len(names))
         yield pd.DataFrame(cells, pd.Index(numbers, name=unit), names, dtype=object)
+
+
+def _numbered(first: int, rows: pyarrow.Table | pyarrow.RecordBatch, unit: str) -> pd.DataFrame:
+    part = rows.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True, use_threads=False)
+    return part.set_axis(pd.RangeIndex(first, first + len(part), name=unit))
 
 
 def _parquet(path: Path) -> Table:
@@ -214,10 +233,8 @@ def _parquet(path: Path) -> Table:
         with _damage_explained():
             for batch in file.iter_batches(_part_rows(len(names)), columns=names):
                 fields = [field.with_type(_without_views(field.type)) for field in batch.schema]
-                part = batch.cast(pyarrow.schema(fields)).to_pandas(
-                    types_mapper=pd.ArrowDtype, ignore_metadata=True
-                )
-                yield part.set_axis(pd.RangeIndex(first, first := first + len(part), name="row"))
+                yield _numbered(first, batch.cast(pyarrow.schema(fields)), "row")
+                first += len(batch)
 
     with _damage_explained():
         file = parquet.ParquetFile(path, pre_buffer=False)
@@ -240,18 +257,16 @@ def _damage_explained() -> Iterator[None]:
         raise InputError(f"The table is not readable Parquet: {error}") from None
 
 
-def _json_lines(path: Path, skipped: Skipped, reject: Reject) -> Table:
+def _json_lines(text: Callable[[], Iterator[str]], reject: Reject) -> Table:
     """Any line may bring a new key, so the file is read twice."""
-    names = list(
-        dict.fromkeys(key for _, record in _records(path, skipped, reject) for key in record)
-    )
-    records = _records(path, skipped, lambda *told: None)
+    names = list(dict.fromkeys(key for _, record in _records(text(), reject) for key in record))
+    records = _records(text(), lambda *told: None)
     lines = ((at, [record.get(name) for name in names]) for at, record in records)
     return Table(names, _parts(lines, names, "line"))
 
 
-def _records(path: Path, skipped: Skipped, reject: Reject) -> Iterable[tuple[int, dict[str, Any]]]:
-    for number, line in enumerate(_text(path, skipped), 1):
+def _records(lines: Iterable[str], reject: Reject) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(lines, 1):
         try:
             record = from_json(line, allow_inf_nan=True) if line.strip() else {}
         except ValueError:

@@ -80,6 +80,8 @@ class Speller:
     def guess_kind(self, name: str, cells: np.ndarray) -> Kind | None:
         """Numbers that all have one unit are numbers, and the unit is noted."""
         kind = values.guess_kind(cells, self.missing)
+        if cells.dtype != object:
+            return kind
         mostly_zeros = kind == "number" and values.plain_numbers(cells, "point") is None
         if (kind == "label" or mostly_zeros) and (unit := values.shared_unit(cells, self.missing)):
             self.units[name] = unit

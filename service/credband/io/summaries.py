@@ -6,13 +6,13 @@ A name alone proves nothing, since "Total" and "Average" are labels too. The num
 import re
 from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from credband.errors import InputError
-from credband.io.cells import as_array, fold
-from credband.io.values import is_missing
+from credband.io.cells import fold
 
 NAMES = {
     "sum": "(?:sub|grand)?[ -]?total[se]?|sum|totaal|(?:zwischen)?summe|gesamt|somme|suma|soma"
@@ -30,13 +30,29 @@ NAMES = {
 NAMED = re.compile(
     "|".join(rf"(?P<{key}>(?<!\w)(?:{words})(?!\w))" for key, words in NAMES.items())
 )
-WORD = re.compile(r"(?<!\d)[^\W\d]+(?!\d)")
+ANY_NAME = rf"(?:^|[^a-z\d])(?:{'|'.join(NAMES.values())})(?:[^a-z\d]|$)"  # a sieve that Arrow runs
 TITLE_COLUMNS = 3
 LONGEST_TITLE = 40
-MOST_TRIED = 50  # rows with one name
+MOST_NAMES = 50
+MOST_TRIED = 15  # rows with one name
 MOST_COMPARED = 20  # columns
 FEWEST_FOR_ONE = 8  # rows, before a lone mean or the like is evidence
 FEWEST_UNNAMED = 10  # rows, before numbers alone are evidence
+
+
+def _spreads(seen: np.ndarray) -> list[float]:
+    std = seen.std(ddof=1)
+    variation = std / seen.mean()
+    return [std, seen.std(), std**2, std / len(seen) ** 0.5, variation, 100 * variation]
+
+
+STATISTICS: dict[str, Callable[[np.ndarray], Any]] = {
+    "sum": np.sum,
+    "mean": np.mean,
+    "spread": _spreads,
+    "median": np.median,
+}
+STATISTICS |= {"least": np.min, "most": np.max, "range": np.ptp, "count": len}
 
 
 def statistic_named(text: str) -> str | None:
@@ -47,16 +63,23 @@ def statistic_named(text: str) -> str | None:
 
 def titled_rows(part: pd.DataFrame) -> dict[int, str]:
     """By number, the rows with a statistic's name in their first cells, or the few with nothing."""
-    blank = part.index[[is_missing(cell, ("",)) for cell in as_array(part.iloc[:, 0]).tolist()]]
+    first = part.iloc[:, 0]
+    blank = (
+        part.index[first.isna() | first.isin(["", " "])]
+        if _is_text(first)
+        else part.index[first.isna()]
+    )
     titles = dict.fromkeys(blank.tolist(), "") if 3 * len(blank) <= len(part) else {}
     for _, column in part.iloc[:, :TITLE_COLUMNS].items():
-        if column.dtype.kind in "OU":
-            cells = column.tolist()
-            texts = {cell for cell in cells if isinstance(cell, str) and WORD.search(cell)}
-            if named := set(filter(statistic_named, texts)):
-                pairs = zip(part.index.tolist(), cells, strict=True)
-                titles |= {n: cell for n, cell in pairs if isinstance(cell, str) and cell in named}
+        if _is_text(column):
+            texts = pd.Series(column.unique()).astype("string[pyarrow]")
+            likely = texts[texts.str.contains(ANY_NAME, case=False, na=False)]
+            titles |= column[column.isin(list(filter(statistic_named, likely)))].to_dict()
     return titles
+
+
+def _is_text(column: pd.Series) -> bool:
+    return column.dtype.kind in "OU"
 
 
 def refuse_summaries(
@@ -68,7 +91,7 @@ def refuse_summaries(
     places = dict(zip(frame.index.get_indexer(list(titles)).tolist(), titles.values(), strict=True))
     named = {at: title for at, title in places.items() if title}
     bare = sorted(places.keys() - named.keys())
-    found = {*_named(columns, named), *_bare(columns, bare), *_unnamed(frame, columns)}
+    found = {*_named(columns, named), *_unnamed(frame, columns, bare)}
     unit, repeats = frame.index.name, pd.Series(named, dtype=object).duplicated(keep=False)
     for at in list(found):  # the rest of a footer, such as the median and the count
         for step in -1, 1:
@@ -97,7 +120,7 @@ def _named(columns: list[np.ndarray], named: Mapping[int, str]) -> Iterator[int]
     ordinary = np.ones(len(columns[0]), bool)
     ordinary[list(named)] = False
     statistics = {title: str(statistic_named(title)) for title in set(named.values())}
-    many = len(statistics) > MOST_TRIED  # such as a subtotal for each of many groups
+    many = len(statistics) > MOST_NAMES  # such as a subtotal for each of many groups
     namesakes: dict[str, list[int]] = {}
     for at, title in sorted(named.items()):
         namesakes.setdefault(statistics[title] if many else title, []).append(at)
@@ -118,39 +141,52 @@ def _named(columns: list[np.ndarray], named: Mapping[int, str]) -> Iterator[int]
 
 def _blocks(ordinary: np.ndarray, at: int, statistic: str) -> Iterator[np.ndarray]:
     """The rows that one may sum up: from either end, all. Also the run above it, and that below."""
-    above, below = np.flatnonzero(ordinary[:at]), at + np.flatnonzero(ordinary[at:])
-    if not (len(above) and len(below)):
+    above, below = ordinary[:at][::-1], ordinary[at:]
+    if not (above.any() and below.any()):
         yield np.flatnonzero(ordinary)
     if statistic in ("sum", "mean", "spread"):  # any row may equal its neighbours' maximum
-        yield above[np.flatnonzero(np.diff(above, prepend=-2) > 1).max(initial=0) :]
-        yield below[: np.flatnonzero(np.diff(below, append=-2) != 1).min(initial=len(below)) + 1]
+        yield at - 1 - _first_run(above)
+        yield at + _first_run(below)
 
 
-def _bare(columns: list[np.ndarray], rows: list[int]) -> Iterator[int]:
-    """Rows with nothing in the first column: subtotals if several, or else a mean at the end."""
-    if len(rows) > 1:
-        yield from _named(columns, dict.fromkeys(rows, "total"))
-    elif rows == [len(columns[0]) - 1] and len(columns) > 2:
-        yield from _named(columns, dict.fromkeys(rows, "mean"))
+def _first_run(marked: np.ndarray) -> np.ndarray:
+    start = int(marked.argmax()) if len(marked) else 0
+    return np.arange(start, start + np.append(marked[start:], False).argmin())
 
 
-def _unnamed(frame: pd.DataFrame, columns: list[np.ndarray]) -> Iterator[int]:
-    """In any language: a sum at either end, a mean and its spread, or a target all but alone."""
-    y = columns[0]
-    last, rows = len(y) - 1, np.arange(len(y))
-    if len(y) < FEWEST_UNNAMED:
+def _unnamed(frame: pd.DataFrame, columns: list[np.ndarray], bare: list[int]) -> Iterator[int]:
+    """In any language: subtotals, a sum at either end, and a mean or its spread at the foot.
+
+    `bare` rows have nothing in the first column.
+    """
+    y, last = columns[0], len(frame) - 1
+    if len(bare) > 1:
+        yield from _named(columns, dict.fromkeys(bare, "total"))
+    if np.count_nonzero(y) < FEWEST_UNNAMED:
         return
     for at, rest in (0, y[1:]), (last, y[:-1]):
         with np.errstate(all="ignore"):
             if abs(y[at]) > 2 * np.abs(rest).max() and abs(rest.sum() / y[at] - 1) < 1e-3:
                 yield at
-    mean_above = _sums_up(columns, last - 1, rows[:-2], "mean")
     is_apart = not y[:-2].min() <= y[last] <= y[:-2].max() or len(columns) > 2
-    if mean_above and is_apart and _sums_up(columns, last, rows[:-2], "spread"):
+    if is_apart and _is_footer(columns, ["mean", "spread"]):
         yield from (last - 1, last)
     features = frame.iloc[-FEWEST_UNNAMED:].notna().sum(axis=1).to_numpy() - 1
-    if features[-1] <= 1 and features[:-1].min() >= 3:
+    is_alone = features[-1] <= 1 and features[:-1].min() >= 3
+    if (is_alone or (bare == [last] and len(columns) > 2)) and _is_footer(columns, ["mean"]):
         yield last
+
+
+def _is_footer(columns: list[np.ndarray], statistics: list[str]) -> bool:
+    """Whether the last rows hold these. On a short scale, a true row often equals the mean and the
+    next the spread. So the target must agree too, and some value must be new to its column."""
+    body = np.arange(end := len(columns[0]) - len(statistics))
+    agree = all(
+        _sums_up(some, at, body, statistic)
+        for some in (columns[:1], columns)
+        for at, statistic in enumerate(statistics, end)
+    )
+    return agree and any((~np.isin(c[end:], c[:end]) & ~np.isnan(c[end:])).any() for c in columns)
 
 
 def _sums_up(columns: list[np.ndarray], at: int, block: np.ndarray, statistic: str) -> bool:
@@ -168,17 +204,7 @@ def _agrees(value: float, seen: np.ndarray, statistic: str) -> bool:
     """To the digits that the value shows."""
     with np.errstate(all="ignore"):
         std = seen.std(ddof=1)
-        variation = std / seen.mean()
-        expected = {
-            "sum": [seen.sum()],
-            "mean": [seen.mean()],
-            "spread": [std, seen.std(), std**2, std / len(seen) ** 0.5, variation, 100 * variation],
-            "median": [np.median(seen)],
-            "least": [seen.min()],
-            "most": [seen.max()],
-            "range": [np.ptp(seen)],
-            "count": [len(seen)],
-        }[statistic]
+        expected = STATISTICS[statistic](seen)
         decimals = len(np.format_float_positional(value, 12).partition(".")[2])
         slack = min(0.51 * 10.0**-decimals, 0.1 * std) + 0.01 * std
         return bool((np.abs(np.array(expected) - value) <= slack).any())

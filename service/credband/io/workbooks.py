@@ -4,9 +4,10 @@ import re
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
+from io import BytesIO
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, cast
 from xml.etree import ElementTree
 
 import python_calamine
@@ -20,6 +21,11 @@ MOST_EMPTY_CELLS = 5_000_000
 LEAST_FILLED = 0.02
 BLOCK_BYTES = 1 << 20
 FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b(?>[^<>]*? r="([A-Z]{1,3})(\d{1,9})")[^<>]*(?<!/)>(?!</)')
+# For xlsx and ods: a quick sign of an error, the tag that marks one, and that tag for text.
+ERROR_CELLS = (
+    (b't="e"', rb'(<(?:\w+:)?c\b[^<>]*? t=)"e"', rb'\1"str"'),
+    (b'"error"', rb'"\w+" office:[\w-]+="[^"]*" calcext:value-type="error"', b'"string"'),
+)
 DAMAGE = (
     python_calamine.CalamineError,
     zipfile.BadZipFile,
@@ -35,7 +41,7 @@ DAMAGE = (
 def sheet_rows(path: Path, name: str | None, known: Collection[str]) -> list[list[Any]]:
     """Of the named sheet, or else the one with a known name. A hidden sheet comes last."""
     try:
-        with path.open("rb") as file:
+        with _errors_as_text(path) as file:
             book = python_calamine.load_workbook(file)
         titles = list(match([name], book.sheet_names).values()) if name else book.sheet_names
         strays = dict(_stray_cells(path, titles))
@@ -44,6 +50,13 @@ def sheet_rows(path: Path, name: str | None, known: Collection[str]) -> list[lis
         raise
     except DAMAGE as error:
         raise InputError(f"The table is not a readable workbook: {error}.") from None
+    except BaseException as error:  # a panic in the reader's Rust is no Exception
+        if type(error).__name__ not in ("OverflowError", "PanicException"):
+            raise
+        raise InputError(
+            "The workbook cannot be read: a cell that is formatted as a date or a duration seems "
+            "to hold a huge number. Format it as a number, or save the table as CSV."
+        ) from None
     visible = python_calamine.SheetVisibleEnum.Visible
     shown = {sheet.name for sheet in book.sheets_metadata if sheet.visible == visible}
     filled = [title for title, grid in grids.items() if grid]
@@ -59,6 +72,30 @@ def sheet_rows(path: Path, name: str | None, known: Collection[str]) -> list[lis
         listed = ", ".join(map(repr, book.sheet_names))
         raise InputError(f"Name a sheet that holds the table with --sheet: {listed}.")
     return grids[candidates[0]]
+
+
+def _errors_as_text(path: Path) -> IO[bytes]:
+    """The reader gives a blank for an error such as #DIV/0!, so it gets a copy that has text."""
+    if not zipfile.is_zipfile(path):
+        return path.open("rb")
+    with (
+        zipfile.ZipFile(path) as old,
+        zipfile.ZipFile(copy := BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as new,
+    ):
+        for member in dict.fromkeys(old.namelist()):
+            with new.open(member, "w") as file:
+                for block in _blocks(old, member):
+                    for mark, cell, as_text in ERROR_CELLS:
+                        block = re.sub(cell, as_text, block) if mark in block else block
+                    file.write(block)
+    return BytesIO(copy.getvalue())
+
+
+def _blocks(archive: zipfile.ZipFile, member: str) -> Iterator[bytes]:
+    """Each is read on to the end of a tag."""
+    with cast(zipfile.ZipExtFile, archive.open(member)) as file:
+        while block := file.read(BLOCK_BYTES):
+            yield block + file.read(file.peek(512).find(b">") + 1)
 
 
 def _cells(sheet: Any) -> list[list[Any]]:
@@ -104,11 +141,10 @@ def _members(archive: zipfile.ZipFile) -> dict[str, str]:
 
 def _stray_cell(archive: zipfile.ZipFile, member: str) -> str | None:
     count, lowest = 0, dict[bytes, bytes]()  # by column, the last row that fills it
-    with archive.open(member) as file:
-        while block := file.read(BLOCK_BYTES):
-            cells = FILLED_CELL.findall(block)
-            count += len(cells)
-            lowest.update(cells)
+    for block in _blocks(archive, member):
+        cells = FILLED_CELL.findall(block)
+        count += len(cells)
+        lowest.update(cells)
     corners = {
         (_column_number(column), int(row)): (column + row).decode()
         for column, row in lowest.items()

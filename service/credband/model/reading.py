@@ -39,7 +39,7 @@ def read_parts(
             for key, cell in added.items():
                 whole[key] = pd.Series(cell, part.index, object)
             try:
-                values = parse_part(whole, names, kinds, speller)
+                values = parse_part(whole, names, kinds, speller, table.is_laid_out)
             except InputError:
                 if reject is refuse_line:
                     raise
@@ -49,7 +49,7 @@ def read_parts(
                 part, whole = (each.drop(each.index[list(faults)]) for each in (part, whole))
                 if not len(part):
                     continue
-                values = parse_part(whole, names, kinds, speller)
+                values = parse_part(whole, names, kinds, speller, table.is_laid_out)
             yield part, values
         for text in (*table.notes(), *speller.limit_notes(kinds)):
             note(text)
