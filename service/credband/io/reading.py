@@ -34,7 +34,6 @@ from credband.support.limits import MOST_COLUMNS, MOST_ROWS, require_at_most
 
 PART_CELLS = 50_000
 FEWEST_PART_ROWS = 4000
-ARFF = re.compile(r"(?:%[^\n]*\n|\s)*+@relation\s", re.I)
 
 
 class Table(NamedTuple):
@@ -149,8 +148,8 @@ def _file(
         return Table(names, parts, ",", bool(grid.header), grid.all_notes, True)
     encoding = reading.encoding or delimited.detect_encoding(path)
     text = partial(_text, path, encoding, skipped)
-    opening = "".join(islice(filter(str.strip, text()), 200))
-    if ARFF.match(opening):
+    opening = "".join(islice((line for line in text() if line.strip()[:1] not in "%"), 2))
+    if opening.lstrip().lower().startswith("@relation"):
         end = next((n for n, line in enumerate(text(), 1) if line.lower().startswith("@data")), 1)
         raise InputError(
             f"The table is in Weka's ARFF format. Save it as CSV. Or give --skip 1-{end}, name its "

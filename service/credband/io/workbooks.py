@@ -21,11 +21,8 @@ MOST_EMPTY_CELLS = 5_000_000
 LEAST_FILLED = 0.02
 BLOCK_BYTES = 1 << 20
 FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b(?>[^<>]*? r="([A-Z]{1,3})(\d{1,9})")[^<>]*(?<!/)>(?!</)')
-# For xlsx and ods: a quick sign of an error, the tag that marks one, and that tag for text.
-ERROR_CELLS = (
-    (b't="e"', rb'(<(?:\w+:)?c\b[^<>]*? t=)"e"', rb'\1"str"'),
-    (b'"error"', rb'"\w+" office:[\w-]+="[^"]*" calcext:value-type="error"', b'"string"'),
-)
+XLSX_ERROR = re.compile(rb'(<(?:\w+:)?c\b[^<>]*? t=)"e"')
+ODS_ERROR = re.compile(rb'"\w+" office:[\w-]+="[^"]*" calcext:value-type="error"')
 DAMAGE = (
     python_calamine.CalamineError,
     zipfile.BadZipFile,
@@ -85,8 +82,8 @@ def _errors_as_text(path: Path) -> IO[bytes]:
         for member in dict.fromkeys(old.namelist()):
             with new.open(member, "w") as file:
                 for block in _blocks(old, member):
-                    for mark, cell, as_text in ERROR_CELLS:
-                        block = re.sub(cell, as_text, block) if mark in block else block
+                    if b't="e"' in block or b'"error"' in block:
+                        block = ODS_ERROR.sub(b'"string"', XLSX_ERROR.sub(rb'\1"str"', block))
                     file.write(block)
     return BytesIO(copy.getvalue())
 
