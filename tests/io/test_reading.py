@@ -83,6 +83,8 @@ VARIANTS = {
     "one unit": CLEAN.assign(y=CLEAN.y.astype(str) + " g/L").to_csv(index=False),
     "one currency": CLEAN.assign(y="R$ " + CLEAN.y.astype(str)).to_csv(index=False),
     "JSON Lines with NaN": "\n".join(map(json.dumps, RECORDS)),
+    "JSON Lines with a comment": "\n".join(["// run 7", *map(json.dumps, RECORDS)]),
+    "full-width digits": TEXT.replace("1234.5", "".join(chr(ord(c) + 0xFEE0) for c in "1234.5")),
     "Parquet with views": with_views(),
     "plain": TEXT,
     "semicolons and decimal commas": saved("to_csv", sep=";", decimal=","),
@@ -205,6 +207,7 @@ def test_another_column_settles_the_decimal_mark(file):
         ("% kiln\n@RELATION k\n@attribute y real\n@DATA\n1\n2\n", "ARFF.*--skip 1-4"),
         ("day,heat,y\n1,20,5,7\n2,21,25,8\n3,19,5,9\n", "line 2 has 4 cells"),
         ("a b y\n1.5 2 3 4\n2.5 3 4 5\n", "line 2 has 4 cells"),
+        ('[\n {"a": 1, "y": 2}\n]', "JSON array"),
         (b"PAR1 but no more", "Parquet"),
         (b"PK\x03\x04 but no more", "workbook"),
         (bytes(range(256)) * 9, "Save it as CSV"),
@@ -466,3 +469,23 @@ def test_a_huge_duration_is_our_own_error(book, tmp_path, days):
     book.save(path := tmp_path / "book.xlsx")
     with pytest.raises(InputError, match=r"duration.*huge number"):
         values(path)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["020", "060", "120"],
+        ["1.234", "2.500", "0.5"],
+        ["1", "-2e3", "+3", "NA"],
+        ["nan", "1", "2", "-"],
+        ["2024-01-05", "2024-01-06T10:30:00.25", ""],
+        ["2024-01-05T10:00+01:00", "2024-01-06T10:00+02:00"],
+        ["2024-01", "2024-02"],
+        ["20240105", "20240106"],
+        ["a", " a ", "b  c", "None", "null"],
+    ],
+    ids=lambda cells: cells[0],
+)
+def test_arrow_reads_cells_as_python_does(file, cells):
+    table = pd.DataFrame({"y": range(len(cells)), "a": cells}, dtype=object)
+    assert_frame_equal(values(file(table.to_csv(index=False)), keep="a"), values(table, keep="a"))

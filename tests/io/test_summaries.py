@@ -99,3 +99,9 @@ def test_frames_parquet_and_json_lines_have_no_layout_to_guess(tmp_path):
     words = pd.DataFrame({"x": [1, 2, 3, "x"], "y": [1, 2, 4, "y"]})
     with pytest.raises(InputError, match="needs a number, but row 4"):
         survey_table(words, Recipe(target="y"))
+
+
+def test_a_total_is_found_among_many_names(survey):
+    rows = measured(rows=600)
+    with pytest.raises(InputError, match=r"602 \('Grand total'\)"):
+        survey(rows, summary(rows, t="sum").assign(sample="Grand total"))

@@ -76,14 +76,14 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
     notes += [f"In {name!r}, 12% is read as 0.12." for name in kinds if name in speller.percentages]
     notes += [f"{name!r} is read as numbers in {unit}." for name, unit in speller.units.items()]
     notes += _target_notes(target, observed, recipe, target in speller.percentages)
-    counts = {n: frame[n].value_counts(sort=False) for n, kind in kinds.items() if kind == "label"}
+    counts = {name: _counts(frame[name]) for name, kind in kinds.items() if kind == "label"}
     for name, seen in counts.items():
         are_names = len(seen) == len(frame) > FEWEST_DISTINCT and name not in {*kept, group}
         if name not in categorical and not are_names and (usual := _usual_spellings(seen)):
             rare = next(label for label in usual if usual[label] != label)
             notes.append(f"In {name!r}, {usual[rare]!r} and {rare!r} are read as one label.")
             frame[name] = frame[name].map(usual).astype(object)
-            counts[name] = frame[name].value_counts(sort=False)
+            counts[name] = _counts(frame[name])
         kinds[name] = "boolean" if _is_boolean(counts[name].index) else "label"
     aside = {name: "dropped" for name in present if name in dropped}
     aside |= dict.fromkeys({ROW_NAMES} & {*present} - kept - {target}, "the rows' names")
@@ -137,6 +137,12 @@ def _target_notes(
     named = in_percent or PERCENTAGE.search(target.replace("_", " "))
     if not recipe.bounds and 0 <= y.min() < y.max() <= whole and (named or y.max() >= 0.95 * whole):
         yield f"If {target!r} cannot leave the range 0 to {whole}, give --bounds 0,{whole}."
+
+
+def _counts(column: pd.Series) -> pd.Series:
+    """Of each label, in the order that they come. It is quicker than `value_counts`."""
+    codes, labels = pd.factorize(column.to_numpy())
+    return pd.Series(np.bincount(codes + 1)[1:], pd.Index(labels, dtype=object))
 
 
 def _usual_spellings(counts: pd.Series) -> dict[str, str]:

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Collection, Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import StringIO
-from itertools import chain, islice, takewhile
+from itertools import accumulate, chain, islice, takewhile
 from pathlib import Path
 from typing import TextIO
 
 import chardet
+import numpy as np
 import pyarrow
 import pyarrow.csv
 from pyarrow import compute
@@ -25,10 +26,11 @@ from credband.io.values import is_missing, is_value
 ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp932 cp949 gb18030"
 ENCODINGS += " cp1250 cp1251 cp1252 cp1253 cp1254"
 BLOCK_BYTES = 1 << 16
+SAMPLED_BYTES = 4096
 # The first that fits wins. Commas come late, as they mark decimals too. Two spaces are two or more.
 SEPARATORS = ("\t", ";", "|", ",", "  ", " ")
 JUDGED_LINES = 200
-HELD_BYTES = 1 << 22  # read at once, of a table that is to be held whole
+HELD_BYTES = 1 << 23  # read at once, of a table that is to be held whole
 COMMENTED = re.compile(r'\n[ \t"]*+(?:#|//)')
 
 
@@ -36,7 +38,7 @@ def detect_encoding(path: Path) -> str:
     """From the cells that are not ASCII: among thousands of digits, a few letters are lost."""
     sample = b""
     with path.open("rb") as file:
-        while len(sample) < BLOCK_BYTES and (block := file.read(BLOCK_BYTES)):
+        while len(sample) < SAMPLED_BYTES and (block := file.read(BLOCK_BYTES)):
             if b"\0" in block:  # UTF-16 and UTF-32 do not split by bytes
                 sample += block
             elif not (block := block + file.readline(BLOCK_BYTES)).isascii():
@@ -71,9 +73,9 @@ def blanked(lines: Iterator[str], skipped: Container[int], first: int = 1) -> It
 
 def split_top(lines: Iterator[str], known: Collection[str]) -> tuple[str, Iterator[Line]]:
     """The separator, and the cells. It is the one that splits the most lines into equally many."""
-    sample = list(islice(lines, 2 * JUDGED_LINES))
+    sample = list(islice(lines, JUDGED_LINES + 1))
     top = [re.split("[\t;|,]", line) for line in sample[:6]]
-    if _header_line(sample, known) == 0 and opens_a_table(top):
+    if _header_line(sample[:6], known) == 0 and opens_a_table(top):
         lines = iter(())  # there is no preamble to get past
     sample = opening(lines := chain(sample, lines), lambda line: len(line) // 8)
     for at, line in enumerate(
@@ -112,6 +114,9 @@ def split_body(
                 first = after
                 if block.tell() == len(text):  # the last quoted cell may have run on into `file`
                     break
+                if len(rows) == size:
+                    yield rows
+                    rows = []
             yield rows
         text = file.read(HELD_BYTES) + file.readline() if held else "".join(islice(file, size))
 
@@ -122,15 +127,16 @@ def _plain_rows(text: str, separator: str, width: int) -> pyarrow.Table | None:
         return None
     if any(mark in text and COMMENTED.search(f"\n{text}") for mark in "#/"):
         return None
-    lines = text.count("\n") - _last_breaks(text) + 1
     if '"' in text:  # Arrow takes no quote after a space, and lets the last stay open
         is_open = text.rstrip().rpartition("\n")[2].count('"') % 2
         if is_open or (' "' in text and re.search(f'[\n{separator}] +"', f"\n{text}")):
             return None
+    data = np.frombuffer(text.encode(), np.uint8)
+    lines = np.count_nonzero(data == ord("\n")) - _last_breaks(text) + 1
     kinds = dict.fromkeys(map(str, range(width)), "string")
     try:
         table = pyarrow.csv.read_csv(
-            pyarrow.py_buffer(text.encode()),
+            pyarrow.py_buffer(data),
             pyarrow.csv.ReadOptions(column_names=list(kinds), use_threads=False),
             pyarrow.csv.ParseOptions(delimiter=separator),
             pyarrow.csv.ConvertOptions(
@@ -139,12 +145,11 @@ def _plain_rows(text: str, separator: str, width: int) -> pyarrow.Table | None:
         )
     except pyarrow.ArrowInvalid:
         return None
-    blank = table
-    for name in kinds:
-        blank = blank.filter(compute.utf8_is_space(blank[name]).fill_null(True)) if blank else blank
+    gaps = (np.array(compute.utf8_is_space(cells).fill_null(True)) for cells in table.columns)
+    has_blank_row = all(blank.any() for blank in accumulate(gaps, np.logical_and))
     longest = max(compute.max(compute.binary_length(cells)).as_py() or 0 for cells in table.columns)
     is_plain = len(table) == lines and longest <= csv.field_size_limit()
-    return table if is_plain and not blank else None
+    return table if is_plain and not has_blank_row else None
 
 
 def _last_breaks(text: str) -> int:

@@ -34,7 +34,9 @@ NO_LIMIT = re.compile(
 """Words that stand for a limit, but do not say where it is."""
 
 _PLAIN = str.maketrans(
-    dict.fromkeys("\xa0\u2009\u202f'\u2019", " ") | dict.fromkeys("\u2212\u2013", "-")
+    dict.fromkeys("\xa0\u2009\u202f'\u2019", " ")
+    | dict.fromkeys("\u2212\u2013", "-")
+    | {chr(ord(sign) + 0xFEE0): sign for sign in "0123456789.,+-%"}  # the full-width forms
 )
 _CURRENCY = re.compile(r"^([+-]?) ?[$€£¥₹] ?| ?[$€£¥₹]$")
 _GROUPED = r"[1-9][0-9]{{0,2}}(?:{0}[0-9]{{{1}}})*{0}[0-9]{{3}}"

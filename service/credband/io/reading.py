@@ -26,7 +26,7 @@ from pydantic_core import from_json
 from credband.errors import InputError
 from credband.io import delimited, workbooks
 from credband.io.cells import Columns, as_pandas, is_frame, require_distinct, take_columns
-from credband.io.grid import Grid, Line, Reject, find_table, refuse_line
+from credband.io.grid import COMMENT, Grid, Line, Reject, find_table, refuse_line
 from credband.io.notation import NO_VALUE
 from credband.recipe import Reading
 from credband.support.files import user_path
@@ -148,23 +148,28 @@ def _file(
         return Table(names, parts, ",", bool(grid.header), grid.all_notes, True)
     encoding = reading.encoding or delimited.detect_encoding(path)
     text = partial(_text, path, encoding, skipped)
-    opening = "".join(islice((line for line in text() if line.strip()[:1] not in "%"), 2))
+    uncommented = (line for line in text() if line.strip()[:1] not in "%#/`")
+    opening = "".join(islice(uncommented, 2))
     if opening.lstrip().lower().startswith("@relation"):
         end = next((n for n, line in enumerate(text(), 1) if line.lower().startswith("@data")), 1)
         raise InputError(
             f"The table is in Weka's ARFF format. Save it as CSV. Or give --skip 1-{end}, name its "
             "attributes with --columns, and the nominal ones with --categorical too."
         )
-    may_be_long = bounded and path.stat().st_size > 2 * MOST_ROWS
-    if re.match(r'\s*(?:\{\s*"|\[\s*\{)', opening):
-        if may_be_long:
+    most_cells = path.stat().st_size if bounded else 0
+    if re.match(r"\s*\[\s*\{", opening):
+        raise InputError(
+            "The table is a JSON array. Save it as JSON Lines, with one object a line."
+        )
+    if re.match(r'\s*\{\s*"', opening):
+        if most_cells > 2 * MOST_ROWS:
             _require_few_rows(text())
         return _json_lines(text, reject)
     separator, top = delimited.split_top(text(), known)
     grid = find_table(top, known, missing, separator)
     if not (reading.encoding or encoding.startswith("utf")):
         grid.notes.append(f"Read the text as {encoding}. If names look wrong, give --encoding.")
-    if may_be_long:
+    if most_cells > max(grid.width, 2) * MOST_ROWS:
         _require_few_rows(islice(text(), grid.first - 1, None))
     names = _names(grid, reading)
 
@@ -267,7 +272,11 @@ def _json_lines(text: Callable[[], Iterator[str]], reject: Reject) -> Table:
 def _records(lines: Iterable[str], reject: Reject) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(lines, 1):
         try:
-            record = from_json(line, allow_inf_nan=True) if line.strip() else {}
+            record = (
+                from_json(line, allow_inf_nan=True)
+                if line.strip() and not COMMENT.match(line)
+                else {}
+            )
         except ValueError:
             record = None
         if not isinstance(record, dict):

@@ -31,6 +31,7 @@ NAMED = re.compile(
     "|".join(rf"(?P<{key}>(?<!\w)(?:{words})(?!\w))" for key, words in NAMES.items())
 )
 ANY_NAME = rf"(?:^|[^a-z\d])(?:{'|'.join(NAMES.values())})(?:[^a-z\d]|$)"  # a sieve that Arrow runs
+MANY_TEXTS = 500
 TITLE_COLUMNS = 3
 LONGEST_TITLE = 40
 MOST_NAMES = 50
@@ -72,9 +73,11 @@ def titled_rows(part: pd.DataFrame) -> dict[int, str]:
     titles = dict.fromkeys(blank.tolist(), "") if 3 * len(blank) <= len(part) else {}
     for _, column in part.iloc[:, :TITLE_COLUMNS].items():
         if _is_text(column):
-            texts = pd.Series(column.unique()).astype("string[pyarrow]")
-            likely = texts[texts.str.contains(ANY_NAME, case=False, na=False)]
-            titles |= column[column.isin(list(filter(statistic_named, likely)))].to_dict()
+            texts = pd.Series(column.unique()).astype("string[pyarrow]").dropna()
+            if len(texts) > MANY_TEXTS:
+                texts = texts[texts.str.contains(ANY_NAME, case=False)]
+            if named := list(filter(statistic_named, texts.tolist())):
+                titles |= column[column.isin(named)].to_dict()
     return titles
 
 
@@ -160,8 +163,8 @@ def _unnamed(frame: pd.DataFrame, columns: list[np.ndarray], bare: list[int]) ->
     `bare` rows have nothing in the first column.
     """
     y, last = columns[0], len(frame) - 1
-    if len(bare) > 1:
-        yield from _named(columns, dict.fromkeys(bare, "total"))
+    if len(bare) > 1 and list(_named(columns, dict.fromkeys(bare[:MOST_NAMES], "total"))):
+        yield from bare
     if np.count_nonzero(y) < FEWEST_UNNAMED:
         return
     for at, rest in (0, y[1:]), (last, y[:-1]):
