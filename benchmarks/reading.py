@@ -17,7 +17,7 @@ from credband.features.survey import survey_table
 from credband.recipe import Recipe
 from pages import markdown, replace_section
 
-ROWS, REPEATS = 200_000, 7
+ROWS, REPEATS = 200_000, 15
 
 
 def tables() -> dict[str, pd.DataFrame]:
