@@ -58,10 +58,10 @@ def test_stored_diagnostics_are_those_of_arviz_on_the_export(table):
     assert stored["log_density"] == pytest.approx(expected, rel=1e-3)
 
 
-def test_to_arviz_names_the_extra_that_it_needs(model, monkeypatch):
+def test_to_arviz_names_the_package_that_it_needs(model, monkeypatch):
     assert list(model.to_arviz().posterior) == ["parameters"]
     monkeypatch.setitem(sys.modules, "arviz", None)
-    with pytest.raises(credband.CredbandError, match=r"credband\[arviz\]"):
+    with pytest.raises(credband.CredbandError, match="pip install arviz"):
         model.to_arviz()
 
 
