@@ -336,7 +336,6 @@ NAMES = {
     "cp932": "温度 圧力 時間",
     "cp949": "온도 압력 시간",
     "cp1252": "Größe durée heat_°C",
-    "cp1250": "ciśnienie długość wydajność",
     "cp1253": "θερμοκρασία πίεση χρόνος",
 }
 NAMES |= dict.fromkeys(["utf-8", "utf-16", "utf-16-le", "utf-32"], "доза 温度 durée")
@@ -350,6 +349,24 @@ def test_a_few_names_among_numbers_tell_the_encoding(file, encoding, rows):
     assert list(survey(file(table.to_csv(index=False).encode(encoding)))[0]) == names
 
 
+SHORT_NAMES = {
+    "cp1252": "año naïve Citroën area_m² kg/m³ °C µg/L € à café Größe été PRODUÇÃO määrä Öl ±",
+    "cp1251": "вес доза цемент Цена",
+    "gbk": "温度 时间 水泥 面积",
+    "cp932": "温度 面積 データ セメント",
+    "utf-8": "año m² € вес 水",
+}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"), [(e, name) for e, names in SHORT_NAMES.items() for name in names.split()]
+)
+def test_one_short_word_is_read_right_as_a_name_or_a_label(file, encoding, name):
+    assert list(values(file(f"y,{name}\n1,2\n2,4\n".encode(encoding))).drop(columns="y")) == [name]
+    text = "a,y\n" + f"north,1\n{name},2\n" * 20
+    assert values(file(text.encode(encoding))).a[1] == name
+
+
 def test_a_guessed_code_page_is_told_and_can_be_overruled_for_one_file(file):
     path = file("доза,y\n1,2\n2,3\n".encode("cp1251"))
     assert "as cp1251" in survey(path)[1].notes[0]
@@ -357,6 +374,7 @@ def test_a_guessed_code_page_is_told_and_can_be_overruled_for_one_file(file):
     with pytest.raises(InputError, match=r"not readable as utf-8.*--encoding"):
         survey(path, encoding="utf-8")
     assert list(survey(file(b"\xef\xbb\xbfx,y\n1,2\n2,3\n"), encoding="utf-8")[0]) == ["y", "x"]
+    assert "ilość" in survey(file("ilość,y\n1,2\n2,3\n".encode("cp1250")), encoding="cp1250")[0]
     assert "encoding" not in Recipe(target="y", encoding="cp1251").model_dump()
 
 

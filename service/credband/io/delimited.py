@@ -22,11 +22,13 @@ from credband.io.grid import COMMENT, Grid, Line, opening, opens_a_table
 from credband.io.notation import NO_LABEL
 from credband.io.values import is_missing, is_value
 
-# What spreadsheets save. A longer list only adds wrong answers on a few short names.
-ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp932 cp949 gb18030"
-ENCODINGS += " cp1250 cp1251 cp1252 cp1253 cp1254"
+# A longer list only adds wrong answers on a few short names.
+ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp932 cp949 gb18030 cp1251 cp1252"
+ENCODINGS += " cp1253"
+# As UTF-8 and other alphabets spell. A lone accent, as in año, fits any code page equally well.
+TELLING = re.compile(rb"[\x80-\xff]{3}|[\x80-\xff][\x80-\xbf]|[\x80-\x9f].[\x80-\xff]|\0")
 BLOCK_BYTES = 1 << 16
-SAMPLED_BYTES = 4096
+SAMPLED_CELLS = 500
 # The first that fits wins. Commas come late, as they mark decimals too. Two spaces are two or more.
 SEPARATORS = ("\t", ";", "|", ",", "  ", " ")
 JUDGED_LINES = 200
@@ -36,15 +38,20 @@ COMMENTED = re.compile(r'\n[ \t"]*+(?:#|//)')
 
 def detect_encoding(path: Path) -> str:
     """From the cells that are not ASCII: among thousands of digits, a few letters are lost."""
-    sample = b""
+    cells: list[bytes] = []
     with path.open("rb") as file:
-        while len(sample) < SAMPLED_BYTES and (block := file.read(BLOCK_BYTES)):
+        while len(cells) < SAMPLED_CELLS and (block := file.read(BLOCK_BYTES)):
             if b"\0" in block:  # UTF-16 and UTF-32 do not split by bytes
-                sample += block
-            elif not (block := block + file.readline(BLOCK_BYTES)).isascii():
-                cells = re.split(rb"[,;\t\r\n]", block)
-                sample += b",".join(cell for cell in cells if not cell.isascii()) + b"\n"
-    found = chardet.detect(sample, include_encodings=ENCODINGS.split(), compat_names=False)
+                cells = [block]
+                break
+            if not (block := block + file.readline(BLOCK_BYTES)).isascii():
+                cells += [cell for cell in re.split(rb"[,;\t\r\n]", block) if not cell.isascii()]
+    found = chardet.detect(
+        b",".join(dict.fromkeys(cells)) if any(map(TELLING.search, cells)) else b"",
+        include_encodings=ENCODINGS.split(),
+        empty_input_encoding="cp1252" if cells else "utf-8",
+        compat_names=False,
+    )
     return found["encoding"] or "utf-8"
 
 
