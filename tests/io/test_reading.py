@@ -507,3 +507,13 @@ def test_a_huge_duration_is_our_own_error(book, tmp_path, days):
 def test_arrow_reads_cells_as_python_does(file, cells):
     table = pd.DataFrame({"y": range(len(cells)), "a": cells}, dtype=object)
     assert_frame_equal(values(file(table.to_csv(index=False)), keep="a"), values(table, keep="a"))
+
+
+def test_labels_are_tidied_and_counted_across_blocks(file, monkeypatch):
+    monkeypatch.setattr(reading, "_part_rows", lambda width: 3)
+    monkeypatch.setattr(delimited, "HELD_BYTES", 20)
+    cells = ["", "", "", "", "a b", "a  b", "# paused", "A B", "a\xa0b ", "c", "gone", "GONE", "c"]
+    text = "".join(f"{c}\n" if "#" in c else f"{at % 5},{c}\n" for at, c in enumerate(cells))
+    frame, found = survey(file("y,a\n" + text), missing="Gone")
+    assert frame.a.fillna("?").tolist() == [*"????", *["a b"] * 4, *"c??c"]
+    assert "In 'a', 'a b' and 'A B' are read as one label." in found.notes

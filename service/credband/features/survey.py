@@ -66,7 +66,7 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
         given: dict[str, Kind] = dict.fromkeys(names.keys() & {*categorical, group}, "label")
         speller = Speller(recipe, table.separator, advice=ADVICE)
         doubts: list[str] = []
-        frame, observed, kinds, left_out = parse_measured(
+        (frame, observed, kinds, left_out), counts = parse_measured(
             table, target, roles, names, given, speller, doubts.append
         )
 
@@ -76,14 +76,13 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
     notes += [f"In {name!r}, 12% is read as 0.12." for name in kinds if name in speller.percentages]
     notes += [f"{name!r} is read as numbers in {unit}." for name, unit in speller.units.items()]
     notes += _target_notes(target, observed, recipe, target in speller.percentages)
-    counts = {name: _counts(frame[name]) for name, kind in kinds.items() if kind == "label"}
     for name, seen in counts.items():
         are_names = len(seen) == len(frame) > FEWEST_DISTINCT and name not in {*kept, group}
         if name not in categorical and not are_names and (usual := _usual_spellings(seen)):
             rare = next(label for label in usual if usual[label] != label)
             notes.append(f"In {name!r}, {usual[rare]!r} and {rare!r} are read as one label.")
             frame[name] = frame[name].map(usual).astype(object)
-            counts[name] = _counts(frame[name])
+            counts[name] = seen.groupby(usual, sort=False).sum()
         kinds[name] = "boolean" if _is_boolean(counts[name].index) else "label"
     aside = {name: "dropped" for name in present if name in dropped}
     aside |= dict.fromkeys({ROW_NAMES} & {*present} - kept - {target}, "the rows' names")
@@ -139,12 +138,6 @@ def _target_notes(
         yield f"If {target!r} cannot leave the range 0 to {whole}, give --bounds 0,{whole}."
 
 
-def _counts(column: pd.Series) -> pd.Series:
-    """Of each label, in the order that they come. It is quicker than `value_counts`."""
-    codes, labels = pd.factorize(column.to_numpy())
-    return pd.Series(np.bincount(codes + 1)[1:], pd.Index(labels, dtype=object))
-
-
 def _usual_spellings(counts: pd.Series) -> dict[str, str]:
     """For each label, its commonest spelling. Nothing, if no two are spellings of one."""
     commonest: dict[str, str] = {}
@@ -185,7 +178,7 @@ def _has_units(counts: pd.Series) -> bool:
 
 def _is_free_text(counts: pd.Series) -> bool:
     """Whether most rows have a value of their own. The process learns from any that recurs."""
-    recurring = counts[counts > 1].sum()
+    recurring = counts.sum() - counts.eq(1).sum()
     return recurring < 0.5 * counts.sum() and len(counts) > min(0.5 * counts.sum(), FEWEST_DISTINCT)
 
 

@@ -83,15 +83,11 @@ def require_distinct(names: Iterable[str]) -> None:
             raise InputError(f"The table has {count} columns named {name!r}. Rename all but one.")
 
 
-def row_number(index: int) -> str:
-    return f"row {index + 1}"
-
-
 class Columns(NamedTuple):
     """Arrays of one length, by name. Their cells may be text, in a file's own spelling."""
 
     arrays: Mapping[str, np.ndarray]
-    place: Callable[[int], str] = row_number
+    place: Callable[[int], str] = lambda index: f"row {index + 1}"
     """What a message calls the row at an index."""
     zones: Mapping[str, str] = {}
     """The time zone of each array of datetime64 that had one. The array itself is in UTC."""

@@ -32,7 +32,7 @@ SAMPLED_CELLS = 500
 # The first that fits wins. Commas come late, as they mark decimals too. Two spaces are two or more.
 SEPARATORS = ("\t", ";", "|", ",", "  ", " ")
 JUDGED_LINES = 200
-HELD_BYTES = 1 << 23  # read at once, of a table that is to be held whole
+HELD_BYTES = 1 << 22  # read at once, of a table that is to be held whole
 COMMENTED = re.compile(r'\n[ \t"]*+(?:#|//)')
 
 
@@ -44,7 +44,8 @@ def detect_encoding(path: Path) -> str:
             if b"\0" in block:  # UTF-16 and UTF-32 do not split by bytes
                 cells = [block]
                 break
-            if not (block := block + file.readline(BLOCK_BYTES)).isascii():
+            if not block.isascii():
+                block += file.readline(BLOCK_BYTES)
                 cells += [cell for cell in re.split(rb"[,;\t\r\n]", block) if not cell.isascii()]
     found = chardet.detect(
         b",".join(dict.fromkeys(cells)) if any(map(TELLING.search, cells)) else b"",
@@ -139,7 +140,7 @@ def _plain_rows(text: str, separator: str, width: int) -> pyarrow.Table | None:
         if is_open or (' "' in text and re.search(f'[\n{separator}] +"', f"\n{text}")):
             return None
     data = np.frombuffer(text.encode(), np.uint8)
-    lines = np.count_nonzero(data == ord("\n")) - _last_breaks(text) + 1
+    lengths = np.diff(np.flatnonzero(data == ord("\n")), prepend=0, append=len(data))
     kinds = dict.fromkeys(map(str, range(width)), "string")
     try:
         table = pyarrow.csv.read_csv(
@@ -154,8 +155,8 @@ def _plain_rows(text: str, separator: str, width: int) -> pyarrow.Table | None:
         return None
     gaps = (np.array(compute.utf8_is_space(cells).fill_null(True)) for cells in table.columns)
     has_blank_row = all(blank.any() for blank in accumulate(gaps, np.logical_and))
-    longest = max(compute.max(compute.binary_length(cells)).as_py() or 0 for cells in table.columns)
-    is_plain = len(table) == lines and longest <= csv.field_size_limit()
+    is_plain = len(table) == len(lengths) - _last_breaks(text)
+    is_plain &= lengths.max() <= csv.field_size_limit()
     return table if is_plain and not has_blank_row else None
 
 

@@ -64,10 +64,10 @@ class Grid:
                 reject((number, cells), f"{cause} {_advice(number, cells)}")
 
     def all_notes(self) -> list[str]:
-        said = "Skipped {:,} comment(s), the first in {} {}."
-        return self.notes + [
-            said.format(len(self.comments), self.unit, n) for n in self.comments[:1]
-        ]
+        if not self.comments:
+            return self.notes
+        count, first = len(self.comments), self.comments[0]
+        return [*self.notes, f"Skipped {count:,} comment(s), the first in {self.unit} {first}."]
 
 
 def opening(items: Iterator[Item], cells: Callable[[Item], int]) -> list[Item]:

@@ -63,6 +63,7 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d", re.A)
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)|(\d{4})-(\d\d)", re.A)
 SHORT_DATE = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?![\d.])", re.A)
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_ANY_MONTH = re.compile(_MONTH, re.I)
 MONTH_AND_YEAR = re.compile(rf"({_MONTH}[a-z]{{0,6}})(?:[-/ ]| ?')(\d\d)", re.I | re.A)
 _MONTH_NUMBER_AND_YEAR = re.compile(r"(\d\d)/((?:19|20)\d\d)", re.A)
 _WORDY = re.compile(rf"(?=.*\b{_MONTH}).*(?:\d{{4}}|\d\D++\d\d)", re.I | re.A)
@@ -202,6 +203,8 @@ READERS: dict[str, dict[str, Reader]] = {
 
 
 def kind_of(text: str) -> Kind:
+    if text[:1].isalpha() and not _ANY_MONTH.search(text):
+        return "label"
     kinds: tuple[Kind, ...] = ("number", "date", "time")
     readable = (k for k in kinds if any(read(text) is not None for read in READERS[k].values()))
     return next(readable, "label")

@@ -20,8 +20,8 @@ from credband.io.values import is_missing, is_value
 from credband.observations import Observations
 from credband.support.limits import MOST_ROWS, require_at_most
 
-FEW_LABELS = 200
 CODE = re.compile(r"0\d\d+")  # such as 020, which may be a label
+UNTIDY = r"^ | $|  |[^ -~]"  # a sieve for labels that may have stray spaces
 TEXT = pd.ArrowDtype(pyarrow.string())
 
 
@@ -43,7 +43,16 @@ def parse_part(
     is_laid_out: bool,
 ) -> pd.DataFrame:
     """`names` maps our name for each column in `kinds` to the table's."""
-    return _in_zones(_parse(part, names, kinds, speller, is_laid_out), speller)
+    try:
+        read = speller.read(columns_of(part, {name: names[name] for name in kinds}), kinds)
+    except InputError as error:
+        row = part.iloc[[int(error.loc[1])]]
+        valued = [names[name] for name, kind in kinds.items() if kind in READERS]
+        if is_laid_out and (cause := _why_no_row(row, valued)):
+            raise InputError(cause, error.loc) from None
+        raise
+    typed = {name: _series(read[name], kind, part.index) for name, kind in kinds.items()}
+    return pd.DataFrame(typed, part.index, copy=False)
 
 
 def parse_measured(
@@ -54,20 +63,20 @@ def parse_measured(
     kinds: Mapping[str, Kind],
     speller: Speller,
     note: Callable[[str], None] = lambda text: None,
-) -> Measured:
-    """Read the columns in `names`. Those without a kind get one from their first values."""
+) -> tuple[Measured, dict[str, pd.Series]]:
+    """The columns in `names`, and the counts of any labels. First values decide unknown kinds."""
     kinds, left_out = {**kinds, target: "number"}, 0
     names = {**names, target: roles.target} | {name: name for name in roles.qualifiers}
     for name, role in roles.qualifiers.items():
         kinds[name] = "label" if role in ("censored", "event") else "number"
     parts: list[pd.DataFrame] = []
     sides: list[np.ndarray] = []
-    titles: dict[int, str] = {}
+    titles: list[pd.Series] = []
     for whole in table.parts:
         whole = whole.copy(deep=False)
         for name, label in names.items():
             if (cast := _cast(whole[label], name, kinds.get(name), speller)) is not None:
-                whole[label] = cast
+                whole[label] = pd.Series(cast, whole.index, copy=False)
         side = read_sides(whole, roles.target, speller)
         if roles.sigma and not parts:
             speller.guess_kind(roles.sigma, as_array(whole[roles.sigma]))
@@ -83,33 +92,57 @@ def parse_measured(
         for name in [name for name in names if name not in kinds]:
             if kind := _guess_kind(name, part[names[name]], speller):
                 kinds[name] = kind
-        parts.append(_parse(part, names, kinds, speller, table.is_laid_out))
+        # Labels that Arrow holds stay there, until `_read_labels` reads each distinct one once.
+        held = {n: part[names[n]] for n, kind in kinds.items() if kind not in READERS}
+        held = {name: column for name, column in held.items() if column.dtype == TEXT}
+        rest = {name: kind for name, kind in kinds.items() if name not in held}
+        parsed = parse_part(part, names, rest, speller, table.is_laid_out)
+        parts.append(pd.DataFrame({n: held.get(n, parsed.get(n)) for n in kinds}, copy=False))
         sides.append(side[~empty])
         if table.is_laid_out:
-            titles |= summaries.titled_rows(part)
+            titles.append(summaries.titled_rows(part))
         require_at_most(sum(map(len, parts)), MOST_ROWS, "rows", "Take a random sample.")
     if not parts:
         raise InputError(f"The target {target!r} has no value in any row.")
-    frame = _in_zones(parts[0] if len(parts) == 1 else pd.concat(parts), speller)
+    frame = in_zones(parts[0] if len(parts) == 1 else pd.concat(parts), speller)
+    counts = _read_labels(frame, kinds, speller)
     if table.is_laid_out:
-        summaries.refuse_summaries(frame, target, titles, note)
+        summaries.refuse_summaries(frame, target, pd.concat(titles), note)
     observed = observe(frame, np.concatenate(sides), target, roles, speller)
     if not (counted := observed.weight > 0).any():
         raise InputError(f"Every weight in {roles.weight!r} is zero, so no row is left.")
     if not counted.all():
-        frame, observed = frame[counted], observed[counted]
+        frame, observed = frame[counted].copy(), observed[counted]
+        counts = _read_labels(frame, kinds, speller)
         note(f"Left out {np.sum(~counted):,} row(s) with a weight of 0.")
-    return Measured(
-        frame, observed, {name: kinds[name] for name in names if name in kinds}, left_out
-    )
+    kinds = {name: kinds[name] for name in names if name in kinds}
+    return Measured(frame, observed, kinds, left_out), counts
+
+
+def _read_labels(
+    frame: pd.DataFrame, kinds: Mapping[str, Kind], speller: Speller
+) -> dict[str, pd.Series]:
+    """In place. It returns their counts, in the order that they come."""
+    counts = {}
+    for name in (name for name, kind in kinds.items() if kind not in READERS):
+        codes, texts = frame[name].factorize()
+        labels = np.append(texts.to_numpy(object), [None])  # a gap has the code -1
+        odd = texts.str.lower().isin(speller.missing)
+        if not texts.str.isalnum().all():
+            odd |= np.array(texts.str.contains(UNTIDY), bool)
+        if len(at := np.flatnonzero(odd)):
+            labels[at] = speller.read(Columns({name: labels[at]}), {name: "label"})[name]
+            merged, distinct = pd.factorize(labels)
+            codes, labels = merged[codes], np.append(distinct, [None])
+        frame[name] = pd.Series(labels[codes], frame.index, object, copy=False)
+        seen = pd.Index(labels[:-1], object, copy=False)
+        counts[name] = pd.Series(np.bincount(codes + 1)[1:], seen, copy=False)
+    return counts
 
 
 def _guess_kind(name: str, column: pd.Series, speller: Speller) -> Kind | None:
     if column.dtype.name.startswith(("category", "dictionary")):
         return "label"
-    if column.dtype == TEXT and len(distinct := column.drop_duplicates()) <= FEW_LABELS:
-        # Among words alone, it does not matter how often each comes.
-        column = column if any(map(is_value, distinct.dropna())) else distinct
     return speller.guess_kind(name, as_array(column))
 
 
@@ -136,31 +169,6 @@ def _cast(column: pd.Series, name: str, kind: Kind | None, speller: Speller) -> 
     return None
 
 
-def _parse(
-    part: pd.DataFrame,
-    names: dict[str, str],
-    kinds: Mapping[str, Kind],
-    speller: Speller,
-    is_laid_out: bool,
-) -> pd.DataFrame:
-    worded = {n: k for n, k in kinds.items() if k not in READERS and part[names[n]].dtype == TEXT}
-    rest = {name: kind for name, kind in kinds.items() if name not in worded}
-    try:
-        read = speller.read(columns_of(part, {name: names[name] for name in rest}), rest)
-    except InputError as error:
-        row = part.iloc[[int(error.loc[1])]]
-        valued = [names[name] for name, kind in kinds.items() if kind in READERS]
-        if is_laid_out and (cause := _why_no_row(row, valued)):
-            raise InputError(cause, error.loc) from None
-        raise
-    for name, kind in worded.items():  # each distinct label is read once
-        codes, distinct = part[names[name]].factorize(use_na_sentinel=False)
-        labels = Columns({name: distinct.to_numpy(object, na_value=None)})
-        read[name] = speller.read(labels, {name: kind})[name][codes]
-    typed = {name: _series(read[name], kind, part.index) for name, kind in kinds.items()}
-    return pd.DataFrame(typed, part.index, copy=False)
-
-
 def _why_no_row(row: pd.DataFrame, valued: list[str]) -> str | None:
     """An unreadable cell may be the least of it. `valued` are the columns that hold no labels."""
     number, cells = row.index[0], {label: as_array(row[label])[0] for label in valued}
@@ -184,7 +192,7 @@ def _why_no_row(row: pd.DataFrame, valued: list[str]) -> str | None:
     return None
 
 
-def _in_zones(frame: pd.DataFrame, speller: Speller) -> pd.DataFrame:
+def in_zones(frame: pd.DataFrame, speller: Speller) -> pd.DataFrame:
     """So that dates which named their time zone are not later taken for ones that did not."""
     for name in speller.zoned:
         frame[name] = frame[name].dt.tz_localize("UTC")

@@ -9,7 +9,7 @@ import shutil
 import sys
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from itertools import accumulate, chain, islice
 from os import PathLike
@@ -34,6 +34,11 @@ from credband.support.limits import MOST_COLUMNS, MOST_ROWS, require_at_most
 
 PART_CELLS = 50_000
 FEWEST_PART_ROWS = 4000
+# pandas cannot hold Arrow's views of text and bytes.
+VIEWS = {
+    pyarrow.string_view(): pyarrow.large_string(),
+    pyarrow.binary_view(): pyarrow.large_binary(),
+}
 
 
 class Table(NamedTuple):
@@ -77,15 +82,10 @@ def open_table(
     """
     with ExitStack() as stack:
         if is_frame(source):
-            table = _frame(as_pandas(source))
-            table = _without_skipped(table, reading)
+            table = _without_skipped(_frame(as_pandas(source)), reading)
         elif isinstance(source, str | PathLike):
-            try:
-                table = _file(
-                    stack.enter_context(rereadable(Path(source))), reading, known, bounded, reject
-                )
-            except OSError as error:
-                raise InputError(f"Cannot read the table {source}: {error.strerror}.") from None
+            path = stack.enter_context(rereadable(Path(source)))
+            table = _file(path, reading, known, bounded, reject)
         else:
             raise InputError(f"A table is a path or a DataFrame, not a {type(source).__name__}.")
         require_at_most(len(table.names), MOST_COLUMNS, "columns", "Keep only those that matter.")
@@ -108,10 +108,9 @@ def rereadable(path: Path) -> Iterator[Path]:
     """A pipe can be read only once, so it is copied to a file first."""
     with ExitStack() as stack:
         try:
-            if not (path := user_path(path)).is_file():
-                source = (
-                    sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
-                )
+            path = user_path(path)
+            source = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
+            if str(path) == "-" or not path.is_file():
                 path = Path(stack.enter_context(TemporaryDirectory()), "table")
                 path.touch(0o600)
                 with path.open("wb") as file:
@@ -158,9 +157,7 @@ def _file(
         )
     most_cells = path.stat().st_size if bounded else 0
     if re.match(r"\s*\[\s*\{", opening):
-        raise InputError(
-            "The table is a JSON array. Save it as JSON Lines, with one object a line."
-        )
+        raise InputError("The table is a JSON array. Save it as JSON Lines: one object a line.")
     if re.match(r'\s*\{\s*"', opening):
         if most_cells > 2 * MOST_ROWS:
             _require_few_rows(text())
@@ -236,7 +233,9 @@ def _parquet(path: Path) -> Table:
         first = 1
         with _damage_explained():
             for batch in file.iter_batches(_part_rows(len(names)), columns=names):
-                fields = [field.with_type(_without_views(field.type)) for field in batch.schema]
+                fields = [
+                    field.with_type(VIEWS.get(field.type, field.type)) for field in batch.schema
+                ]
                 yield _numbered(first, batch.cast(pyarrow.schema(fields)), "row")
                 first += len(batch)
 
@@ -244,13 +243,6 @@ def _parquet(path: Path) -> Table:
         file = parquet.ParquetFile(path, pre_buffer=False)
     names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
     return Table(names, parts(file))
-
-
-def _without_views(kind: pyarrow.DataType) -> pyarrow.DataType:
-    """pandas cannot hold Arrow's views of text and bytes."""
-    if pyarrow.types.is_string_view(kind):
-        return pyarrow.large_string()
-    return pyarrow.large_binary() if pyarrow.types.is_binary_view(kind) else kind
 
 
 @contextmanager
@@ -271,14 +263,9 @@ def _json_lines(text: Callable[[], Iterator[str]], reject: Reject) -> Table:
 
 def _records(lines: Iterable[str], reject: Reject) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(lines, 1):
-        try:
-            record = (
-                from_json(line, allow_inf_nan=True)
-                if line.strip() and not COMMENT.match(line)
-                else {}
-            )
-        except ValueError:
-            record = None
+        record = None
+        with suppress(ValueError):
+            record = from_json(line) if line.strip() and not COMMENT.match(line) else {}
         if not isinstance(record, dict):
             cause = f"JSON Lines has one JSON object a line, but line {number} is none."
             reject((number, [line.rstrip()]), f"{cause} Correct it, or give --skip {number}.")

@@ -1,10 +1,11 @@
 """Settle how a table spells its numbers and dates: once for each column, never row by row."""
 
 import re
+import reprlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,6 +44,7 @@ PLAINLY = {
     "number": "Give a plain number, with no quotes. For 12%, that is 0.12.",
     "date": "Give an ISO date.",
 }
+ONE_WAY = "Spell the whole column in one way."
 DAY_NUMBERS = (10_000, 80_000)  # 1927 to 2119, as a spreadsheet counts them
 IS_UTC = re.compile(r"(?:Etc/)?(?:UTC|GMT|Z|\+00:00)")
 
@@ -79,11 +81,11 @@ class Speller:
 
     def guess_kind(self, name: str, cells: np.ndarray) -> Kind | None:
         """Numbers that all have one unit are numbers, and the unit is noted."""
-        kind = values.guess_kind(cells, self.missing)
         if cells.dtype != object:
-            return kind
+            return values.guess_kind(cells)
+        kind = values.guess_kind(sample := values.sample(cells, self.missing), self.missing)
         mostly_zeros = kind == "number" and values.plain_numbers(cells, "point") is None
-        if (kind == "label" or mostly_zeros) and (unit := values.shared_unit(cells, self.missing)):
+        if (kind == "label" or mostly_zeros) and (unit := values.shared_unit(sample)):
             self.units[name] = unit
             return "number"
         return kind
@@ -108,11 +110,10 @@ class Speller:
         columns = self._without_units(columns)
         # Every column gives its evidence before any doubt is settled.
         options = {name: self._readings(columns, name, kind) for name, kind in kinds.items()}
-        read = {
-            name: self._finish(columns, name, kind, self._pick(columns, name, kind, options[name]))
-            for name, kind in kinds.items()
-        }
+        read = {}
         for name, kind in kinds.items():
+            picked = self._pick(columns, name, kind, options[name])
+            read[name] = self._finish(columns, name, kind, picked)
             if kind == "date":
                 self._check_zones(columns, name, read[name])
             elif kind == "time":
@@ -123,30 +124,36 @@ class Speller:
         """By position, why a row is unreadable. A column has its commonest spelling."""
         columns, found = self._without_units(columns), dict[int, str]()
         for name, kind in kinds.items():
-            readers = self._readers(name, kind, columns.arrays[name]).values()
-            found = (
-                min((self._faults(columns, name, kind, read) for read in readers), key=len) | found
-            )
+            readers = self._readers(name, kind, cells := columns.arrays[name]).values()
+            each = (self._faults(columns, name, kind, read, range(len(cells))) for read in readers)
+            found = min(each, key=len) | found
         return found
 
-    def _faults(self, columns: Columns, name: str, kind: Kind, read: Reader) -> dict[int, str]:
+    def _faults(
+        self, columns: Columns, name: str, kind: Kind, read: Reader, rows: range
+    ) -> dict[int, str]:
         """Halving finds a few bad cells among many quickly."""
-        cells, found, spans = columns.arrays[name], {}, [(0, len(columns.arrays[name]))]
-        while spans:
-            start, stop = spans.pop()
-            part = Columns({name: cells[start:stop]}, partial(_place_from, columns, start))
-            try:
-                try:
-                    self._finish(part, name, kind, self._convert(part.arrays[name], kind, read))
-                except UnreadableCellError as error:
-                    self._refuse(part, name, kind, error, "Spell the whole column in one way.")
-            except InputError as error:
-                found[at := start + int(error.loc[1])] = str(error)
-                middle = (at + 1 + stop) // 2
-                spans += [
-                    (a, b) for a, b in ((start, at), (at + 1, middle), (middle, stop)) if a < b
-                ]
-        return found
+        cells = columns.arrays[name][rows.start : rows.stop]
+        try:
+            self._read_by(
+                Columns({name: cells}, lambda at: columns.place(rows[at])), name, kind, read
+            )
+        except InputError as error:
+            if len(rows) == 1:
+                return {rows[0]: str(error)}
+            search, half = partial(self._faults, columns, name, kind, read), len(rows) // 2
+            return search(rows[:half]) | search(rows[half:])
+        return {}
+
+    def _read_by(
+        self, columns: Columns, name: str, kind: Kind, read: Reader, strict: bool = False
+    ) -> np.ndarray:
+        try:
+            cells = self._convert(columns.arrays[name], kind, read, strict)
+        except UnreadableCellError as error:
+            advice = PLAINLY.get(kind, "") if strict else ONE_WAY
+            raise self._refusal(columns, name, kind, error.index, advice) from None
+        return self._finish(columns, name, kind, cells)
 
     def read_strictly(self, columns: Columns, kinds: Mapping[str, Kind]) -> dict[str, np.ndarray]:
         """For loose rows, whose neighbours prove nothing: no plain number is text, habits rule."""
@@ -157,11 +164,7 @@ class Speller:
                 reader = partial(read_date, order=self._habit(name).convention)
             elif kind == "number":
                 reader = partial(_read_qualified, habit=self._habit(name))
-            try:
-                cells = self._convert(columns.arrays[name], kind, reader, strict=True)
-            except UnreadableCellError as error:
-                self._refuse(columns, name, kind, error, PLAINLY.get(kind, ""))
-            read[name] = self._finish(columns, name, kind, cells)
+            read[name] = self._read_by(columns, name, kind, reader, strict=True)
         return read
 
     def empty(self, columns: Columns, name: str) -> np.ndarray:
@@ -221,10 +224,9 @@ class Speller:
             try:
                 readings[convention] = self._convert(cells, kind, read) if quick is None else quick
             except UnreadableCellError as error:
-                errors.append(error)
+                errors.append(error.index)
         if not readings:
-            furthest = max(errors, key=lambda error: error.index)
-            self._refuse(columns, name, kind, furthest, "Spell the whole column in one way.")
+            raise self._refusal(columns, name, kind, max(errors), ONE_WAY)
         if errors and len(readings) == 1:
             (self.settled[name],) = readings
         if kind == "number" and cells.dtype == object and slow:
@@ -247,12 +249,8 @@ class Speller:
                 for cell, value in dict(zip(cells[marked], read[marked], strict=True)).items()
             )
         ):
-            with_sign, without = int(marked.argmax()), int(bare.argmax())
-            raise InputError(
-                f"Column {name!r} has {cells[with_sign]!r} in {columns.place(with_sign)}, but "
-                f"{cells[without]!r} in {columns.place(without)}. Give all a % sign, or none.",
-                ("rows", without, name),
-            )
+            ways = {"percent": marked, "plain": bare}
+            self._require_one_way(columns, name, ways, "Give all a % sign, or none.")
 
     def _check_zones(self, columns: Columns, name: str, read: np.ndarray) -> None:
         """Beside 14:00-05:00, a bare 14:00 may be in that zone or in UTC."""
@@ -314,8 +312,6 @@ class Speller:
 
     def _pick(self, columns: Columns, name: str, kind: Kind, readings: Readings) -> np.ndarray:
         first, *others = readings.values()
-        if not others:
-            return first
         differ = np.any([(first != other) & ~np.isnan(first) for other in others], 0)
         if not differ.any():
             return first
@@ -344,39 +340,28 @@ class Speller:
         return self.reading.decimal or self._habit(name).convention
 
     def _finish(self, columns: Columns, name: str, kind: Kind, read: np.ndarray) -> np.ndarray:
-        if kind == "number":
-            if (infinite := np.isinf(read)).any():
-                index = int(infinite.argmax())
-                raise InputError(
-                    f"Column {name!r} needs a finite number, but {columns.place(index)} has "
-                    "infinity.",
-                    ("rows", index, name),
-                )
-            for sentinel in self._sentinels:
-                read[read == sentinel] = np.nan
-        elif kind in SPANS and (far := (read < SPANS[kind][0]) | (read > SPANS[kind][1])).any():
-            index = int(far.argmax())
-            raise InputError(
-                f"Column {name!r} needs {NEEDS[kind]}, but {columns.place(index)} has one that is "
-                "thousands of years away.",
-                ("rows", index, name),
-            )
+        if kind == "number" and (wrong := np.isinf(read)).any():
+            raise _needs(columns, name, "a finite number", int(wrong.argmax()), "infinity.")
+        if kind in SPANS and (wrong := (read < SPANS[kind][0]) | (read > SPANS[kind][1])).any():
+            far = "one that is thousands of years away."
+            raise _needs(columns, name, NEEDS[kind], int(wrong.argmax()), far)
+        if kind == "number" and self._sentinels:
+            read[np.isin(read, self._sentinels)] = np.nan
         return read
 
-    def _refuse(
-        self, columns: Columns, name: str, kind: Kind, error: UnreadableCellError, if_readable: str
-    ) -> NoReturn:
-        text = error.cell.strip() if isinstance(error.cell, str) else ""
+    def _refusal(
+        self, columns: Columns, name: str, kind: Kind, at: int, if_readable: str
+    ) -> InputError:
+        (cell,) = columns.arrays[name][at : at + 1].tolist()
+        huge = isinstance(cell, int) and abs(cell) > 10**100  # Python will not spell it
+        shown, text = "a huge number" if huge else reprlib.repr(cell), ""
+        if isinstance(cell, str):
+            shown, text = f"the text {shown}", cell.strip()
         readable = any(read(text) is not None for read in READERS.get(kind, {}).values())
-        advice = if_readable if readable else self._likely_cause(name, kind, error.cell)
-        raise InputError(
-            f"Column {name!r} needs {NEEDS[kind]}, but {columns.place(error.index)} has {error}. "
-            f"{advice}",
-            ("rows", error.index, name),
-        ) from None
+        advice = if_readable if readable else self._likely_cause(name, kind, cell, text)
+        return _needs(columns, name, NEEDS[kind], at, f"{shown}. {advice}")
 
-    def _likely_cause(self, name: str, kind: Kind, cell: object) -> str:
-        text = cell.strip() if isinstance(cell, str) else ""
+    def _likely_cause(self, name: str, kind: Kind, cell: object, text: str) -> str:
         found = values.guess_kind(np.fromiter([cell], object, 1))
         number = cell if isinstance(cell, int | float) else read_number(text, ".") or 0
         if kind == "date" and DAY_NUMBERS[0] < number < DAY_NUMBERS[1]:
@@ -396,8 +381,9 @@ class Speller:
         return self.advice
 
 
-def _place_from(columns: Columns, start: int, at: int) -> str:
-    return columns.place(start + at)
+def _needs(columns: Columns, name: str, what: str, at: int, instead: str) -> InputError:
+    message = f"Column {name!r} needs {what}, but {columns.place(at)} has {instead}"
+    return InputError(message, ("rows", at, name))
 
 
 def _read_qualified(text: str, habit: Habit) -> float | None:

@@ -62,23 +62,18 @@ def statistic_named(text: str) -> str | None:
     return found and found.lastgroup
 
 
-def titled_rows(part: pd.DataFrame) -> dict[int, str]:
+def titled_rows(part: pd.DataFrame) -> pd.Series:
     """By number, the rows with a statistic's name in their first cells, or the few with nothing."""
-    first = part.iloc[:, 0]
-    blank = (
-        part.index[first.isna() | first.isin(["", " "])]
-        if _is_text(first)
-        else part.index[first.isna()]
-    )
-    titles = dict.fromkeys(blank.tolist(), "") if 3 * len(blank) <= len(part) else {}
-    for _, column in part.iloc[:, :TITLE_COLUMNS].items():
-        if _is_text(column):
-            texts = pd.Series(column.unique()).astype("string[pyarrow]").dropna()
-            if len(texts) > MANY_TEXTS:
-                texts = texts[texts.str.contains(ANY_NAME, case=False)]
-            if named := list(filter(statistic_named, texts.tolist())):
-                titles |= column[column.isin(named)].to_dict()
-    return titles
+    first = part[part.columns[0]]
+    blank = part.index[first.isna() | (_is_text(first) and first.isin(["", " "]))]
+    titles = [pd.Series("", blank if 3 * len(blank) <= len(part) else blank[:0], object)]
+    for column in filter(_is_text, (part[name] for name in part.columns[:TITLE_COLUMNS])):
+        if len(texts := column.unique()) > MANY_TEXTS:
+            texts = pd.Series(texts).astype("string[pyarrow]").dropna()
+            texts = texts[texts.str.contains(ANY_NAME, case=False)]
+        if named := [t for t in texts.tolist() if isinstance(t, str) and statistic_named(t)]:
+            titles.append(column[column.isin(named)].astype(object))
+    return pd.concat(titles)
 
 
 def _is_text(column: pd.Series) -> bool:
@@ -86,14 +81,14 @@ def _is_text(column: pd.Series) -> bool:
 
 
 def refuse_summaries(
-    frame: pd.DataFrame, target: str, titles: Mapping[int, str], note: Callable[[str], None]
+    frame: pd.DataFrame, target: str, titles: pd.Series, note: Callable[[str], None]
 ) -> None:
     """`note` hears of a row that is only named like one."""
     others = [name for name in frame if name != target and frame[name].dtype.kind == "f"]
     columns = [frame[name].to_numpy() for name in (target, *others[:MOST_COMPARED])]
-    places = dict(zip(frame.index.get_indexer(list(titles)).tolist(), titles.values(), strict=True))
-    named = {at: title for at, title in places.items() if title}
-    bare = sorted(places.keys() - named.keys())
+    titles = titles.set_axis(frame.index.searchsorted(titles.index))
+    named = titles[titles != ""].to_dict()
+    bare = titles.index.difference(list(named)).tolist()
     found = {*_named(columns, named), *_unnamed(frame, columns, bare)}
     unit, repeats = frame.index.name, pd.Series(named, dtype=object).duplicated(keep=False)
     for at in list(found):  # the rest of a footer, such as the median and the count

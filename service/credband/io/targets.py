@@ -99,11 +99,8 @@ def observe(
     def refuse_any(wrong: np.ndarray, name: str, advice: str) -> None:
         if wrong.any():
             cell, place = frame[name].iloc[at := int(wrong.argmax())], frame.index[at]
-            shown = (
-                "no value"
-                if pd.isna(cell)
-                else repr(cell if isinstance(cell, str) else float(cell))
-            )
+            cell = cell.item() if isinstance(cell, np.generic) else cell
+            shown = "no value" if pd.isna(cell) else repr(cell)
             message = f"Column {name!r} has {shown} in {frame.index.name} {place}. {advice}"
             raise InputError(message, ("rows", at, name))
 

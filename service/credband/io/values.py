@@ -2,7 +2,6 @@
 
 import math
 import re
-import reprlib
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
@@ -42,13 +41,8 @@ FEWEST_MEASURED = 3  # beside limits. With fewer, as in <5, 5 and >5, the cells 
 
 
 class UnreadableCellError(ValueError):
-    def __init__(self, index: int, cell: Any) -> None:
-        self.index, self.cell = index, cell
-
-    def __str__(self) -> str:
-        huge = isinstance(self.cell, int) and abs(self.cell) > 10**100  # Python will not spell it
-        shown = "a huge number" if huge else reprlib.repr(self.cell)
-        return f"the text {shown}" if isinstance(self.cell, str) else shown
+    def __init__(self, index: int) -> None:
+        self.index = index
 
 
 def is_missing(cell: Any, missing: Collection[str] = NO_VALUE) -> bool:
@@ -64,9 +58,9 @@ def guess_kind(cells: np.ndarray, missing: Collection[str] = NO_VALUE) -> Kind |
         return "number" if (cells >= np.timedelta64(1, "D")).any() else "time"
     if cells.dtype != object:
         return "date" if cells.dtype.kind == "M" else "number"
-    sample = _sample(cells, missing)
-    texts = Counter(cell.strip() for cell in sample if isinstance(cell, str))
-    typed = Counter(_kind_of_object(cell) for cell in sample if not isinstance(cell, str))
+    filled = sample(cells, missing).tolist()
+    texts = Counter(cell.strip() for cell in filled if isinstance(cell, str))
+    typed = Counter(_kind_of_object(cell) for cell in filled if not isinstance(cell, str))
     by_cell, by_value = typed.copy(), typed.copy()
     for text, count in texts.items():
         by_cell[kind := kind_of(text)] += count
@@ -79,21 +73,21 @@ def guess_kind(cells: np.ndarray, missing: Collection[str] = NO_VALUE) -> Kind |
         for kind, count in counts.most_common(2):
             if kind != "label" and 2 * count >= counts.total() + (counts is by_value):
                 return kind
-    return "label" if sample else None
+    return "label" if filled else None
 
 
-def shared_unit(cells: np.ndarray, missing: Collection[str]) -> str | None:
+def shared_unit(cells: np.ndarray) -> str | None:
     """The unit that all cells have, as in `9 g/L`. Only a zero or a limit may go without."""
-    spelled = (c if isinstance(c, str) else _label_of_object(c) for c in _sample(cells, missing))
-    texts = {str(text).strip() for text in spelled} - {"0", "0.0"}
+    texts = {str(_label(cell)).strip() for cell in cells} - {"0", "0.0"}
     limits = set(filter(LIMIT.fullmatch, texts))
     if limits and len(texts - limits) < FEWEST_MEASURED:
         return None
-    texts = {split_limit(text)[1] for text in texts if not is_limit(text)}
-    pairs = [split_unit(text) for text in texts]
-    unit = max((unit for _, unit in pairs), default="")
+    texts = (texts - limits) | {split_limit(text)[1] for text in limits if not is_limit(text)}
+    unit = split_unit(max(texts, default=""))[1]
+    pairs = map(split_unit, texts)
     if not (unit and all(same_unit(unit, u) and kind_of(n) == "number" for n, u in pairs)):
         return None
+    unit = max(split_unit(text)[1] for text in texts)  # `days`, rather than `day`
     joined = not any(" " in text for text in texts)
     capitals = unit.isalpha() and unit.isupper() and len(texts) < FEWEST_FOR_CAPITALS
     return None if joined and (capitals or NO_UNIT.fullmatch(unit)) else unit
@@ -162,7 +156,7 @@ def floats(cells: np.ndarray, kind: str, read: Reader, missing: Collection[str])
         elif (value := known.get(cell)) is None:
             value = known[cell] = math.nan if is_missing(cell, missing) else read(cell.strip())
         if value is None:
-            raise UnreadableCellError(index, cell)
+            raise UnreadableCellError(index)
         values.append(value)
     return np.array(values, float)
 
@@ -180,9 +174,8 @@ def labels(cells: np.ndarray, missing: Collection[str]) -> np.ndarray:
     values: list[str | None] = []
     known: dict[str, str | None] = {}  # equal labels also share their memory this way
     for index, cell in enumerate(cells.tolist()):
-        text = cell if isinstance(cell, str) else _label_of_object(cell)
-        if text is None:
-            raise UnreadableCellError(index, cell)
+        if (text := cell if isinstance(cell, str) else _label(cell)) is None:
+            raise UnreadableCellError(index)
         if text not in known:
             label = " ".join(text.split())
             known[text] = None if label in NO_LABEL or label.lower() in missing else label
@@ -190,8 +183,9 @@ def labels(cells: np.ndarray, missing: Collection[str]) -> np.ndarray:
     return np.array(values, object)
 
 
-def _sample(cells: np.ndarray, missing: Collection[str]) -> list[Any]:
-    filled = [cell for cell in cells.tolist() if not is_missing(cell, missing)]
+def sample(cells: np.ndarray, missing: Collection[str]) -> np.ndarray:
+    """Of those that have a value."""
+    filled = cells[np.array([not is_missing(cell, missing) for cell in cells.tolist()], bool)]
     return filled[:: len(filled) // SAMPLED_CELLS + 1]
 
 
@@ -250,13 +244,15 @@ def _float_of_object(cell: Any, kind: str) -> float | None:
     return None
 
 
-def _label_of_object(cell: Any) -> str | None:
+def _label(cell: Any) -> str | None:
     match cell:
+        case str():
+            return cell
         case _ if is_missing(cell):
             return ""
         case bool() | np.bool_():
             return str(cell).lower()
-        case date() | time() | timedelta() | np.timedelta64():  # NumPy's counts as an integer
+        case date() | time() | timedelta() | np.timedelta64() | tuple() | UUID():
             return str(cell)
         case Integral() if abs(int(cell)) < 10**100:
             return str(cell)
@@ -266,8 +262,6 @@ def _label_of_object(cell: Any) -> str | None:
             return cell.decode(errors="backslashreplace")
         case Enum():
             return str(cell.value)
-        case tuple() | UUID():
-            return str(cell)
         case _ if type(cell).__name__ in ("Interval", "Period"):  # serving does not import pandas
             return str(cell)
     return None

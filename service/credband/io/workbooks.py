@@ -116,24 +116,17 @@ def _stray_cells(path: Path, titles: Collection[str]) -> Iterator[tuple[str, str
     if not zipfile.is_zipfile(path):
         return
     with zipfile.ZipFile(path) as archive:
-        for title, member in _members(archive).items():
-            if title in titles and (cell := _stray_cell(archive, member)):
+        if "xl/workbook.xml" not in (members := archive.namelist()):
+            return
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        places = {link.get("Id"): link.attrib["Target"].lstrip("/") for link in links}
+        for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(
+            ".//{*}sheet"
+        ):
+            link = next((value for key, value in sheet.items() if key.endswith("}id")), "")
+            title, member = sheet.attrib["name"], "xl/" + places.get(link, "").removeprefix("xl/")
+            if title in titles and member in members and (cell := _stray_cell(archive, member)):
                 yield title, cell
-
-
-def _members(archive: zipfile.ZipFile) -> dict[str, str]:
-    """Where each sheet is kept."""
-    if "xl/workbook.xml" not in archive.namelist():
-        return {}
-    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    places = {link.get("Id"): link.attrib["Target"].lstrip("/") for link in links}
-    members = {
-        sheet.attrib["name"]: "xl/" + places[value].removeprefix("xl/")
-        for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-        for key, value in sheet.items()
-        if key.endswith("}id") and value in places
-    }
-    return {title: member for title, member in members.items() if member in archive.namelist()}
 
 
 def _stray_cell(archive: zipfile.ZipFile, member: str) -> str | None:
@@ -142,10 +135,7 @@ def _stray_cell(archive: zipfile.ZipFile, member: str) -> str | None:
         cells = FILLED_CELL.findall(block)
         count += len(cells)
         lowest.update(cells)
-    corners = {
-        (_column_number(column), int(row)): (column + row).decode()
-        for column, row in lowest.items()
-    }
+    corners = {(_column_number(c), int(row)): (c + row).decode() for c, row in lowest.items()}
     if not corners:
         return None
     width, height = map(max, zip(*corners, strict=True))

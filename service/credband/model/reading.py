@@ -10,7 +10,7 @@ from credband.errors import InputError
 from credband.io.cells import find
 from credband.io.grid import Reject, refuse_line
 from credband.io.notation import Kind
-from credband.io.parsing import Measured, parse_measured, parse_part
+from credband.io.parsing import Measured, in_zones, parse_measured, parse_part
 from credband.io.reading import Table, columns_of, open_table
 from credband.io.targets import Roles
 from credband.model.fitted import Model, locate_columns
@@ -50,7 +50,7 @@ def read_parts(
                 if not len(part):
                     continue
                 values = parse_part(whole, names, kinds, speller, table.is_laid_out)
-            yield part, values
+            yield part, in_zones(values, speller)
         for text in (*table.notes(), *speller.limit_notes(kinds)):
             note(text)
 
@@ -67,7 +67,7 @@ def read_measured(
         names |= {name: name for name in others if name not in (*names.values(), target)}
         roles = Roles.optional(target, model._recipe, table.names)
         speller = encoder.speller(reading, table.separator)
-        return parse_measured(table, model.target, roles, names, kinds, speller)
+        return parse_measured(table, model.target, roles, names, kinds, speller)[0]
 
 
 def _wanted(model: Model, present: list[str]) -> tuple[dict[str, str], dict[str, Kind]]:
