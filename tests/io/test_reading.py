@@ -18,7 +18,8 @@ from pyarrow import parquet
 
 from credband.errors import InputError
 from credband.features.survey import survey_table
-from credband.io import delimited, reading, workbooks
+from credband.io import delimited, parsing, reading, workbooks
+from credband.io.cells import as_array
 from credband.recipe import Recipe
 
 CLEAN = pd.DataFrame(
@@ -507,6 +508,17 @@ def test_a_huge_duration_is_our_own_error(book, tmp_path, days):
 def test_arrow_reads_cells_as_python_does(file, cells):
     table = pd.DataFrame({"y": range(len(cells)), "a": cells}, dtype=object)
     assert_frame_equal(values(file(table.to_csv(index=False)), keep="a"), values(table, keep="a"))
+
+
+@pytest.mark.parametrize("last", ["S-last", " S-last", "NA"])
+def test_a_name_for_each_of_many_rows(file, last):
+    names = [f"S-{at}" for at in range(parsing.MANY_NAMES + 1)]
+    rows = (f"{at % 7},{at % 5},{name}\n" for at, name in enumerate([*names, last]))
+    path = file("x,y,a\n" + "".join(rows))
+    frame, found = survey(path)
+    assert as_array(frame.a).tolist() == [*names, None if last == "NA" else "S-last"]
+    assert found.aside["a"].startswith("an identifier")
+    assert survey(path, keep="a")[1].features["a"] == "label"
 
 
 def test_labels_are_tidied_and_counted_across_blocks(file, monkeypatch):

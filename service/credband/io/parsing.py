@@ -22,6 +22,7 @@ from credband.support.limits import MOST_ROWS, require_at_most
 
 CODE = re.compile(r"0\d\d+")  # such as 020, which may be a label
 UNTIDY = r"^ | $|  |[^ -~]"  # a sieve for labels that may have stray spaces
+MANY_NAMES = 10_000  # one for each row. They stay as they are, which in Arrow takes less memory
 TEXT = pd.ArrowDtype(pyarrow.string())
 
 
@@ -125,18 +126,18 @@ def _read_labels(
     """In place. It returns their counts, in the order that they come."""
     counts = {}
     for name in (name for name, kind in kinds.items() if kind not in READERS):
-        codes, texts = frame[name].factorize()
-        labels = np.append(texts.to_numpy(object), [None])  # a gap has the code -1
-        odd = texts.str.lower().isin(speller.missing)
-        if not texts.str.isalnum().all():
-            odd |= np.array(texts.str.contains(UNTIDY), bool)
-        if len(at := np.flatnonzero(odd)):
-            labels[at] = speller.read(Columns({name: labels[at]}), {name: "label"})[name]
-            merged, distinct = pd.factorize(labels)
-            codes, labels = merged[codes], np.append(distinct, [None])
-        frame[name] = pd.Series(labels[codes], frame.index, object, copy=False)
-        seen = pd.Index(labels[:-1], object, copy=False)
-        counts[name] = pd.Series(np.bincount(codes + 1)[1:], seen, copy=False)
+        codes, labels = frame[name].factorize()
+        odd = labels.str.lower().isin(speller.missing)
+        if not labels.str.isalnum().all():
+            odd |= np.array(labels.str.contains(UNTIDY), bool)
+        if odd.any() or not MANY_NAMES < len(labels) == len(frame):
+            read = np.append(labels.to_numpy(object), [None])  # a gap has the code -1
+            if len(at := np.flatnonzero(odd)):
+                read[at] = speller.read(Columns({name: read[at]}), {name: "label"})[name]
+            frame[name] = pd.Series(read[codes], frame.index, object, copy=False)
+            merged, distinct = pd.factorize(read)
+            codes, labels = merged[codes], pd.Index(distinct, object)
+        counts[name] = pd.Series(np.bincount(codes + 1)[1:], labels, copy=False)
     return counts
 
 
