@@ -18,7 +18,6 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 import credband
-from credband.model.fitted import encoder_of
 from pages import markdown, replace_section
 from protocol import read
 
@@ -53,7 +52,7 @@ def on_concrete() -> Iterator[tuple[str, str]]:
     model, rows = credband.train(table, target="strength", holdout=0), table.iloc[::52, :-1]
     few = table[["cement", "slag", "fly_ash", "water", "age", "strength"]]
     for fitted in credband.train(few, target="strength", holdout=0), model:
-        x, background = rows[fitted.features].to_numpy(), encoder_of(fitted).background
+        x, background = rows[fitted.features].to_numpy(), fitted.encoder.background
         peer = shap.ExactExplainer(lambda points, m=fitted: m.predict(points).mean, background)
         exact = peer(x, silent=True).values
         gap = np.linalg.norm(fitted.explain(x).values - exact) / np.linalg.norm(exact)

@@ -22,26 +22,30 @@ from scipy import special, stats
 import credband
 import jax_twin
 from accuracy import measure
-from credband.model.families import Families
+from credband.families.interface import Run
+from credband.families.network.fit import Network, gather
+from credband.inference.interface import Chain
+from credband.model.prediction import Prediction
 from credband.recipe import Recipe
-from credband.training.chains import run_chains
-from credband.training.dataset import open_dataset
-from credband.training.setup import set_up
+from credband.training.tasks import run_all
 from pages import markdown, ratio_line, replace_section
+from problems import network_problem, problem_of
 from protocol import splits
 
 
 def nuts(train: pd.DataFrame, test: pd.DataFrame) -> float:
     """One short chain on the default networks: a quarter of what its authors would advise."""
     recipe = Recipe(target=train.columns[-1], likelihood="student_t")
-    setup = set_up(open_dataset(train, recipe), recipe)
-    density = jax_twin.log_density(setup.problem)
+    problem = problem_of(train, recipe)
+    network = network_problem(problem)
+    density = jax_twin.log_density(network)
     sampler = NUTS(potential_fn=lambda x: -density(x))
     chain = MCMC(sampler, num_warmup=300, num_samples=300, progress_bar=False)
-    start = 0.1 * jax.random.normal(jax.random.key(0), [setup.problem.layout.weights])
+    start = 0.1 * jax.random.normal(jax.random.key(0), [network.layout.weights])
     chain.run(jax.random.key(1), init_params=start)
-    model = setup.model(Families(setup.posterior(np.asarray(chain.get_samples())[None])))
-    return model.evaluate(test)["nll"]
+    drawn = Chain(np.asarray(chain.get_samples()), np.empty(0))
+    posterior = gather([drawn], network, problem.transform, problem.fills)
+    return -Prediction(posterior, problem.encoder.encode(test)).logpdf(test.iloc[:, -1]).mean()
 
 
 def bde(train: pd.DataFrame, test: pd.DataFrame) -> float:
@@ -99,10 +103,9 @@ def peer_lines() -> Iterator[dict[str, str]]:
 
 def core_lines() -> Iterator[dict[str, str]]:
     table, _ = next(splits("concrete", 1))
-    recipe = Recipe(target="strength", likelihood="student_t")
-    problem = set_up(open_dataset(table, recipe), recipe).problem
+    chains = Network("student_t").job(problem_of(table, Recipe(target="strength")), Run()).tasks
     jobs = {
-        "The chains": lambda: run_chains([problem], lambda done: None),
+        "The chains": lambda: run_all(chains, lambda done: None),
         "A whole fit": lambda: credband.train(table, target="strength", holdout=0, progress=False),
     }
 

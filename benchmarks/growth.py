@@ -19,16 +19,7 @@ from protocol import data_folder
 
 PROTEIN, CONCRETE = (data_folder() / "uci" / f"{name}.csv" for name in ("protein", "concrete"))
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
-STEP = """
-import sys, timeit, numpy
-from credband.training.dataset import open_dataset
-from credband.recipe import Recipe
-from credband.training.setup import set_up
-recipe = Recipe(target=sys.argv[2], likelihood=sys.argv[3])
-problem = set_up(open_dataset(sys.argv[1], recipe), recipe).problem
-density, x = problem.density(), numpy.random.default_rng(0).normal(0, 0.2, problem.prior.parameters)
-print(min(timeit.repeat(lambda: density.gradient(x, x.copy()), number=1, repeat=30)))
-"""
+STEP = Path(__file__).with_name("step.py")
 
 
 def run(*arguments: object, **environment: str) -> tuple[float, float, str]:
@@ -53,7 +44,7 @@ def lines(folder: Path) -> Iterator[tuple[str, str]]:
         (rows * rng.normal(1, 0.01, rows.shape)).to_csv(
             paths[count], index=False, float_format="%.6g"
         )
-    short, long = (float(run("-c", STEP, paths[n], target, "mixture")[2]) for n in list(paths)[1:])
+    short, long = (float(run(STEP, paths[n], target)[2]) for n in list(paths)[1:])
     yield "A step on 450,000 rows, over one on 45,000", f"{long / short:.1f} times"
 
     out = "--out", folder / "model.joblib"
@@ -64,7 +55,7 @@ def lines(folder: Path) -> Iterator[tuple[str, str]]:
     (_, small, _), (sooner, *_), (later, large, _) = fits[1:]
     yield "All of a fit but its sampling, on those two", f"{sooner:.0f} and {later:.0f} s"
     sizes = (f"{models[count].stat().st_size / 1e6:.1f}" for count in list(paths)[1:])
-    yield "Their files, as blends", f"{' and '.join(sizes)} MB"
+    yield "Their files", f"{' and '.join(sizes)} MB"
     table = 450_000 * 8 * protein.shape[1] / 2**20
     grown = f"{small:.0f} MB + {(large - small) / table:.1f} times the table's {table:.0f} MB"
     yield "Peak memory of `train` on 450,000 rows", grown
@@ -85,7 +76,7 @@ def lines(folder: Path) -> Iterator[tuple[str, str]]:
         yield f"`{name}` on concrete, the first time and later", f"{cold:.1f} and {warm:.1f} s"
     yield "`credband --help`", f"{run('-m', 'credband', '--help')[0]:.2f} s"
 
-    step = "-c", STEP, paths[45_000], target, "mixture"
+    step = STEP, paths[45_000], target
     narrow = float(run(*step, **AVX2, NUMBA_CACHE_DIR=str(folder / "avx2"))[2])
     yield "A step compiled for AVX2, over one for AVX-512", f"{narrow / short:.1f} times"
 

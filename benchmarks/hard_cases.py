@@ -16,7 +16,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import credband
-from credband.model.families import Families
 from credband.recipe import MethodName
 from pages import markdown, replace_section
 from protocol import data_folder, read
@@ -180,8 +179,9 @@ def far_lines() -> Iterator[dict[str, str]]:
 def coverages(train: pd.DataFrame, test: pd.DataFrame) -> list[float]:
     """Of 95% intervals: the network's without and with the added doubt, and the default's."""
     model = credband.train(train, target=train.columns[-1], family="network", holdout=0)
-    network = model._families.network
-    bare = replace(model, _families=Families(replace(network, gaps=network.gaps[:0])))
+    (part,) = model.ensemble.parts
+    part = part._replace(posterior=replace(part.posterior, gaps=part.posterior.gaps[:0]))
+    bare = replace(model, ensemble=replace(model.ensemble, parts=(part,)))
     default = credband.train(train, target=train.columns[-1], holdout=0)
     return [each.evaluate(test)["coverage"]["0.95"] for each in (bare, model, default)]
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import jax.numpy as jnp
 
-from credband.network.density import NetworkProblem
+from credband.families.network.density import NetworkProblem
 from credband.predictive.likelihoods import NORMAL
 
 

@@ -20,18 +20,17 @@ from numba import njit
 import credband
 import jax_twin
 import numpy_agess
+from credband.families.network.density import NetworkProblem
 from credband.inference import agess
 from credband.inference.agess import AgessSettings
 from credband.inference.ellipse import Ellipse
 from credband.inference.interface import unwatched
-from credband.jit.compiling import OPTIONS
+from credband.jit.compiler import OPTIONS
 from credband.model.prediction import summarise
-from credband.network.density import NetworkProblem
 from credband.predictive.questions import Questions
-from credband.training.dataset import open_dataset
-from credband.training.fitting import gather_recipe
-from credband.training.setup import set_up
+from credband.training.train import gather_recipe
 from pages import markdown, ratio_line, replace_section
+from problems import network_problem, problem_of
 from protocol import read
 from studies import YACHT_TEST_ROWS, recipe
 from tests import reference
@@ -85,7 +84,7 @@ def problem_for(
     table: pd.DataFrame, source: Path | None = None, **choices: object
 ) -> NetworkProblem:
     asked = gather_recipe(source, {"target": table.columns[-1], **choices})
-    return set_up(open_dataset(table, asked), asked).problem
+    return network_problem(problem_of(table, asked))
 
 
 def arithmetic_rate() -> dict[str, str]:
@@ -124,13 +123,13 @@ def agess_iterations(problem: NetworkProblem) -> np.ndarray:
     )
 
 
-def prediction(table: pd.DataFrame, family: str) -> np.ndarray:
-    model = credband.train(table, target=table.columns[-1], holdout=0, family=family)
+def prediction(table: pd.DataFrame, model: credband.Model, network: credband.Model) -> np.ndarray:
+    """NumPy always works on `network`, since `model` may have no such part."""
     rows, rng = table[:500], np.random.default_rng(0)
-    inputs = model._encoder.encode(rows).inputs.astype(float)
+    inputs = network.encoder.encode(rows).inputs.astype(float)
 
     def monte_carlo() -> tuple[np.ndarray, ...]:
-        plain = reference.predictive(model._families.network, inputs)
+        plain = reference.predictive(network.ensemble.lead.posterior, inputs)
         noise = rng.standard_normal((*plain.location.shape[:2], SAMPLES_PER_DRAW))
         samples = (plain.location + plain.scale * noise).reshape(len(rows), -1)
         bounds = (np.quantile(each, [0.025, 0.975], 1) for each in (samples, plain.draw_means))
@@ -150,11 +149,14 @@ def lines() -> Iterator[dict[str, str]]:
         yield ratio_line(f"Density with gradient, {name}", "JAX jit, float32", *times, "µs")
     yield arithmetic_rate()
     yield ratio_line("An AGESS iteration, yacht study", "NumPy", *agess_iterations(study), "µs")
-    for family in "blend", "network":
-        what, times = (
-            f"A row with its 95% intervals, concrete's {family}",
-            prediction(read("concrete"), family),
-        )
+    concrete = read("concrete")
+    models = {
+        name: credband.train(concrete, target="strength", holdout=0, family=family)
+        for name, family in {"default": "auto", "network": "network"}.items()
+    }
+    for name, model in models.items():
+        what = f"A row with its 95% intervals, concrete's {name}"
+        times = prediction(concrete, model, models["network"])
         yield ratio_line(what, "NumPy, Monte Carlo on the network", *times, "µs")
 
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from catboost import CatBoostRegressor
 
+from credband.decisions.sensitivity import Sensitivity
+from credband.families.baselines import RIDGE
 from credband.recipe import Recipe
-from credband.report.features import shuffle_effects
-from credband.training.baselines import ridge
 from credband.training.dataset import Dataset, open_dataset
-from credband.training.fitting import fit
+from credband.training.fit import fit, fit_baseline
 from pages import markdown, replace_section
 from protocol import data_folder
 
@@ -36,9 +36,9 @@ FILES = {
 
 
 def score_fold(kept: Dataset, held: Dataset, recipe: Recipe) -> dict[str, float]:
-    model = fit(kept, recipe)
-    ours, linear = model.evaluate(held.frame), ridge(kept, recipe).evaluate(held.frame)
-    strongest = shuffle_effects(model, kept.frame)["mean"].idxmax()
+    model, ridge = fit(recipe, kept, lambda done: None), fit_baseline(*RIDGE, recipe, kept)
+    ours, linear = model.evaluate(held.frame), ridge.evaluate(held.frame)
+    strongest = Sensitivity(model).importance.index[0]
     blinded = model.evaluate(held.frame.assign(**{strongest: None}))
     return {
         "CRPS": ours["crps"],

@@ -15,9 +15,10 @@ from matplotlib.figure import Figure
 
 import credband
 from credband import report
-from credband.training.baselines import plain_network, ridge
+from credband.families.baselines import PLAIN_NETWORK, RIDGE
 from credband.training.dataset import open_dataset
-from credband.training.fitting import gather_recipe
+from credband.training.fit import fit_baseline
+from credband.training.train import gather_recipe
 from protocol import read
 
 ROOT = Path(__file__).parents[1]
@@ -81,8 +82,10 @@ def concrete() -> pd.DataFrame:
     table, lines = read("concrete"), []
     published = gather_recipe(recipe("concrete-published"), {})
     fits = {
-        "ridge": lambda rows: ridge(open_dataset(rows, published), published),
-        "plain network": lambda rows: plain_network(open_dataset(rows, published), published),
+        "ridge": lambda rows: fit_baseline(*RIDGE, published, open_dataset(rows, published)),
+        "plain network": lambda rows: fit_baseline(
+            *PLAIN_NETWORK, published, open_dataset(rows, published)
+        ),
         "concrete-published": lambda rows: credband.train(rows, recipe("concrete-published")),
         "concrete-learned": lambda rows: credband.train(rows, recipe("concrete-learned")),
     }

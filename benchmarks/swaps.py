@@ -16,8 +16,8 @@ import psutil
 import uvloop
 
 import credband
-from credband.model.families import Families
-from credband.model.fitted import Model
+from credband.api import Model
+from credband.model.ensemble import Ensemble
 from credband.server.catalogue import packaged_models
 from pages import markdown, replace_section
 from serving import CREDBAND, megabytes, post, repeat, served
@@ -33,9 +33,9 @@ FLAT_MEGABYTES = 10
 
 def shifted(model: Model, by: float) -> Model:
     """A new version, all of whose answers differ."""
-    posterior = model._families.network
-    transform = posterior.transform._replace(centre=posterior.transform.centre + by)
-    return replace(model, _families=Families(replace(posterior, transform=transform)))
+    plain = model.ensemble.to_plain()
+    plain["transform"]["centre"] += by
+    return replace(model, ensemble=Ensemble.from_plain(plain, model.encoder))
 
 
 class Trial:

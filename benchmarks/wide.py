@@ -24,7 +24,7 @@ from protocol import data_folder
 from strong_peers import PROBABILITIES, STRONG_PEERS, Forecast, Forecaster
 
 RESULTS = Path(__file__).parent / "results" / "wide.csv"
-COLUMNS = ["tool", "table", "crps", "rmse", "cover_95", "cpu_seconds"]
+COLUMNS = ["tool", "table", "crps", "rmse", "cover_95", "cpu_seconds", "cover_50"]
 
 
 def ours(x: pd.DataFrame, y: np.ndarray, **choices: str) -> Forecaster:
@@ -56,7 +56,7 @@ def measure(tool: str, table: pd.DataFrame) -> list[float]:
             seconds.append(time.process_time() - started)
             scores.append(forecast(x[test]).by_row(y[test]))
     mean = pd.concat(scores).mean()
-    return [mean.crps, mean.square**0.5, mean.cover_95, np.mean(seconds)]
+    return [mean.crps, mean.square**0.5, mean.cover_95, np.mean(seconds), mean.cover_50]
 
 
 def finished() -> pd.DataFrame:
@@ -75,13 +75,14 @@ def relative(scores: pd.Series) -> pd.DataFrame:
 def summary(results: pd.DataFrame) -> Iterator[dict[str, str]]:
     crps, rmse = relative(results.crps), relative(results.rmse)
     for tool in TOOLS:
-        held = results.cover_95[tool]
+        held, half = results.cover_95[tool], results.cover_50[tool].mean(skipna=False)
         yield {
             "Tool": tool,
             "CRPS": f"{np.exp(np.log(crps[tool].clip(0.5, 2)).mean()):.3f}",
             "Tables won": str((crps[tool] <= 1).sum()),
             "Over 1.05": str((crps[tool] > 1.05).sum()),
             "RMSE": f"{np.exp(np.log(rmse[tool].clip(0.5, 2)).mean()):.3f}",
+            "In 50%": "not recorded" if np.isnan(half) else f"{half:.3f}",
             "In 95%: mean, lowest": f"{held.mean():.3f}, {held.min():.3f}",
             "CPU s": f"{results.cpu_seconds[tool].sum():.0f}",
         }

@@ -1,7 +1,6 @@
 import os
 import socket
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import credband
+from tests.problems import weighted
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -85,8 +85,8 @@ def shop_model(shop):
 
 @pytest.fixture(scope="session")
 def blend(shop):
-    """Half network and half process, behind a log."""
-    with patch("credband.training.blending.best_weight", return_value=0.7):
+    """Of all three families, behind a log."""
+    with weighted(0.5, 0.25, 0.25):
         return credband.train(shop, target="y", missing=-200, effort="quick", holdout=0)
 
 

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import credband
-from credband.cli.checking import inspect
+from credband.cli.evaluation import inspect
 from credband.errors import ModelFileError
 from credband.model import storage
 from credband.model.prediction import summarise

@@ -4,14 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from credband.families.network.density import make_density, tile_rows
+from credband.families.network.layout import Layout
+from credband.families.network.noise import Noise
+from credband.families.network.posterior import NetworkPosterior
+from credband.families.network.prior import make_prior
 from credband.features.encoder import Encoded
-from credband.model.families import Families
+from credband.features.inputs import FILLS
+from credband.model.ensemble import Ensemble
 from credband.model.prediction import Prediction
-from credband.network.density import make_density, tile_rows
-from credband.network.layout import Layout
-from credband.network.noise import Noise
-from credband.network.posterior import FILLS, NetworkPosterior
-from credband.network.prior import make_prior
 from credband.observations import Observations
 from credband.predictive.likelihoods import LIKELIHOODS, NORMAL, SHAPES
 from credband.predictive.transforms import Transform
@@ -101,6 +102,13 @@ def humps(locations, scales, likelihood=LEARNED):
     return Network((1, 1), (0, 1), likelihood=likelihood).posterior(draws)
 
 
+def network_of(model):
+    return next(part.posterior for part in model.ensemble.parts if part.family == "network")
+
+
 def with_network(model, **changes):
     """The model's network alone, with these fields changed."""
-    return replace(model, _families=Families(replace(model._families.network, **changes)))
+    network = replace(network_of(model), **changes)
+    return replace(
+        model, ensemble=Ensemble((model.ensemble.lead._replace(weight=1.0, posterior=network),))
+    )

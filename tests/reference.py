@@ -73,7 +73,7 @@ def log_likelihood(layout, likelihood, x, inputs, y, gradient=None, **known):
     log_weight, location, square, units = components(layout, likelihood, x, inputs)
     side, sigma, weight = (
         np.reshape(known.get(name, usual), (-1, 1))
-        for name, usual in {"side": 0, "sigma": 0, "weight": 1}.items()
+        for name, usual in {"censoring": 0, "sigma": 0, "weight": 1}.items()
     )
     shape, learned = SHAPES[likelihood.shape], square - likelihood.floor
     square = square + sigma**2 / (2 if likelihood.shape else 1)

@@ -15,13 +15,13 @@ import pytest
 
 import credband
 from credband.cli import main
-from credband.decisions.optimising import UNMET
+from credband.decisions.optimisation import UNMET
+from credband.families.network import sizes
 from credband.inference import METHODS
 from credband.schemas import WARNING_CODES
-from credband.server import running
+from credband.server import runner
 from credband.server.catalogue import Catalogue, packaged_models
 from credband.server.settings import ServerSettings
-from credband.training import defaults, selection
 from tests import recipe_page
 
 ROOT = Path(__file__).parents[1]
@@ -58,20 +58,22 @@ def files(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def address():
-    with running.serve_in_background(ServerSettings(port=0, default="concrete")) as url:
+    with runner.serve_in_background(ServerSettings(port=0, default="concrete")) as url:
         yield url.removeprefix("http://")
 
 
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
 def test_examples_run(page, files, address, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "here"))
-    monkeypatch.setattr(defaults, "GRADIENTS", {0: 60})
-    monkeypatch.setitem(selection.TRIAL, "iterations", 100)
-    monkeypatch.setattr("credband.gp.fitting.STEPS", 10)
-    monkeypatch.setattr("credband.gp.fitting.ITERATIONS", 40)
+    monkeypatch.setattr(sizes, "GRADIENTS", {0: 60})
+    monkeypatch.setattr(sizes, "TRIAL_STEPS", (100, 100))
+    monkeypatch.setattr("credband.families.gp.fit.STEPS", 10)
+    monkeypatch.setattr("credband.families.gp.fit.TRIAL_STEPS", 10)
+    monkeypatch.setattr("credband.families.gp.fit.ITERATIONS", 40)
+    monkeypatch.setattr("credband.training.selection.ENOUGH_HELD", 30)
     for name, method in METHODS.items():
         monkeypatch.setitem(METHODS, name, method._replace(chains=2, iterations=lambda _: 60))
-    monkeypatch.setattr(running, "serve", lambda asked: Catalogue.open(asked.paths, asked.default))
+    monkeypatch.setattr(runner, "serve", lambda asked: Catalogue.open(asked.paths, asked.default))
     names = {}
     for language, code in BLOCK.findall(ADDRESS.sub(address, page.read_text("utf-8"))):
         if language == "python":

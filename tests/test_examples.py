@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from credband.server.running import serve_in_background
+from credband.server.runner import serve_in_background
 from credband.server.settings import ServerSettings
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

@@ -3,23 +3,24 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from credband.errors import CredbandError
+from credband.errors import CredbandError, CredbandWarning
 
 if TYPE_CHECKING:
+    from credband.api import Model, load
     from credband.client import AsyncClient, Client
-    from credband.decisions.optimising import optimise
-    from credband.decisions.suggesting import suggest
+    from credband.decisions.optimisation import optimise
+    from credband.decisions.suggestion import suggest
     from credband.estimator import BayesianRegressor
     from credband.inference.agess import agess
-    from credband.model.fitted import Model, load
     from credband.model.prediction import Prediction
-    from credband.training.fitting import train
+    from credband.training.train import train
 
 __all__ = [
     "AsyncClient",
     "BayesianRegressor",
     "Client",
     "CredbandError",
+    "CredbandWarning",
     "Model",
     "Prediction",
     "agess",
@@ -34,13 +35,13 @@ _HOMES = {
     "AsyncClient": "client",
     "BayesianRegressor": "estimator",
     "Client": "client",
-    "Model": "model.fitted",
+    "Model": "api",
     "Prediction": "model.prediction",
     "agess": "inference.agess",
-    "load": "model.fitted",
-    "optimise": "decisions.optimising",
-    "suggest": "decisions.suggesting",
-    "train": "training.fitting",
+    "load": "api",
+    "optimise": "decisions.optimisation",
+    "suggest": "decisions.suggestion",
+    "train": "training.train",
 }
 
 

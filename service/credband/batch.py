@@ -17,9 +17,9 @@ from pyarrow import parquet
 from credband.errors import InputError
 from credband.io.cells import match
 from credband.io.grid import Line, refuse_line
-from credband.io.writing import write_parquet
-from credband.model.fitted import Model, readers_of_sources
-from credband.model.reading import read_parts
+from credband.io.output import write_parquet
+from credband.model.fitted import FittedModel, readers_of_sources
+from credband.model.tables import read_parts
 from credband.predictive.questions import Questions
 from credband.recipe import Reading
 from credband.schemas import RowWarning
@@ -80,7 +80,7 @@ class Rejects:
 
 @dataclass(frozen=True)
 class TablePredictor:
-    model: Model
+    model: FittedModel
     reading: Reading
     questions: Questions
     prefix: str = ""

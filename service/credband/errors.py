@@ -1,4 +1,4 @@
-"""Every error that credband raises on purpose."""
+"""Every error that credband raises on purpose, and its warning."""
 
 from collections.abc import Sequence
 
@@ -16,6 +16,14 @@ class InputError(CredbandError, ValueError):
     def __init__(self, message: str, loc: Sequence[str | int] = ()) -> None:
         super().__init__(message)
         self.loc = tuple(loc)
+
+
+class CredbandWarning(UserWarning):
+    """A reason to trust a model less. Programs should read its `code`."""
+
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code
 
 
 class ModelFileError(CredbandError):

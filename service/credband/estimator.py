@@ -20,7 +20,7 @@ from credband.io.cells import is_frame
 from credband.model.prediction import Prediction, summarise
 from credband.predictive.questions import Questions
 from credband.recipe import Recipe
-from credband.training.fitting import train
+from credband.training.train import train
 
 FLAG = re.compile(rf"(?<= )--({'|'.join(Recipe.model_fields).replace('_', '-')})(?![\w-])")
 

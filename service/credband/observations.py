@@ -16,7 +16,7 @@ class Observations:
     """The targets of some rows, as every density and every score takes them."""
 
     values: np.ndarray
-    side: np.ndarray
+    censoring: np.ndarray
     """0 for a value. For a limit, 1 if the true value is higher and -1 if it is lower."""
     sigma: np.ndarray
     """The known standard error."""
@@ -27,7 +27,7 @@ class Observations:
     @classmethod
     def of(cls, values: np.ndarray, **known: Any) -> "Observations":
         """Exact measurements of equal weight and no batch, but for what is `known`."""
-        usual: dict[str, Any] = {"side": np.int8(0), "sigma": 0.0, "weight": 1.0}
+        usual: dict[str, Any] = {"censoring": np.int8(0), "sigma": 0.0, "weight": 1.0}
         usual["batch"] = np.int32(NEW_BATCH)
         return cls(
             values, **{k: np.broadcast_to(v, len(values)) for k, v in (usual | known).items()}
@@ -42,18 +42,19 @@ class Observations:
             return array[rows] if array.strides[0] else np.broadcast_to(array[:1], len(values))
 
         values = self.values[rows]
-        return Observations(values, *map(pick, (self.side, self.sigma, self.weight, self.batch)))
+        return Observations(
+            values, *map(pick, (self.censoring, self.sigma, self.weight, self.batch))
+        )
 
     @property
     def exact(self) -> np.ndarray:
         """The values that are no limits."""
-        return self.values[self.side == 0]
+        return self.values[self.censoring == 0]
 
     @property
     def plain(self) -> bool:
-        """Whether they are independent numbers and no more."""
-        marked = self.side.any() or self.sigma.any() or (self.batch != NEW_BATCH).any()
-        return not (marked or (self.weight != 1).any())
+        """Whether they are independent numbers: no limits, known errors or batches."""
+        return not (self.censoring.any() or self.sigma.any() or (self.batch != NEW_BATCH).any())
 
     def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> "Observations":
         """On another scale, which an increasing `function` leads to."""
@@ -91,8 +92,13 @@ class Splitter:
         held = place > np.abs(after - share).argmin()
         return rng.permutation(np.flatnonzero(~held)), np.flatnonzero(held)
 
-    def folds(self, count: int, rng: np.random.Generator) -> Iterator[Split]:
-        """Cross-validation. Ordered rows are predicted from earlier ones alone."""
+    def folds(
+        self, count: int, rng: np.random.Generator, marked: np.ndarray | None = None
+    ) -> Iterator[Split]:
+        """Cross-validation. Ordered rows are predicted from earlier ones alone.
+
+        Otherwise the `marked` rows are dealt to the folds in turn, and lead their held rows.
+        """
         parts = count + self.ordered
         place = self._places(parts, rng)
         ends = np.bincount(place).cumsum()
@@ -101,9 +107,13 @@ class Splitter:
             even = 1 + int(np.abs(ends - part * len(place) / parts).argmin())
             cuts.append(min(max(even, cuts[-1] + 1), len(ends) - (parts - part)))
         fold = np.searchsorted(cuts, place, side="right") - 1
+        marked = np.zeros(len(fold), bool) if marked is None or self.ordered else marked
+        for turn, block in enumerate(np.unique(place[marked])):
+            fold[place == block] = turn % count
+        order = np.argsort(rng.random(len(fold)) - marked)
         for held in range(self.ordered, parts):
             kept = fold < held if self.ordered else fold != held
-            yield np.flatnonzero(kept), np.flatnonzero(fold == held)
+            yield np.flatnonzero(kept), order[fold[order] == held]
 
     def _places(self, needed: int, rng: np.random.Generator) -> np.ndarray:
         """Each row's block, numbered in time or at random."""

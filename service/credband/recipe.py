@@ -27,6 +27,7 @@ from pydantic import (
 
 from credband.errors import InputError
 
+FamilyName = Literal["network", "gp", "linear"]
 MethodName = Literal["agess", "vi", "mclmc"]
 # Model files number the shapes of noise in this order, so a new name goes last.
 LikelihoodName = Literal["normal", "student_t", "mixture"]
@@ -179,12 +180,13 @@ class Recipe(Reading):
     bounds: Bounds = Field(
         default=None, description="The lowest and highest possible target, as in 0,100 or ,1."
     )
-    family: Literal["auto", "network", "gp", "blend"] = Field(
+    family: Literal["auto", FamilyName, "blend"] = Field(
         default="auto",
-        description="A neural network, a Gaussian process or both. With a process, the model file "
-        "holds the training rows. auto blends, unless agess, vi, hidden or a fixed noise is given.",
+        description="One family of models, or a blend of those that predict best. With a Gaussian "
+        "process, the model file holds the training rows. auto blends, unless agess, vi, hidden or "
+        "a fixed noise asks for a network.",
     )
-    method: MethodName = Field(default="mclmc", description="How to sample the posterior.")
+    method: MethodName = Field(default="mclmc", description="How to sample the network.")
     effort: Literal["quick", "normal", "thorough"] = Field(
         default="normal", description="How long to sample. Each step is four times the work."
     )
@@ -200,7 +202,7 @@ class Recipe(Reading):
     )
     nonnegative: bool | None = Field(
         default=None,
-        description="Predict nothing below zero. By default, if no training target is negative.",
+        description="Predict nothing below zero. By default, if the targets pile up at zero.",
     )
     resolution: NonNegativeFloat | None = Field(
         default=None,
@@ -246,14 +248,19 @@ class Recipe(Reading):
 
 
 class ResolvedRecipe(Recipe):
-    """What was fitted: a recipe with no choice left open."""
+    """What was fitted. A field that none of the model's parts reads stays as it was asked."""
 
-    family: Literal["network", "gp", "blend"]
+    family: Literal[FamilyName, "blend"]
     likelihood: LikelihoodName
     transform: Literal["none", "log", "log1p"]
     nonnegative: bool
     # A baseline that was saved in format 1 has None.
     resolution: Annotated[NonNegativeFloat, BeforeValidator(lambda step: step or 0.0)]
+
+
+class ChainRecipe(Recipe):
+    """With all that a sampler reads filled in."""
+
     hidden: Widths
     noise_hidden: Widths
     chains: PositiveInt
@@ -266,7 +273,7 @@ class ResolvedRecipe(Recipe):
         return self.iterations, self.draws // self.chains
 
 
-def trace_name(method: str) -> str:
+def trace_name(method: str | None) -> str:
     return "ELBO" if method == "vi" else "log density"
 
 

@@ -23,17 +23,17 @@ ROW_CODES = (
     "unseen_category",
     "unusual_combination",
 )
-TRAINING_CODES = (
-    "divergences",
+TABLE_CODES = (
+    "dependent_rows",
     "duplicates",
     "leak",
     "outlier",
     "piled_up",
     "sentinel",
-    "still_climbing",
-    "stuck_chain",
-    "too_short",
+    "set_aside",
 )
+SAMPLING_CODES = ("divergences", "still_climbing", "stuck_chain", "too_short")
+TRAINING_CODES = (*TABLE_CODES, *SAMPLING_CODES)
 HOLDOUT_CODES = ("biased", "low_coverage", "uneven_coverage", "no_gain")
 WARNING_CODES = (
     *ROW_CODES,

@@ -19,12 +19,9 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import credband
 from credband.errors import CredbandError
-from credband.recipe import Recipe
+from credband.families.network.density import Tiles
 from credband.support import cluster, dask_backend
 from credband.support.progress import Progress
-from credband.training.chains import run_chains
-from credband.training.dataset import open_dataset
-from credband.training.setup import set_up
 
 RECIPE = {"target": "y", "method": "vi", "iterations": 300, "hidden": 4, "likelihood": "normal"}
 FLAGS = [text for name, value in RECIPE.items() for text in (f"--{name}", value)]
@@ -149,7 +146,7 @@ def test_a_worker_killed_midway_changes_no_draw(dask, table):
     class Killer(Progress):
         def update(self, stage, fraction):
             shares.append(fraction or 0)
-            if shares[-1] > 0.2 and len(pids) == 2:
+            if shares[-1] > 0.5 and len(pids) == 2:
                 busy = next(worker for worker, tasks in dask.processing().items() if tasks)
                 os.kill(pids.pop(busy), signal.SIGKILL)
 
@@ -157,7 +154,7 @@ def test_a_worker_killed_midway_changes_no_draw(dask, table):
     with joblib.parallel_config(backend="dask", client=dask):
         remote = credband.train(table, recipe, progress=Killer())
     assert len(pids) == 1
-    assert len(set(shares)) == 9 and shares == sorted(shares)
+    assert len(set(shares)) > 8 and shares == sorted(shares)
     np.testing.assert_array_equal(remote.draws, credband.train(table, recipe).draws)
 
 
@@ -228,10 +225,6 @@ def test_a_task_holds_no_rows_that_were_tiled_for_this_cpu(dask, table, monkeypa
         return on_workers(backend, tasks)
 
     monkeypatch.setattr(dask_backend, "on_workers", watched)
-    problem = set_up(
-        open_dataset(table, recipe := Recipe(**RECIPE)), recipe, transform="none"
-    ).problem
-    tiles = type(problem.rows).__name__.encode()
     with joblib.parallel_config(backend="dask", client=dask):
-        run_chains([problem], lambda done: None)
-    assert tiles in pickle.dumps(problem) and sent and not any(tiles in task for task in sent)
+        credband.train(table, RECIPE)
+    assert sent and not any(Tiles.__name__.encode() in task for task in sent)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import credband
-from credband.server import running
+from credband.server import runner
 
 
 def test_help_imports_nothing_heavy():
@@ -44,7 +44,7 @@ def test_a_users_text_cannot_steer_the_terminal(run):
 
 def test_serve_lays_its_flags_over_the_environment(run, monkeypatch):
     served = []
-    monkeypatch.setattr(running, "serve", served.append)
+    monkeypatch.setattr(runner, "serve", served.append)
     monkeypatch.setenv("CREDBAND_HTTP_PORT", "9001")
     monkeypatch.setenv("CREDBAND_HTTP_WORKERS", "3")
     assert run("serve", "models", "--port", 0).status == 0

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import credband
-from credband.io.reading import rereadable
+from credband.io.table import rereadable
 
 BRIEF = {"target": "y", "family": "network", "iterations": 20, "chains": 1, "hidden": 2}
 FLAGS = " ".join(f"--{name} {value}" for name, value in BRIEF.items())

@@ -10,7 +10,6 @@ import pytest
 from pyarrow import parquet
 
 import credband
-from credband.io import reading
 
 
 def test_the_csv_has_the_input_and_then_the_librarys_numbers(run, model, model_path, table):
@@ -39,7 +38,7 @@ def test_input_cells_keep_their_spelling_and_formulas_stay_text(run, model_path)
 def test_each_format_in_parts_gives_the_librarys_answers(
     run, shop, shop_model, source, suffix, monkeypatch
 ):
-    monkeypatch.setattr(reading, "_part_rows", lambda width: 128)
+    monkeypatch.setattr("credband.io.table._part_rows", lambda width: 128)
     shop_model.save("shop.joblib")
     given = shop.rename(columns=str.upper).assign(note=[None] * 200 + ["text"] * 100)
     getattr(given, f"to_{source.replace('xlsx', 'excel')}")(f"in.{source}", index=False)

@@ -17,7 +17,7 @@ import pytest
 from credband import AsyncClient, Client
 from credband.client.exchanges import Remote
 from credband.errors import InputError, ServiceError
-from credband.server.running import serve_in_background
+from credband.server.runner import serve_in_background
 from credband.server.settings import ServerSettings
 
 QUESTIONS = {"levels": [0.5, 0.975], "quantiles": [0.1], "thresholds": [40]}

@@ -80,9 +80,9 @@ def test_scores_of_a_mixture_match_a_calculation_in_scipy():
 def test_limits_errors_and_weights_are_scored_as_what_they_are():
     forecast = predict(humps([0, 0], [0.5, 0.5]), np.zeros((4000, 1)))  # N(20, 2²)
     y, sigma = np.random.default_rng(0).normal(20, 2, 4000), np.linspace(0, 6, 4000)
-    limited = Observations.of(y.clip(19, 21), side=(y > 21) * 1 - (y < 19))
-    scores, middle = score((forecast, limited)), y[limited.side == 0]
-    tails = np.sum(limited.side != 0) * stats.norm.logcdf(-0.5)
+    limited = Observations.of(y.clip(19, 21), censoring=(y > 21) * 1 - (y < 19))
+    scores, middle = score((forecast, limited)), y[limited.censoring == 0]
+    tails = np.sum(limited.censoring != 0) * stats.norm.logcdf(-0.5)
     assert scores["nll"] == pytest.approx(-(tails + stats.norm.logpdf(middle, 20, 2).sum()) / 4000)
     assert_allclose(list(scores["coverage"].values()), LEVELS, atol=0.01)
 

@@ -8,7 +8,7 @@ from credband.recipe import Recipe
 from credband.training.dataset import open_dataset
 
 rng = np.random.default_rng(0)
-SIDE, NOISE = np.arange(300) % 2, rng.normal(size=(3, 300))
+CENSORING, NOISE = np.arange(300) % 2, rng.normal(size=(3, 300))
 
 
 def encoder_of(columns):
@@ -28,7 +28,7 @@ def as_in_an_older_file(encoder, rows):
 @pytest.mark.parametrize(
     "columns",
     [
-        {"a": 100 * SIDE + NOISE[0], "b": 7 * SIDE + 0.1 * NOISE[1]},
+        {"a": 100 * CENSORING + NOISE[0], "b": 7 * CENSORING + 0.1 * NOISE[1]},
         dict(zip("abc", 100 * rng.dirichlet([1, 2, 5], 300).T, strict=True)),
         {name: 1.0 * (np.arange(300) % 3 == at) for at, name in enumerate("abc")},
         {"huge": 1e307 * NOISE[0], "tiny": 1e-300 * NOISE[1], "narrow": 1 + 1e-12 * NOISE[2]},

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import credband
-from credband.features.notes import table_warnings
+from credband.checks import Table, table_warnings
 from credband.features.survey import survey_table
 from credband.recipe import Recipe
 from credband.support.progress import Progress
@@ -49,10 +49,40 @@ def test_each_column_gets_its_kind_or_a_reason(kept):
     assert "Left out 3 row(s) with no 'y'." in survey.notes
 
 
-def test_keep_and_a_name_for_time_save_a_counting_column(kept):
-    assert {"day", "SampleID"} < survey_table(kept, Recipe(target="y", keep="sampleid"))[
-        1
-    ].features.keys()
+@pytest.mark.parametrize(
+    "name",
+    [
+        "id",
+        "order_id",
+        "SampleID",
+        "No.",
+        "#",
+        "Unnamed: 0",
+        "StdOrder",
+        "RunOrder",
+        "Std",
+        "Run",
+        "Row names",
+        "Sample no",
+    ],
+)
+def test_an_identifier_is_told_by_its_name_and_its_distinct_values(kept, name):
+    def features(values, **choices):
+        table = kept[["a", "y"]].assign(**{name: values})
+        return survey_table(table, Recipe(target="y", **choices))[1].features.keys()
+
+    assert name not in features(np.arange(ROWS)[::-1])
+    assert name in features(np.arange(ROWS), keep=name) & features(np.arange(ROWS) // 2)
+
+
+@pytest.mark.parametrize(
+    "name", ["dose", "threads", "No. of cycles", "NO (ppb)", "price_index", "acid"]
+)
+def test_counting_upward_makes_no_identifier(kept, name):
+    table = kept[["a", "y"]].assign(
+        **{name: np.arange(ROWS) + 1, "PtType": np.arange(ROWS) % 3 - 1}
+    )
+    assert survey_table(table, Recipe(target="y"))[1].features.keys() == {"a", name}
 
 
 def test_what_was_understood_comes_before_any_sampling(kept):
@@ -79,7 +109,9 @@ def test_what_was_understood_comes_before_any_sampling(kept):
     ],
 )
 def test_suspicions(kept, change, warning):
-    found = table_warnings(*survey_table(change(kept), Recipe(target="y")))
+    frame, survey = survey_table(change(kept), recipe := Recipe(target="y"))
+    aside, *found = table_warnings(Table(frame, survey, recipe, np.arange(len(frame))))
+    assert aside["code"] == "set_aside" and "'SampleID' is an identifier" in aside["message"]
     assert [warning in each["message"] for each in found] == [True] * bool(warning)
 
 

@@ -39,7 +39,7 @@ def test_a_collapsed_bracket_stays_put_and_is_counted():
     start = np.linspace(0.1, 1, 10)
     calls = iter([0.0, 0.0])  # the check of x0, and the first level
     chain = credband.agess(lambda x: next(calls, -np.inf), start, 60)
-    assert chain.stalls >= 60
+    assert chain.failed_steps >= 60
     assert (chain.draws == start).all()
 
 

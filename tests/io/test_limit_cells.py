@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import credband
 from credband.errors import InputError
 from credband.features.survey import survey_table
-from credband.model.reading import read_parts
+from credband.model.tables import read_parts
 from credband.recipe import Reading, Recipe
 
 X = np.linspace(0.2, 2.4, 12).round(1)
@@ -103,7 +103,7 @@ def in_workbook(tmp_path, numbers, text, target):
 def test_a_workbook_holds_its_percentages_as_fractions(tmp_path, target, scale, text, value, side):
     frame, survey = in_workbook(tmp_path, scale * X, text, target)
     assert_allclose(frame.share, [*scale * X, value])
-    assert survey.observed.side.tolist() == [0] * 12 + [side * (target == "share")]
+    assert survey.observed.censoring.tolist() == [0] * 12 + [side * (target == "share")]
 
 
 @pytest.mark.parametrize(("scale", "text"), [(35, "≥90%"), (35, "<5%"), (0.4, "<0.05%")])

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from credband.checks import Table, table_warnings
 from credband.errors import InputError
-from credband.features.notes import table_warnings
 from credband.recipe import Recipe
 from credband.training.dataset import open_dataset
 
@@ -25,26 +25,26 @@ def read(cells, tmp_path, separator=",", **choices):
 def test_limits_are_read_from_cells(separator, tmp_path):
     data = read({"y": ["<0.05", "≤ 0.05", " >8064", ">= 2.5", "≥3"]}, tmp_path, separator)
     assert data.observed.values[:5].tolist() == [0.05, 0.05, 8064, 2.5, 3]
-    assert data.observed.side.tolist() == [-1, -1, 1, 1, 1] + [0] * 7
+    assert data.observed.censoring.tolist() == [-1, -1, 1, 1, 1] + [0] * 7
 
 
 def test_a_limit_may_have_the_columns_unit_or_be_declared_missing(tmp_path):
     cells = ["<0.5 mg/L", *(f"{y} mg/L" for y in X[1:] + 1)]
-    assert read({"y": cells}, tmp_path).observed.side[0] == -1
+    assert read({"y": cells}, tmp_path).observed.censoring[0] == -1
     assert len(read({"y": ["<0.05", "ND"]}, tmp_path, missing=["<0.05", "nd"])) == 10
 
 
 def test_limits_are_read_from_a_column(tmp_path):
     marks = ["right", 1, "TRUE", "Left", -1, "none", "false", "", ""]
     data = read({"status": marks, "y": [1.0] * 8 + ["<2"]}, tmp_path, censored="Status")
-    assert data.observed.side[:9].tolist() == [1, 1, 1, -1, -1, 0, 0, 0, -1]
+    assert data.observed.censoring[:9].tolist() == [1, 1, 1, -1, -1, 0, 0, 0, -1]
     assert list(data.survey.features) == ["x"]
 
 
 def test_an_event_column_marks_the_failures_that_were_seen(tmp_path):
     marks = [1, 0, "TRUE", "false", "1.0", "no", 0, ""]
     data = read({"seen": marks, "y": [1.0] * 6 + [">2", "<2"]}, tmp_path, event="Seen")
-    assert data.observed.side[:8].tolist() == [0, 1, 0, 1, 0, 1, 1, -1]
+    assert data.observed.censoring[:8].tolist() == [0, 1, 0, 1, 0, 1, 1, -1]
     assert list(data.survey.features) == ["x"]
 
 
@@ -60,7 +60,7 @@ def test_a_survival_column_is_not_taken_for_the_opposite(name, marks):
 def test_other_names_may_mark_limits_with_ones(name):
     table = pd.DataFrame({"x": X, "y": X + 1, name: [0, 0, 1] * 4})
     data = open_dataset(table, Recipe(target="y", censored=name))
-    assert data.observed.side.tolist() == [0, 0, 1] * 4
+    assert data.observed.censoring.tolist() == [0, 0, 1] * 4
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_percentages_get_a_hint_and_a_pile_gets_a_warning():
         data = open_dataset(
             pd.DataFrame({"x": x % 0.3, "y": y}), recipe := Recipe(target="y", **choices)
         )
-        warnings = table_warnings(data.whole, data.survey, recipe.bounds or ())
+        warnings = table_warnings(Table(data.whole, data.survey, recipe, data.rows))
         return " ".join([*data.survey.notes, *(w["code"] + w["message"] for w in warnings)])
 
     assert "--bounds 0,100" in told(20 + 79 * x) and "piled_up" not in told(20 + 79 * x)

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 from credband.jit import elementary
-from credband.jit.compiling import OPTIONS
+from credband.jit.compiler import OPTIONS
 from credband.jit.simd import LANES, aligned_zeros, load, store
 from credband.predictive import likelihoods
 from tests.networks import STUDENT_T

@@ -7,12 +7,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import credband
-from credband.recipe import Recipe
+from credband.families.interface import Run
+from credband.families.network.fit import Network
+from credband.inference.interface import unwatched
 from credband.support.progress import Progress
-from credband.training.chains import run_chains
-from credband.training.dataset import open_dataset
-from credband.training.diagnostics import diagnose
-from credband.training.setup import set_up
+from tests.problems import problem_of
 
 
 def codes(result):
@@ -34,8 +33,8 @@ def test_evaluate_warns_when_the_intervals_miss(model, table):
 
 def test_traces_and_diagnostics_survive_the_file(model, model_path):
     loaded = credband.load(model_path)
-    assert (loaded._traces.shape, loaded._traces.dtype) == ((2, 300), np.float32)
-    assert_array_equal(loaded._traces, model._traces)
+    assert (loaded.traces.shape, loaded.traces.dtype) == ((2, 300), np.float32)
+    assert_array_equal(loaded.traces, model.traces)
     assert loaded.diagnostics == model.diagnostics
     assert loaded.diagnostics["burn_in"] == 0
 
@@ -52,7 +51,7 @@ def test_stored_diagnostics_are_those_of_arviz_on_the_export(table):
         {"rows": 50, "r_hat": np.median(r_hat), "ess": np.median(ess)}
         | {"worst_r_hat": r_hat.max(), "worst_ess": ess.min()}
     )
-    settled = model._traces[:, 120:]
+    settled = model.traces[:, 120:]
     mean, r_hat, ess = (float(f(settled)) for f in (np.mean, arviz.rhat, arviz.ess))
     expected = {"mean": mean, "r_hat": r_hat, "ess": ess}
     assert stored["log_density"] == pytest.approx(expected, rel=1e-3)
@@ -82,13 +81,13 @@ def test_a_cold_start_is_caught_still_climbing(table):
 
 
 def test_a_chain_that_learned_nothing_is_caught(table):
-    recipe = Recipe(target="y", method="mclmc", hidden=(4,), chains=3, iterations=2000)
-    setup = set_up(open_dataset(table, recipe), recipe)
-    problem, (chains,) = setup.problem, run_chains([setup.problem], lambda done: None)
-    chains[0].draws[:] = 0
-    chains[0].log_density[:] = problem.density().log_density(chains[0].draws[0])
-    posterior = setup.posterior([chain.draws for chain in chains])
-    assert codes(diagnose(chains, posterior, problem)) == ["stuck_chain"]
+    tasks, finish = Network("normal").job(
+        problem_of(table, hidden=4, chains=3, iterations=2000), Run()
+    )
+    chains = [task(unwatched()) for task in tasks]
+    assert codes(finish(chains).sampling) == []
+    chains[0].draws[:], chains[0].log_density[:] = 0, chains[1].log_density.mean() - 2 * len(table)
+    assert codes(finish(chains).sampling) == ["stuck_chain"]
 
 
 def test_divergences_reach_the_user(table):

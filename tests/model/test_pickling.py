@@ -9,7 +9,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import credband
-from credband.model.unpickling import load_plain
+from credband.model.safe_pickle import load_plain
 
 
 @pytest.fixture(params=["model", "blend", "calibrated"])

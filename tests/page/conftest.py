@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import credband
-from credband.server.running import serve_in_background
+from credband.server.runner import serve_in_background
 from credband.server.settings import ServerSettings
 
 BROWSERS = "chromium", "chromium-browser", "google-chrome"
@@ -45,7 +45,7 @@ def awkward_model():
     table["maker"] = rng.choice(["<b>O'Neil</b>", 'say "hi"'], 300)
     table["<i>rain</i>"] = np.maximum(3 * table[names[0]] + rng.normal(size=300), 0)
     small = {"chains": 1, "iterations": 300, "draws": 32, "hidden": 4, "holdout": 0}
-    return credband.train(table, target="<i>rain</i>", method="vi", **small)
+    return credband.train(table, target="<i>rain</i>", method="vi", noise=1.0, **small)
 
 
 @pytest.fixture(scope="module")

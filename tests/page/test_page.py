@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import credband
-from credband.evaluation.evaluating import evaluate
+from credband.evaluation.evaluate import evaluate
 from credband.recipe import Reading
 from credband.report.pages import write_evaluation
 from tests.server.processes import eventually

@@ -10,10 +10,10 @@ from scipy import stats
 
 import credband
 from credband import report
+from credband.decisions.sensitivity import Sensitivity
 from credband.errors import InputError
 from credband.recipe import StartSettings
-from credband.report import features
-from tests.networks import with_network
+from tests.networks import network_of, with_network
 
 FIGURES = [name for name in report.__all__ if name.startswith("plot_")]
 
@@ -111,10 +111,10 @@ def test_one_row_has_its_density_its_truth_and_the_baselines(model, table, basel
 
 
 def test_importance_is_finite_where_rows_are_certain_to_be_zero(model, table):
-    transform = model._families.network.transform._replace(centre=-1e6, least=0.0)
+    transform = network_of(model).transform._replace(centre=-1e6, least=0.0)
     zero = with_network(model, transform=transform)
     assert (zero.predict(table).noise_std == 0).all()
-    assert (features.shuffle_effects(zero, table)["noise"] == 0).all()
+    assert Sensitivity(zero).noise_importance.to_numpy() == pytest.approx(0, abs=1e-5)
 
 
 def test_importance_tells_the_mean_s_feature_from_the_noise_s():
@@ -125,9 +125,15 @@ def test_importance_tells_the_mean_s_feature_from_the_noise_s():
     model = credband.train(rows, target="y", holdout=0, **choices)
     for on, strongest in ("mean", "level"), ("noise", "spread"):
         assert report.plot_importance(model, rows, on).get_yticklabels()[0].get_text() == strongest
-    # Shuffling a uniform column on (-1, 1) moves it by √(2/3).
-    change = features.shuffle_effects(model, rows).loc["level", "mean"]
-    assert change == pytest.approx(3 * np.sqrt(2 / 3), rel=0.15)
+    whole = Sensitivity(model)  # a uniform column on (-1, 1) has a standard deviation of √(1/3)
+    assert whole.importance.importance["level"] == pytest.approx(3 / np.sqrt(3), rel=0.15)
+    assert whole.noise_importance.importance["spread"] == pytest.approx(1.5 / np.sqrt(3), rel=0.2)
+
+
+def test_the_importance_that_is_drawn_is_the_model_s_own(model, table):
+    ax, own = report.plot_importance(model, table), model.importance()
+    assert [label.get_text() for label in ax.get_yticklabels()] == list(own.index)
+    assert [bar.get_width() for bar in ax.containers[0]] == pytest.approx(list(own.importance))
 
 
 def test_a_trace_marks_the_burn_in_only_where_there_is_one(model, table):
@@ -143,8 +149,8 @@ def test_a_trace_marks_the_burn_in_only_where_there_is_one(model, table):
 
 def test_weights_meet_the_plain_network_only_if_the_chain_began_there(model, baselines):
     assert "Plain network" in labels(report.plot_weights(model, baselines=baselines))
-    recipe = model._recipe.model_copy(update={"start": StartSettings(weights="random")})
-    ax = report.plot_weights(replace(model, _recipe=recipe), baselines=baselines)
+    recipe = model.recipe.model_copy(update={"start": StartSettings(weights="random")})
+    ax = report.plot_weights(replace(model, recipe=recipe), baselines=baselines)
     assert "Plain network" not in labels(ax)
 
 

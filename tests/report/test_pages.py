@@ -63,6 +63,15 @@ def test_the_first_screen_names_the_table_the_baselines_the_weak_spot_and_the_da
         assert words in first
 
 
+def test_a_model_without_a_network_is_not_explained_as_one(run, table):
+    table[:40].to_csv("few.csv", index=False)
+    flags = "--family=linear", "--effort=quick", "--report=r.html"
+    assert run("train", "few.csv", "--target=y", *flags).status == 0
+    text, printed = Page("r.html").text, run("inspect", "few.joblib").out
+    assert "R-hat" in text and "R-hat" in printed
+    assert "network" not in text + printed
+
+
 def test_evaluating_on_training_rows_warns_in_the_terminal_and_on_the_page(run, model_path):
     status, out, err = run("evaluate", model_path, "table.csv", "--json", "--report", "r.html")
     page = Page("r.html")

@@ -6,9 +6,9 @@ import httpx
 import pytest
 
 from credband.server.jobs import Job
-from credband.server.running import serve_in_background
+from credband.server.runner import serve_in_background
 from credband.server.settings import ServerSettings
-from tests.networks import with_network
+from tests.networks import network_of, with_network
 from tests.server.processes import PATIENCE
 
 
@@ -42,7 +42,7 @@ def shops(serve, shop_model, model_path, tmp_path_factory):
 @pytest.fixture(scope="session")
 def shifted(model):
     """Another version of `model`, whose answers are 100 higher."""
-    posterior = model._families.network
+    posterior = network_of(model)
     transform = posterior.transform._replace(centre=posterior.transform.centre + 100)
     return with_network(model, transform=transform)
 

@@ -41,7 +41,7 @@ def rare_cells(table):
 def save_as_format_2_was(model, table, path):
     """It did not say what may be shown, and its typical values were one real row's."""
     content = storage.plain(model._content())
-    row = model._encoder.values(table)[40].tolist()
+    row = model.encoder.values(table)[40].tolist()
     for column, value in zip(content["encoder"]["columns"], row, strict=True):
         column["typical"] = min(value, len(column["labels"]) - 1.0) if column["labels"] else value
         del column["shown"]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from credband import CredbandError
-from credband.cli.serving import serve
+from credband.cli.serve import serve
 from credband.server.settings import ServerSettings
 
 

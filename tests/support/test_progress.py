@@ -5,7 +5,7 @@ import types
 import pytest
 
 import credband
-from credband.jit import compiling
+from credband.jit import compiler
 from credband.support import progress
 from credband.support.progress import ShownProgress
 
@@ -56,11 +56,11 @@ def test_compiling_is_announced_once_and_only_when_it_happens(tmp_path, monkeypa
     def announcements(*arguments):
         module = {"__name__": __name__}
         exec(compile(source.read_text(), source, "exec"), module)
-        monkeypatch.setattr(compiling.FIRST_WAIT, "begun", False)
-        monkeypatch.setattr(compiling, "_start_helper", lambda: None)
+        monkeypatch.setattr(compiler.FIRST_WAIT, "begun", False)
+        monkeypatch.setattr(compiler, "_start_helper", lambda: None)
         caplog.clear()
         with caplog.at_level(logging.WARNING):
-            list(map(compiling.kernel(module["double"]), arguments))
+            list(map(compiler.kernel(module["double"]), arguments))
         return len(caplog.messages)
 
     monkeypatch.setitem(sys.modules, __name__, sys.modules.get(__name__, sys))

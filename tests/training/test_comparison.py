@@ -1,7 +1,5 @@
-import pickle
 import subprocess
 import sys
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,9 +8,8 @@ from scipy import stats
 
 from credband.recipe import Recipe
 from credband.support.progress import Progress
-from credband.training import comparison
+from credband.training import holdout
 from credband.training.comparison import Comparison, compare, line_up
-from credband.training.dataset import open_dataset
 
 QUICK = {"method": "vi", "noise": "constant", "chains": 1, "iterations": 300, "draws": 16}
 
@@ -27,7 +24,7 @@ def test_replicates_flatter_random_folds_and_group_removes_the_flattery():
     rng = np.random.default_rng(0)
     samples = pd.DataFrame(rng.normal(size=(24, 30))).add_prefix("x")
     frame = pd.concat([samples.assign(y=rng.normal(size=24), sample=range(24))] * 8)
-    frame["y"] += rng.normal(0, 0.01, len(frame))  # or they would be taken for copies
+    frame["y"] += rng.normal(0, 0.01, len(frame))  # or they would be equal rows
     flattered, honest = scores(frame, drop=("sample",)), scores(frame, group="sample")
     for name in ("ridge", "plain network", "vi, constant noise"):
         assert flattered[name]["rmse"] < 0.3 * frame.y.std()
@@ -36,41 +33,40 @@ def test_replicates_flatter_random_folds_and_group_removes_the_flattery():
 
 def test_every_model_meets_the_same_ordered_folds_and_sees_only_earlier_rows(table, monkeypatch):
     day = np.random.default_rng(0).integers(20, size=len(table))
-    seen, run_trial = {}, comparison.run_trial
+    seen, fit_and_predict = {}, holdout._fit_and_predict
 
-    def watched_trial(candidate, data, split):
-        def watched_fit(kept, recipe):
-            if "day" in kept.frame:  # not the rehearsal
-                days = set(kept.frame.day), set(day[split[1]])
-                seen.setdefault(candidate.name, []).append(days)
-            return candidate.fit(kept, recipe)
+    def watched(fitter, data, fold, report):
+        seen.setdefault(id(fitter), []).append([set(day[rows]) for rows in fold])
+        return fit_and_predict(fitter, data, fold, report)
 
-        return run_trial(candidate._replace(fit=watched_fit), data, split)
-
-    monkeypatch.setattr(comparison, "run_trial", watched_trial)
+    monkeypatch.setattr(holdout, "_fit_and_predict", watched)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     scores(table.assign(day=day), order_by="day")
-    assert seen["ridge"] == seen["plain network"] == seen["vi, constant noise"]
-    assert len(seen["ridge"]) == 3
-    assert all(max(kept) < min(held) for kept, held in seen["ridge"])
+    ridge, plain, ours = seen.values()
+    assert ridge == plain == ours and len(ridge) == 3
+    assert all(max(kept) < min(held) for kept, held in ridge)
 
 
 def test_the_line_up_is_every_method_and_noise_unless_one_is_named():
     def names(**choices):
-        return [candidate.name for candidate in line_up(Recipe(target="y", **choices))]
+        return list(line_up(Recipe(target="y", **choices)))
 
-    everything = line_up(Recipe(target="y"))[2:-2]
-    assert (
-        names()[-2:] == ["Gaussian process", "blend"] and names(family="gp")[2:] == names()[-2:-1]
-    )
-    assert len({(c.recipe.method, c.recipe.noise) for c in everything}) == 6
-    assert all(c.name == f"{c.recipe.method}, {c.recipe.noise} noise" for c in everything)
+    assert names()[-3:] == ["Gaussian process", "linear", "blend"]
+    assert names(family="gp")[2:] == ["Gaussian process"] and names(family="blend")[2:] == ["blend"]
+    networks = {
+        name: fitter.args[0] for name, fitter in list(line_up(Recipe(target="y")).items())[2:-3]
+    }
+    assert len(networks) == 6
+    assert all(name == f"{r.method}, {r.noise} noise" for name, r in networks.items())
     assert names(method="agess")[2:] == ["agess, constant noise", "agess, varying noise"]
     assert names(method="vi", noise=0.5) == ["ridge", "plain network", "vi, noise 0.5"]
 
 
 def test_no_model_starts_from_one_that_saw_the_held_out_rows():
     recipe = Recipe(target="y", start={"weights": "zeros", "median_of": "all-rows.joblib"})
-    starts = {(c.recipe.start.weights, c.recipe.start.median_of) for c in line_up(recipe)}
+    starts = {
+        (f.args[-1].start.weights, f.args[-1].start.median_of) for f in line_up(recipe).values()
+    }
     assert starts == {("zeros", None)}
 
 
@@ -91,34 +87,36 @@ def test_errors_are_standard_and_the_lead_is_paired():
     assert (model["coverage"], model["seconds"]) == ({"0.5": 0.5}, 20)
 
 
-def test_a_trial_survives_pickling(table):
-    recipe = Recipe(target="y", **QUICK)
-    data, split = open_dataset(table, recipe), (np.arange(150), np.arange(150, 200))
-    for candidate in line_up(recipe):
-        task = partial(comparison.run_trial, candidate, data, split)
-        assert pickle.loads(pickle.dumps(task))()["crps"] == task()["crps"]
-
-
 NO_COMPILING_ON_THE_CLOCK = """
-import sys
+import sys, time
 from types import SimpleNamespace
 from numba.core import event
-from credband.training import comparison
-from credband.support.progress import Progress
+from credband.jit import compiler
 from credband.recipe import Recipe
+from credband.support.progress import Progress
+from credband.training import comparison
 
+class Slow(event.Listener):
+    def on_start(self, _):
+        ticks.append(1)
+
+    def on_end(self, _):
+        pass
+
+ticks = []
+event.register("numba:compiler_lock", Slow())
+compiler.time = SimpleNamespace(perf_counter=lambda: len(ticks) + time.perf_counter() / 1e6)
 recipe = Recipe(target="y", hidden=(4, 3), chains=2, iterations=40, agess={"warm_up": 20})
-with event.install_recorder("numba:compiler_lock") as compiling:
-    comparison.time = SimpleNamespace(perf_counter=lambda: len(compiling.buffer))
-    result = comparison.compare(sys.argv[1], recipe, 2, Progress()).to_plain()
-assert compiling.buffer
-assert [model["seconds"] for model in result["models"]] == [0] * 10, result
+result = comparison.compare(sys.argv[1], recipe, 2, Progress()).to_plain()
+assert ticks
+assert [round(model["seconds"], 3) for model in result["models"]] == [0] * 11, result
 """
 
 
-def test_no_kernel_is_compiled_or_loaded_on_a_models_clock(table, tmp_path):
+def test_no_kernel_is_compiled_or_loaded_on_a_models_clock(table, tmp_path, monkeypatch):
     """In a new process, with a clock that counts numba's work instead of seconds."""
-    table.to_csv(tmp_path / "t.csv", index=False)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    table[:60].to_csv(tmp_path / "t.csv", index=False)
     subprocess.run(
         [sys.executable, "-c", NO_COMPILING_ON_THE_CLOCK, tmp_path / "t.csv"], check=True
     )

@@ -8,12 +8,18 @@ from scipy import stats
 
 import credband
 from credband.errors import InputError
-from credband.server.running import serve_in_background
+from credband.server.runner import serve_in_background
 from credband.server.settings import ServerSettings
 
 QUICK = {"target": "y", "effort": "quick", "holdout": 0}
-WAYS = [{"family": "gp"}, {"family": "network"}, {"method": "vi"}, {"method": "agess", "hidden": 4}]
-each_way = pytest.mark.parametrize("way", WAYS, ids=["gp", "mclmc", "vi", "agess"])
+WAYS = [
+    {"family": "gp"},
+    {"family": "network"},
+    {"method": "vi"},
+    {"method": "agess", "hidden": 4},
+    {"family": "linear"},
+]
+each_way = pytest.mark.parametrize("way", WAYS, ids=["gp", "mclmc", "vi", "agess", "linear"])
 GRID = pd.DataFrame({"x": np.linspace(-0.9, 0.9, 19)})
 
 
@@ -33,7 +39,7 @@ def test_targets_below_a_limit_count_through_their_tail(way):
 
 
 def test_a_long_table_of_limits_is_solved_among_neighbours(monkeypatch):
-    monkeypatch.setattr("credband.gp.fitting.MOST_SOLVED", 0)
+    monkeypatch.setattr("credband.families.gp.fit.MOST_SOLVED", 0)
     rows, _ = line(700)
     limited = rows.assign(y=rows.y.clip(upper=0.5), over=rows.y > 0.5)
     chance = credband.train(limited, censored="over", family="gp", **QUICK).predict(GRID).cdf(0.5)
@@ -72,7 +78,7 @@ def test_weights_say_how_much_each_row_counts(way):
     assert np.abs(model.predict(GRID).mean - 2 * GRID.x).mean() < 0.2
 
 
-@pytest.mark.parametrize("family", ["gp", "blend"])
+@pytest.mark.parametrize("family", ["gp", "linear", "blend"])
 def test_nothing_passes_a_bound(family):
     rows, _ = line(80)
     rows["y"] = (70 + 25 * rows.y).clip(upper=100)

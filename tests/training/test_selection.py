@@ -5,7 +5,8 @@ import pytest
 import credband
 from credband.recipe import MethodName, Recipe
 from credband.training.dataset import open_dataset
-from credband.training.selection import choose, recording_step
+from credband.training.scales import recording_step, scales_for
+from credband.training.selection import choose
 
 NOISES = {
     "normal": lambda rng, rows: rng.standard_normal(rows),
@@ -21,8 +22,10 @@ def curve(noise, rows=600, seed=0):
 
 
 def chosen(table, **choices):
-    recipe = Recipe(target="y", **choices)
-    return choose(open_dataset(table, recipe), recipe, lambda done: None)
+    recipe = Recipe(target="y", family="network", **choices)
+    raw = open_dataset(table, recipe).problem(recipe)
+    ((entry, _, _),) = choose(raw, scales_for(raw.observed, recipe), lambda done: None)
+    return {"likelihood": entry.candidate.likelihood, "resolution": entry.scale.resolution}
 
 
 @pytest.mark.parametrize("noise", NOISES)
@@ -67,7 +70,7 @@ def test_exact_values_on_a_grid_get_no_floor():
     assert chosen(pd.DataFrame({"a": np.sqrt(y + 5), "y": y}))["resolution"] == 0
 
 
-def test_a_trial_that_nearly_beats_rounding_gets_more_time(data):
+def test_a_trial_that_nearly_beats_rounding_is_enough(data):
     """On these rows of naval, the short trial's squared error is 1.1 times that of rounding."""
     table, state = pd.read_csv(data / "uci" / "naval.csv"), np.random.RandomState(1)
     _, second = (state.permutation(len(table))[: round(0.9 * len(table))] for _ in range(2))
@@ -97,5 +100,7 @@ def test_a_small_skewed_table_gets_the_scale_on_which_its_noise_is_even(transfor
     rng = np.random.default_rng(0)
     x, noise = rng.uniform(0, 1, 40), rng.normal(size=40)
     y = 1 + 100 * x**4 + 0.25 * noise if transform == "none" else np.exp(5 * x + 0.25 * noise)
-    model = credband.train(pd.DataFrame({"x": x, "y": y}), target="y", family="gp", holdout=0)
+    model = credband.train(
+        pd.DataFrame({"x": x, "y": y}), target="y", family="gp", noise="constant", holdout=0
+    )
     assert model.describe()["recipe"]["transform"] == transform

@@ -50,7 +50,7 @@ def test_fixed_and_constant_noise(table):
 def test_an_interrupt_stops_every_chain(table, monkeypatch):
     started, stopped = Event(), Event()
 
-    def endless(problem, seed, meter):
+    def endless(given, problem, rng, meter):
         started.set()
         for _ in range(3000):
             if meter.stop[0]:
@@ -63,7 +63,7 @@ def test_an_interrupt_stops_every_chain(table, monkeypatch):
             if started.is_set():
                 raise KeyboardInterrupt
 
-    monkeypatch.setattr("credband.training.chains.run_chain", endless)
+    monkeypatch.setattr("credband.families.network.fit.run_chain", endless)
     with pytest.raises(KeyboardInterrupt):
         credband.train(table, progress=Impatient(), **QUICK)
     assert stopped.wait(20)

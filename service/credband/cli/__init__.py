@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 import typer
 
-from credband.cli import checking, deciding, predicting, serving, terminal, training
+from credband.cli import decisions, evaluation, predict, serve, terminal, train
 from credband.errors import CredbandError
 from credband.support.files import remove_unfinished
 
@@ -25,17 +25,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(serving.demo)
-app.command()(training.train)
-app.command()(predicting.predict)
-app.command()(checking.evaluate)
-app.command()(checking.calibrate)
-app.command()(training.compare)
-app.command()(deciding.explain)
-app.command()(deciding.optimise)
-app.command()(deciding.suggest)
-app.command()(checking.inspect)
-app.command()(serving.serve)
+app.command()(serve.demo)
+app.command()(train.train)
+app.command()(predict.predict)
+app.command()(evaluation.evaluate)
+app.command()(evaluation.calibrate)
+app.command()(train.compare)
+app.command()(decisions.explain)
+app.command()(decisions.optimise)
+app.command()(decisions.suggest)
+app.command()(evaluation.inspect)
+app.command()(serve.serve)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -41,26 +41,28 @@ def choice_lines(about: Mapping[str, Any]) -> list[str]:
     from credband.predictive.likelihoods import LIKELIHOODS
 
     recipe, family = about["recipe"], about["family"]
-    name, lines = recipe["likelihood"], [family["summary"]]
+    lines = [family["summary"]]
     if family["stored_rows"]:
         lines.append(
             f"The file holds {family['stored_rows']:,} encoded training rows. "
             "For one that holds none, give --family network."
         )
-    if family["weights"]["network"]:
-        whose = "The network's" if family["stored_rows"] else "The"
-        lines.append(f"{whose} noise {LIKELIHOODS[name].description} (likelihood {name}).")
-        if recipe["time_limit"]:
-            length = f"{recipe['chains']} chains of {recipe['iterations']:,} iterations"
-            lines.append(f"The time limit allowed {length}.")
+    for name, settings in family["parts"].items():
+        if likelihood := settings.get("likelihood"):
+            shape = f"{LIKELIHOODS[likelihood].description} (likelihood {likelihood})"
+            lines.append(f"In its {name} part, the noise is {settings['noise']} and {shape}.")
+    if recipe["time_limit"] and recipe["chains"]:
+        length = f"{recipe['chains']} chains of {recipe['iterations']:,} iterations"
+        lines.append(f"The time limit allowed {length}.")
     if recipe["transform"] != "none":
         lines.append(f"The target is fitted on a log scale (transform {recipe['transform']}).")
     if bounds := recipe["bounds"]:
         ends = zip(("below", "above"), bounds, strict=True)
         limits = " or ".join(f"{side} {end:g}" for side, end in ends if end is not None)
-        lines += [f"No prediction is {limits} (bounds)."] * bool(limits)
+        if limits:
+            lines.append(f"No prediction is {limits} (bounds).")
     elif recipe["nonnegative"] and recipe["transform"] == "none":
-        lines.append("No training target is negative, so no prediction is (nonnegative).")
+        lines.append("No prediction is below 0 (nonnegative).")
     if step := recipe["resolution"]:
         lines.append(f"The target is recorded in steps of {step:g}, which limits its precision.")
     if recipe["sigma"]:

@@ -1,5 +1,6 @@
 """What drives the model as a whole: importance, effects and interactions, over its background."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -8,17 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from credband.decisions.contrasting import central_interval
-from credband.decisions.explaining import background_of, function_draws
+from credband.decisions.contrast import central_interval
+from credband.decisions.explanation import background_of, function_draws, log_noise_draws
 from credband.features.encoder import Column
 from credband.io.notation import READERS
-from credband.model.fitted import Model, encoder_of
+from credband.model.fitted import FittedModel
 
 STRATA = 16
 MOST_LABELS = 12  # the commonest, beside those in the background
 POINTS = 20_000  # predictions over all features, so a wide table gets fewer background rows
 MOST_PAIRED = 8  # features
 PARTNERS = 3  # other background rows that each one swaps values with
+
+Draws = Callable[[FittedModel, np.ndarray], np.ndarray]
 
 
 class Sweep(NamedTuple):
@@ -31,23 +34,25 @@ class Sweep(NamedTuple):
 
 @dataclass(frozen=True)
 class Sensitivity:
-    """Every figure is in the target's units, and has a 95% credible interval."""
+    """Every figure has a 95% credible interval. Those of the mean are in the target's units."""
 
-    model: Model
+    model: FittedModel
 
     @cached_property
     def importance(self) -> pd.DataFrame:
         """The standard deviation that a feature causes, the others fixed: Sobol's total effect."""
-        draws = np.array([sweep.importance for sweep in self._sweeps])
-        frame = _summary(draws, "importance").clip(lower=0)
-        frame.index = pd.Index(self.model.features, name="feature")
-        return frame.sort_values("importance", ascending=False, kind="stable")
+        return self._ranked(self._sweeps)
+
+    @cached_property
+    def noise_importance(self) -> pd.DataFrame:
+        """The same for the log of the noise's standard deviation."""
+        return self._ranked(self._sweep_all(log_noise_draws))
 
     @cached_property
     def effects(self) -> pd.DataFrame:
         places = [
             (column.name, column.spell(value))
-            for column, sweep in zip(encoder_of(self.model).columns, self._sweeps, strict=True)
+            for column, sweep in zip(self.model.encoder.columns, self._sweeps, strict=True)
             for value in sweep.values.tolist()
         ]
         draws = np.vstack([sweep.effect for sweep in self._sweeps])
@@ -82,9 +87,19 @@ class Sensitivity:
 
     @cached_property
     def _sweeps(self) -> list[Sweep]:
-        return [self._sweep(*each) for each in enumerate(encoder_of(self.model).columns)]
+        return self._sweep_all(function_draws)
 
-    def _sweep(self, at: int, column: Column) -> Sweep:
+    def _ranked(self, sweeps: list[Sweep]) -> pd.DataFrame:
+        draws = np.array([sweep.importance for sweep in sweeps])
+        frame = _summary(draws, "importance").clip(lower=0)
+        frame.index = pd.Index(self.model.features, name="feature")
+        return frame.sort_values("importance", ascending=False, kind="stable")
+
+    def _sweep_all(self, draws_at: Draws) -> list[Sweep]:
+        columns = self.model.encoder.columns
+        return [self._sweep(at, column, draws_at) for at, column in enumerate(columns)]
+
+    def _sweep(self, at: int, column: Column, draws_at: Draws) -> Sweep:
         background = background_of(self.model)
         seen = np.sort(background[:, at])
         if column.kind in READERS:
@@ -99,7 +114,7 @@ class Sensitivity:
         rows = background[: max(POINTS // (STRATA * background.shape[1]), 2)]
         points = np.repeat(rows[:, None], len(values), 1)
         points[:, :, at] = values
-        draws = function_draws(self.model, np.vstack(list(points))).reshape(*points.shape[:2], -1)
+        draws = draws_at(self.model, np.vstack(list(points))).reshape(*points.shape[:2], -1)
         draws -= (weights @ draws)[:, None]
         weighted = draws * np.sqrt(len(values) * weights)[:, None]
         return Sweep(values, draws.mean(0), _size(np.vstack(list(weighted))))

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy.stats import qmc
 
-from credband.decisions.explaining import background_of
+from credband.decisions.explanation import background_of
 from credband.decisions.expressions import Comparison, constant, parse_comparisons
 from credband.errors import InputError
 from credband.features.encoder import UNSEEN, Column
 from credband.io.cells import Columns, match, suggestion
 from credband.io.notation import DAY, READERS
-from credband.model.fitted import Model, encoder_of
+from credband.model.fitted import FittedModel
 
 DIGITS = 4  # of a range, that a chosen number keeps
 OVERHANG = 0.03  # of a range: a sample beyond an end lies on it, where the best often is
@@ -28,16 +28,16 @@ NEWTON_STEPS = 12
 class Space:
     def __init__(
         self,
-        models: Sequence[Model],
+        models: Sequence[FittedModel],
         vary: Mapping[str, Any] | None = None,
         fix: Mapping[str, Any] | None = None,
         where: str | Iterable[str] | None = None,
     ) -> None:
         self._models = models
-        self._owners = {c.name: m for m in reversed(models) for c in encoder_of(m).columns}
+        self._owners = {c.name: m for m in reversed(models) for c in m.encoder.columns}
         self.names = list(dict.fromkeys(name for model in models for name in model.features))
         self.columns = [_column_of(self._owners[name], name) for name in self.names]
-        batches = [batch.name for model in models if (batch := encoder_of(model).batch)]
+        batches = [batch.name for model in models if (batch := model.encoder.batch)]
         varied, fixed = (
             _by_name(vary, self.names, "vary"),
             _by_name(fix, self.names + batches, "fix"),
@@ -118,9 +118,9 @@ class Space:
             inside[:, at] = np.isin(points[:, at], codes)
         return inside[:, self._given].all(1) & (self.violation(points) == 0)
 
-    def values(self, points: np.ndarray, model: Model) -> np.ndarray:
+    def values(self, points: np.ndarray, model: FittedModel) -> np.ndarray:
         """The points in one model's own order and codes, with any batch last."""
-        encoder, columns = encoder_of(model), []
+        encoder, columns = model.encoder, []
         for own in encoder.columns:
             cells, ours = points[:, (at := self.names.index(own.name))], self.columns[at]
             if own.kind not in READERS and own is not ours:
@@ -177,7 +177,7 @@ class Space:
             codes = np.unique(self._read(column, cells))
         self._choices[at], self.high[at], self._step[at] = codes, len(codes) - 1, 1
 
-    def _sharing(self, column: Column) -> list[Model]:
+    def _sharing(self, column: Column) -> list[FittedModel]:
         models = [model for model in self._models if column.name in model.features]
         if any(_column_of(model, column.name).kind != column.kind for model in models):
             raise InputError(f"The models read {column.name!r} as different kinds of column.")
@@ -193,8 +193,8 @@ class Space:
         elif isinstance(cells, str):
             cells = [cells] if column.codes(np.array([cells], object)) >= 0 else cells.split(",")
         given = np.fromiter(cells if isinstance(cells, Iterable) else [cells], object)
-        speller, name = encoder_of(self._owners[column.name]).speller(), column.name
-        read = speller.read(Columns({name: given}, lambda _: "the search"), {name: column.kind})
+        parser, name = self._owners[column.name].encoder.parser(), column.name
+        read = parser.read(Columns({name: given}, lambda _: "the search"), {name: column.kind})
         values = read[name] if column.kind in READERS else column.codes(read[name])
         if not len(values) or np.isnan(values).any():
             raise InputError(f"Give a value of {name!r}, or a range such as 100:500.")
@@ -278,8 +278,8 @@ def texts(given: str | Iterable[str] | None, role: str) -> list[str]:
     return [given] if isinstance(given, str) else list(given or ())
 
 
-def _column_of(model: Model, name: str) -> Column:
-    return encoder_of(model).columns[model.features.index(name)]
+def _column_of(model: FittedModel, name: str) -> Column:
+    return model.encoder.columns[model.features.index(name)]
 
 
 def _by_name(given: Mapping[str, Any] | None, names: list[str], role: str) -> dict[str, Any]:

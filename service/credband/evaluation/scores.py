@@ -31,16 +31,19 @@ _KNOTS = ndtr(np.sinh(np.linspace(-2.4, 2.4, 25)))[:, None]  # tails beyond add 
 class RowScores(NamedTuple):
     """The last axis of each runs over the rows."""
 
+    truth: np.ndarray
+    censoring: np.ndarray
     weight: np.ndarray
     mean: np.ndarray
     error: np.ndarray
     log_density: np.ndarray
     crps: np.ndarray
-    rank: np.ndarray
+    pit: np.ndarray
     missed: np.ndarray
     """1 for a truth above the 95% interval, and -1 for one below."""
-    held: np.ndarray  # by level
-    width: np.ndarray
+    held: np.ndarray  # by level, as are the ends of the intervals
+    lower: np.ndarray
+    upper: np.ndarray
 
     def at(self, rows: np.ndarray) -> "RowScores":
         return RowScores(*(array[..., rows] for array in self))
@@ -68,7 +71,7 @@ class RowScores(NamedTuple):
             },
             "coverage": _by_level(self.average(self.held)),
             "coverage_band": _by_level([coverage_band(p, effective).tolist() for p in LEVELS]),
-            "width": _by_level(self.average(self.width)),
+            "width": _by_level(self.average(self.upper - self.lower)),
         }
         if effective < rows:
             scores["effective_rows"] = effective
@@ -89,7 +92,7 @@ def score_rows(*tests: tuple[Prediction, Observations]) -> RowScores:
 
 
 def _by_row(prediction: Prediction, observed: Observations) -> RowScores:
-    prediction, y, side = as_measured(prediction, observed), observed.values, observed.side
+    prediction, y, side = as_measured(prediction, observed), observed.values, observed.censoring
     summary = summarise(prediction, Questions(LEVELS))
     lower, upper = summary.lower.T, summary.upper.T
     held = ((lower <= y) & (y <= upper)).astype(np.float32)
@@ -98,25 +101,31 @@ def _by_row(prediction: Prediction, observed: Observations) -> RowScores:
         inside = np.minimum(last, 1 - tail) - np.maximum(first, tail)
         held = np.where(side, np.maximum(inside, 0) / np.maximum(last - first, 1e-30), held)
     above, below = (y > upper[JUDGED]) & (side >= 0), (y < lower[JUDGED]) & (side <= 0)
-    mean, distances = (
-        summary.mean.copy(),
-        (rule(prediction, observed) for rule in (log_score, crps, ranks)),
-    )
-    missed = above.astype(np.int8) - below
-    return RowScores._make(
-        [observed.weight, mean, errors(mean, observed), *distances, missed, held, upper - lower]
+    return RowScores(
+        truth=y,
+        censoring=side,
+        weight=observed.weight,
+        mean=summary.mean,
+        error=errors(summary.mean, observed),
+        log_density=log_score(prediction, observed),
+        crps=crps(prediction, observed),
+        pit=pit(prediction, observed),
+        missed=above.astype(np.int8) - below,
+        held=held,
+        lower=lower,
+        upper=upper,
     )
 
 
 def errors(mean: np.ndarray, observed: Observations) -> np.ndarray:
     """The prediction less the truth. Of a limit, only as much as is certain."""
     misses = mean - observed.values
-    return np.where(observed.side * misses > 0, 0.0, misses)
+    return np.where(observed.censoring * misses > 0, 0.0, misses)
 
 
 def log_score(prediction: Prediction, observed: Observations) -> np.ndarray:
     """The log density, or a limit's log probability. What is held impossible gets a stand-in."""
-    y, side = observed.values, observed.side
+    y, side = observed.values, observed.censoring
     logs = prediction.logpdf(y)
     if side.any():
         with np.errstate(divide="ignore"):
@@ -125,16 +134,16 @@ def log_score(prediction: Prediction, observed: Observations) -> np.ndarray:
     return np.nan_to_num(logs, neginf=IMPOSSIBLE)
 
 
-def ranks(prediction: Prediction, observed: Observations) -> np.ndarray:
-    """Uniform under a sound model: the CDF at the truth, drawn at random where that is a range."""
+def pit(prediction: Prediction, observed: Observations) -> np.ndarray:
+    """The probability integral transform: the CDF at the truth, at random within any range."""
     ends = np.sort(cdf_range(prediction, observed), 0)
     # With one seed, the first row of every request would get the same share of its range.
     return np.random.default_rng(crc32(ends.tobytes())).uniform(*ends)
 
 
-def residuals(ranks: np.ndarray) -> np.ndarray:
+def residuals(pit: np.ndarray) -> np.ndarray:
     """Standard normal under a sound model, whatever the shape of its predictions."""
-    return ndtri(ranks.clip(FARTHEST_TAIL, 1 - FARTHEST_TAIL))
+    return ndtri(pit.clip(FARTHEST_TAIL, 1 - FARTHEST_TAIL))
 
 
 def coverage_band(level: float, rows: int) -> np.ndarray:
@@ -151,7 +160,7 @@ def crps(prediction: Prediction, observed: Observations) -> np.ndarray:
     knots = np.sort(np.vstack([prediction.quantile(_KNOTS), y]), 0)
     half = np.diff(knots, axis=0) / 2
     t = knots[:-1] + half * (1 + _NODES[:, None, None])
-    gap = (prediction.cdf(t) - (t >= y)) * (observed.side * (t - y) <= 0)
+    gap = (prediction.cdf(t) - (t >= y)) * (observed.censoring * (t - y) <= 0)
     return (_NODE_WEIGHTS[:, None, None] * half * np.square(gap)).sum((0, 1))
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import timedelta
@@ -21,7 +21,7 @@ from credband.features.novelty import UNUSUAL, Clusters
 from credband.io import cells
 from credband.io.cells import Columns, fold
 from credband.io.notation import DAY, EPOCH, READERS, Kind
-from credband.io.spelling import Habit, Speller
+from credband.io.parser import ColumnFormat, Parser
 from credband.io.values import zones
 from credband.observations import NEW_BATCH
 from credband.recipe import Reading
@@ -249,6 +249,20 @@ class Encoder:
         """How many inputs the network takes. After them come the labels' codes, for the process."""
         return int(np.sum(self.inputs[:, 1] != CODE))
 
+    @property
+    def batch_count(self) -> int:
+        return len(self.batch.labels) if self.batch else 0
+
+    @property
+    def batch_column(self) -> str | None:
+        """A row may have this column too, to name its batch."""
+        return self.batch.name if self.batch else None
+
+    def locate(self, present: Sequence[str]) -> dict[str, str]:
+        """A table's own names for the features, and for the batch if it has that."""
+        batch = cells.match([self.batch.name] if self.batch else [], present)
+        return cells.locate(self.names, present) | batch
+
     def encode(self, rows: Any) -> Encoded:
         """Encode a DataFrame, a list of dicts, or lists or a 2-D array in the order of `names`."""
         read = self._read(rows)
@@ -265,7 +279,7 @@ class Encoder:
         assert self.batch
         name = self.batch.name
         given = Columns({name: cells.optional_column(rows, name)})
-        codes = self.batch.codes(self.speller().read_strictly(given, {name: "label"})[name])
+        codes = self.batch.codes(self.parser().read_strictly(given, {name: "label"})[name])
         return np.nan_to_num(codes, nan=NEW_BATCH).astype(np.int32)
 
     def inputs_of(self, values: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -277,13 +291,13 @@ class Encoder:
         """A float for each cell: a number, seconds, or a label's code. NaN is a missing value."""
         return self._read(rows).values
 
-    def speller(self, reading: Reading | None = None, separator: str = ",") -> Speller:
+    def parser(self, reading: Reading | None = None, separator: str = ",") -> Parser:
         """One that knows the training file's conventions."""
         if reading is None:
             reading = self._reading
         else:
             reading = reading.model_copy(update={"missing": (*self.missing, *reading.missing)})
-        return Speller(reading, separator, self._habits)
+        return Parser(reading, separator, self._formats)
 
     def describe(self) -> list[dict[str, Any]]:
         return [column.describe() for column in self.columns]
@@ -349,7 +363,7 @@ class Encoder:
         if isinstance(rows, Columns):
             found = cells.locate(self.names, list(rows.arrays))
             named = rows._replace(arrays={name: rows.arrays[at] for name, at in found.items()})
-            return self._stack(self.speller().read(named, self.kinds), named)
+            return self._stack(self.parser().read(named, self.kinds), named)
         cells.require_rows(rows)
         if cells.is_frame(rows):
             return self._read(cells.frame_columns(rows, self.names))
@@ -370,7 +384,7 @@ class Encoder:
         by_column = zip(self.names, zip(*lines, strict=True), strict=True)
         arrays = {name: np.fromiter(column, object, len(lines)) for name, column in by_column}
         given = Columns(arrays)
-        return self._stack(self.speller().read_strictly(given, self.kinds), given)
+        return self._stack(self.parser().read_strictly(given, self.kinds), given)
 
     def _stack(self, read: dict[str, np.ndarray], given: Columns) -> _Read:
         values = np.empty((len(read[self.names[0]]), len(self.columns)))
@@ -413,8 +427,9 @@ class Encoder:
         return Reading(missing=self.missing)
 
     @cached_property
-    def _habits(self) -> dict[str, Habit]:
-        habits = {name: Habit(unit=unit) for name, unit in self.units.items()}
-        return habits | {
-            c.name: Habit(c.convention, self.units.get(c.name), c.zoned) for c in self.columns
+    def _formats(self) -> dict[str, ColumnFormat]:
+        formats = {name: ColumnFormat(unit=unit) for name, unit in self.units.items()}
+        return formats | {
+            c.name: ColumnFormat(c.convention, self.units.get(c.name), c.zoned)
+            for c in self.columns
         }

@@ -22,7 +22,7 @@ from credband.features.inputs import (
 )
 from credband.features.novelty import fit_clusters
 from credband.io.notation import DAY, READERS, Kind
-from credband.io.spelling import Habit
+from credband.io.parser import ColumnFormat
 from credband.io.values import floats
 
 LABEL_INPUTS = 1024  # for all columns together
@@ -38,7 +38,7 @@ HEAVY_REACH = 8.0  # in robust standard deviations
 def fit_encoder(
     arrays: Iterable[np.ndarray],
     kinds: Mapping[str, Kind],
-    habits: Mapping[str, Habit],
+    formats: Mapping[str, ColumnFormat],
     missing: tuple[str, ...],
     tame_tails: bool = True,
 ) -> Encoder:
@@ -52,8 +52,18 @@ def fit_encoder(
             typical = float(np.quantile(seen, 0.5, method="lower"))
             whole_day = kind == "time" and _fill_the_day(seen)
             low, high = (0.0, DAY) if whole_day else (float(seen.min()), float(seen.max()))
-            habit = habits.get(name, Habit())
-            column = Column(name, kind, low, typical, high, (), (), habit.convention, habit.zoned)
+            column_format = formats.get(name, ColumnFormat())
+            column = Column(
+                name,
+                kind,
+                low,
+                typical,
+                high,
+                (),
+                (),
+                column_format.convention,
+                column_format.zoned,
+            )
             few, counts = np.unique(seen, return_counts=True)
             if kind == "number" and len(few) <= min(FEW_VALUES, len(seen) / 2):
                 column = replace(
@@ -67,7 +77,9 @@ def fit_encoder(
         if kind not in READERS:
             learned = learns_from_gaps(int(np.isnan(values).sum()), len(values))
             codes.append(Input(at, CODE, absent=NO_LABEL_CODE if learned else np.nan))
-    units = {name: habit.unit for name, habit in habits.items() if habit.unit}
+    units = {
+        name: column_format.unit for name, column_format in formats.items() if column_format.unit
+    }
     return Encoder(tuple(columns), np.array(inputs + codes, float), missing, units)
 
 

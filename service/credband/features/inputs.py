@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credband.jit.compiling import inline, kernel
+from credband.jit.compiler import inline, kernel
 
 LINEAR, ASINH, EQUALS, SINE, WEEKEND, ZERO, CODE = range(7)
 NO_LABEL_CODE = -2.0
 # In standard deviations. Beyond any training row, yet far from overflow in float32.
 INPUT_LIMIT = 1e4
+FILLS = 128
 
 
 class Input(NamedTuple):
@@ -76,3 +77,19 @@ def _input(line: np.ndarray, values: np.ndarray, ranges: np.ndarray) -> float:
     elif function == ZERO:
         x = 0.0
     return min(max((x - line[4]) / line[5], -INPUT_LIMIT), INPUT_LIMIT)
+
+
+def find_fills(inputs: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Inputs x `FILLS`: each draw's stand-in for a missing value or an unseen label.
+
+    They are the training quantiles or labels. `columns` has each input's source.
+    Every column is shuffled on its own, so the result holds no training row.
+    """
+    rng, fills = np.random.default_rng(0), np.zeros((len(columns), FILLS), np.float32)
+    for column in np.unique(columns):
+        lines = inputs[:, columns == column]
+        lines = lines[~np.isnan(lines[:, 0])]
+        if len(lines):
+            ranks = (rng.permutation(FILLS) + 0.5) * len(lines) // FILLS
+            fills[columns == column] = lines[np.lexsort(lines.T[::-1])[ranks.astype(int)]].T
+    return fills

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from credband.jit.compiling import kernel
+from credband.jit.compiler import kernel
 from credband.schemas import RowWarning
 
 MOST_NUMBERS = 128
-FEWEST_ROWS = 10
+FEWEST_CLUSTERED = 10
 MOST_CENTRES = 64
 FEWEST_MEMBERS = 3
 THINNEST = 0.01  # of an input's variance: no direction counts as having less
@@ -96,7 +96,7 @@ def fit_clusters(inputs: np.ndarray, chosen: np.ndarray) -> Clusters | None:
 
     rng, numbers = np.random.default_rng(0), inputs[:, chosen].astype(float)
     numbers = rng.permutation(np.unique(numbers[~np.isnan(numbers).any(1)], axis=0))
-    if len(numbers) < FEWEST_ROWS or not 0 < len(chosen) <= MOST_NUMBERS:
+    if len(numbers) < FEWEST_CLUSTERED or not 0 < len(chosen) <= MOST_NUMBERS:
         return None
     fold, held = np.arange(len(numbers)) % FOLDS, []
     for number in range(FOLDS):

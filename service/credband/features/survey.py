@@ -11,11 +11,11 @@ from credband.errors import InputError
 from credband.features.encoder import label_key
 from credband.features.fit import learns_from_gaps
 from credband.io.cells import find, find_all
+from credband.io.frames import parse_measured
 from credband.io.grid import ROW_NAMES
 from credband.io.notation import Kind
-from credband.io.parsing import parse_measured
-from credband.io.reading import open_table
-from credband.io.spelling import Habit, Speller
+from credband.io.parser import ColumnFormat, Parser
+from credband.io.table import open_table
 from credband.io.targets import Roles
 from credband.observations import Observations
 from credband.recipe import Recipe
@@ -24,8 +24,13 @@ ADVICE = (
     "Correct it, or say that it means no value with --missing. For a feature, --categorical reads "
     "the column as labels, and --drop leaves it out. --skip leaves lines out."
 )
-ID_NAME = re.compile(r"\b(p?id|uu?id|key|index|row(names?)?|no|nr|serial|unnamed)\b", re.I)
-TIME_NAME = re.compile(r"\b(t|x|time|step|cycle|age|hour|day|week|month|year)s?\b", re.I)
+# These match a whole name, as `words_of` gives it.
+ID_NAME = re.compile(
+    r"(?:.* )?(?:id|uuid|guid)|pid|key|index|no|nr|row ?names?|unnamed(?: \d+)?|"
+    r"(?:row|run|std|standard|order|sample|specimen|record|serial|case|obs|observation|trial|test)"
+    r" ?(?:id|no|nr|number|index|order)?"
+)
+DESIGN_NAME = re.compile(r"(?:pt|point) ?type|cent(?:er|re) ?(?:pt|point)")
 PERCENTAGE = re.compile(r"%|\b(per ?cent\w*|pct|purity|conversion|fraction)\b", re.I)
 WITH_UNIT = re.compile(r"[-+<>~]? ?[\d.,]+ ?\D{1,8}")
 ROLES = {"censored": "it marks the limits", "sigma": "the known error", "weight": "the weight"}
@@ -43,10 +48,11 @@ class Survey(NamedTuple):
     features: dict[str, Kind]
     aside: dict[str, str]
     """The reason, for each column that is not used."""
-    conventions: dict[str, Habit]
+    unused: list[str]
+    """Those of them that have no role, and that nobody asked to leave out."""
+    conventions: dict[str, ColumnFormat]
     headless_names: tuple[str, ...]
     """All columns, if the file had no header."""
-    has_negatives: bool
     notes: list[str]
 
 
@@ -64,18 +70,18 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
         kept = find_all(recipe.keep, present, "to keep") | categorical
         names = {name: name for name in present if name not in dropped - {group, order_by}}
         given: dict[str, Kind] = dict.fromkeys(names.keys() & {*categorical, group}, "label")
-        speller = Speller(recipe, table.separator, advice=ADVICE)
+        parser = Parser(recipe, table.separator, advice=ADVICE)
         doubts: list[str] = []
         (frame, observed, kinds, left_out), counts = parse_measured(
-            table, target, roles, names, given, speller, doubts.append
+            table, target, roles, names, given, parser, doubts.append
         )
 
     notes = [*table.notes(), *doubts]
     if left_out:
         notes.append(f"Left out {left_out:,} row(s) with no {target!r}.")
-    notes += [f"In {name!r}, 12% is read as 0.12." for name in kinds if name in speller.percentages]
-    notes += [f"{name!r} is read as numbers in {unit}." for name, unit in speller.units.items()]
-    notes += _target_notes(target, observed, recipe, target in speller.percentages)
+    notes += [f"In {name!r}, 12% is read as 0.12." for name in kinds if name in parser.percentages]
+    notes += [f"{name!r} is read as numbers in {unit}." for name, unit in parser.units.items()]
+    notes += _target_notes(target, observed, recipe, target in parser.percentages)
     for name, seen in counts.items():
         are_names = len(seen) == len(frame) > FEWEST_DISTINCT and name not in {*kept, group}
         if name not in categorical and not are_names and (usual := _usual_spellings(seen)):
@@ -90,13 +96,13 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
     aside |= {name: ROLES[role] for name, role in roles.qualifiers.items()}
     candidates = [name for name in present if name not in {*aside, target}]
     for name in candidates:
-        trusted = name in kept or name in speller.units or name == order_by or len(candidates) == 1
+        trusted = name in kept or name in parser.units or name == order_by or len(candidates) == 1
         if name not in kinds:
             aside[name] = "empty"
         elif reason := _useless(frame[name], kinds[name], counts.get(name), trusted):
             aside[name] = reason
     features = {name: kinds[name] for name in candidates if name not in aside}
-    notes += speller.limit_notes(features)
+    notes += parser.limit_notes(features)
     for name in features:
         if kinds[name] == "label" and name not in categorical and _has_units(counts[name]):
             example = counts[name].index[0]
@@ -107,11 +113,11 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
     if not features:
         reasons = "".join(f" {name!r}: {reason}." for name, reason in list(aside.items())[:10])
         raise InputError(f"No column is left to predict {target!r} from.{reasons}")
-    conventions = {name: speller.habit(name, kind) for name, kind in kinds.items()}
+    conventions = {name: parser.column_format(name, kind) for name, kind in kinds.items()}
     headless = () if table.has_header else tuple(present)
-    negatives = bool(frame[target].min() < 0)
+    unused = [name for name in candidates if name in aside]
     survey = Survey(
-        target, group, order_by, observed, features, aside, conventions, headless, negatives, notes
+        target, group, order_by, observed, features, aside, unused, conventions, headless, notes
     )
     return frame, survey
 
@@ -119,7 +125,7 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
 def _target_notes(
     target: str, observed: Observations, recipe: Recipe, in_percent: bool
 ) -> Iterator[str]:
-    y, side, weight = observed.values, observed.side, observed.weight.mean()
+    y, side, weight = observed.values, observed.censoring, observed.weight.mean()
     if in_percent and recipe.bounds and recipe.bounds[1] == 100:
         raise InputError(f"In {target!r}, 96% is read as 0.96. So give its bounds as in 0,1.")
     if side.any():
@@ -167,7 +173,9 @@ def _useless(column: pd.Series, kind: Kind, counts: pd.Series | None, trusted: b
             return f"text such as {counts.idxmax()!r}; its units differ"
         return "an identifier" if counts.max() == 1 else f"free text ({len(counts):,} values)"
     if kind == "number" and _is_identifier(str(column.name), column.dropna().to_numpy()):
-        return "an identifier (--keep uses it)"
+        return "an identifier"
+    if DESIGN_NAME.fullmatch(words_of(str(column.name))):
+        return "a design's bookkeeping"
     return None
 
 
@@ -177,14 +185,19 @@ def _has_units(counts: pd.Series) -> bool:
 
 
 def _is_free_text(counts: pd.Series) -> bool:
-    """Whether most rows have a value of their own. The process learns from any that recurs."""
+    """Whether most rows have a value of their own. Any that recurs can be learned from."""
     recurring = counts.sum() - counts.eq(1).sum()
     return recurring < 0.5 * counts.sum() and len(counts) > min(0.5 * counts.sum(), FEWEST_DISTINCT)
 
 
 def _is_identifier(name: str, values: np.ndarray) -> bool:
-    words = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", name)
-    counts_rows = values[0] <= 2 and len(values) > 1 and (np.diff(values) == 1).mean() > 0.8
-    if not (ID_NAME.search(words) or (counts_rows and not TIME_NAME.search(words))):
-        return False
-    return bool((values == values.round()).all() and len(np.unique(values)) == len(values))
+    """Counting upward is not enough: a dose may, too."""
+    named = name.strip() == "#" or ID_NAME.fullmatch(words_of(name))
+    return bool(
+        named and (values == values.round()).all() and len(np.unique(values)) == len(values)
+    )
+
+
+def words_of(name: str) -> str:
+    """`StdOrder`, `std_order` and `Std. order` are all `std order`."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:100]).lower()))

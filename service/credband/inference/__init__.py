@@ -16,3 +16,9 @@ METHODS: dict[str, Method] = {
 
 def settings_of(recipe: Recipe, method: str) -> MethodSettings:
     return METHODS[method].settings.checked(getattr(recipe, method, {}), method)
+
+
+def burn_in(recipe: Recipe) -> float:
+    """The share of each chain that is discarded."""
+    variational = METHODS[recipe.method].variational
+    return 0.0 if variational else dict(settings_of(recipe, recipe.method))["burn_in"]

@@ -5,10 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credband.jit.compiling import inline, inner
-
-MOMENTUM = 0.9
-MEMORY = 0.99
+from credband.jit.compiler import inline, kernel
 
 
 class Adam(NamedTuple):
@@ -16,20 +13,22 @@ class Adam(NamedTuple):
 
     mean: np.ndarray
     square: np.ndarray
+    momentum: float
+    memory: float
 
 
-def new_adam(size: int) -> Adam:
-    return Adam(np.zeros(size), np.zeros(size))
+def new_adam(size: int, momentum: float = 0.9, memory: float = 0.99) -> Adam:
+    return Adam(np.zeros(size), np.zeros(size), momentum, memory)
 
 
-@inner
+@kernel
 def climb(adam: Adam, x: np.ndarray, gradient: np.ndarray, step: int, rate: float) -> None:
     """Take step number `step`, counted from 0."""
-    rate *= math.sqrt(1 - MEMORY ** (step + 1.0)) / (1 - MOMENTUM ** (step + 1.0))
-    mean, square = adam
+    mean, square, momentum, memory = adam
+    rate *= math.sqrt(1 - memory ** (step + 1.0)) / (1 - momentum ** (step + 1.0))
     for i in range(len(mean)):
-        mean[i] = MOMENTUM * mean[i] + (1 - MOMENTUM) * gradient[i]
-        square[i] = MEMORY * square[i] + (1 - MEMORY) * gradient[i] * gradient[i]
+        mean[i] = momentum * mean[i] + (1 - momentum) * gradient[i]
+        square[i] = memory * square[i] + (1 - memory) * gradient[i] * gradient[i]
         x[i] += rate * mean[i] / (math.sqrt(square[i]) + 1e-8)
 
 

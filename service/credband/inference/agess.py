@@ -31,8 +31,8 @@ from credband.inference.interface import (
     unwatched,
 )
 from credband.inference.mclmc import MclmcSettings
-from credband.jit.compiling import copy, dot, inline, inner
-from credband.recipe import Recipe, ResolvedRecipe, Share
+from credband.jit.compiler import copy, dot, inline, inner
+from credband.recipe import ChainRecipe, Recipe, Share
 
 WARM_UP_SHARE = 0.8  # of an MCLMC chain, before AGESS takes over
 HEAD_START = 10  # draws per parameter that a warm start's ellipse counts for, so that it lasts
@@ -81,7 +81,7 @@ class AgessState(NamedTuple):
     white_z: np.ndarray
     z: np.ndarray  # relative to the centre
     order: np.ndarray
-    stalls: np.ndarray
+    failed_steps: np.ndarray
 
 
 def sample(
@@ -108,13 +108,13 @@ def sample(
     )
     proposal, white_x, white_z, z = np.zeros((4, size))
     ellipses = initial, initial.copy(), initial.copy()
-    stalls = np.zeros(1, np.int64)
+    failed_steps = np.zeros(1, np.int64)
     state = AgessState(
-        start.copy(), *ellipses, proposal, white_x, white_z, z, np.arange(size), stalls
+        start.copy(), *ellipses, proposal, white_x, white_z, z, np.arange(size), failed_steps
     )
     kept, trace = np.zeros((draws, size)), np.zeros(iterations)
     _run(target, state, plan, kept, trace, rng, meter)
-    return Chain(kept, trace, int(stalls[0]))
+    return Chain(kept, trace, int(failed_steps[0]))
 
 
 @sampling_loop
@@ -179,7 +179,7 @@ def _step(
             copy(state.proposal, x)
             return proposed
         low, high, angle = _shrink(low, high, angle, rng)
-    state.stalls[0] += 1
+    state.failed_steps[0] += 1
     return log_p
 
 
@@ -208,7 +208,7 @@ def _sweep(
             x[j] = before if collapsed else centre + scale * white
             log_p = target.log_density_along(x, j)
             if collapsed or level < log_p - _log_q(white * white, 1, freedom) < math.inf:
-                state.stalls[0] += collapsed
+                state.failed_steps[0] += collapsed
                 break
             low, high, angle = _shrink(low, high, angle, rng)
     return log_p
@@ -241,7 +241,7 @@ def _spread(distance: float, size: int, freedom: float, rng: np.random.Generator
 def _run_recipe(
     target: SmoothTarget,
     start: np.ndarray,
-    recipe: ResolvedRecipe,
+    recipe: ChainRecipe,
     rng: np.random.Generator,
     meter: Meter,
 ) -> Chain:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credband.jit.compiling import kernel
+from credband.jit.compiler import kernel
 
 
 class Ellipse(NamedTuple):

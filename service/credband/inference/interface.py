@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar, cast
 
 import numpy as np
 
-from credband.jit.compiling import copy, inline, kernel
-from credband.recipe import ResolvedRecipe, Settings
+from credband.jit.compiler import copy, inline, kernel
+from credband.recipe import ChainRecipe, Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -49,7 +49,7 @@ class Chain(NamedTuple):
     """Draws after burn-in x parameters."""
     log_density: np.ndarray
     """At every iteration, with burn-in. For variational inference, the ELBO."""
-    stalls: int = 0
+    failed_steps: int = 0
     """Steps that found no point to move to. For MCLMC, its divergences after burn-in."""
 
 
@@ -74,13 +74,13 @@ class MethodSettings(Settings):
 
 
 class Method(NamedTuple):
-    run: Callable[[SmoothTarget, np.ndarray, ResolvedRecipe, np.random.Generator, Meter], Chain]
+    run: Callable[[SmoothTarget, np.ndarray, ChainRecipe, np.random.Generator, Meter], Chain]
     """One chain from a start. It takes `recipe.length`, and its settings, from the recipe."""
     settings: type[MethodSettings]
     chains: int
     iterations: Callable[[int], int]
     """At normal effort, for a table that affords a chain this many gradients."""
-    cost: Callable[[ResolvedRecipe, int, int], float]
+    cost: Callable[[ChainRecipe, int, int], float]
     """Of a chain, in gradients over all rows, given the numbers of rows and weights."""
     hidden: Mapping[int, tuple[int, ...]]
     """The default widths of the mean network, from each number of rows on."""

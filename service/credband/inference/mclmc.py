@@ -21,8 +21,8 @@ from credband.inference.interface import (
     sampling_loop,
     tick,
 )
-from credband.jit.compiling import copy, dot, inner
-from credband.recipe import ResolvedRecipe, Share
+from credband.jit.compiler import copy, dot, inner
+from credband.recipe import ChainRecipe, Share
 
 FIRST_STEP_SIZE = 0.1
 DIVERGENT = 1000.0  # times the squared energy error aimed for
@@ -179,7 +179,7 @@ def _tune_scales(state: MclmcState, step: int) -> None:
 def _run_recipe(
     target: SmoothTarget,
     start: np.ndarray,
-    recipe: ResolvedRecipe,
+    recipe: ChainRecipe,
     rng: np.random.Generator,
     meter: Meter,
 ) -> Chain:

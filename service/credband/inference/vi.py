@@ -16,8 +16,8 @@ from credband.inference.interface import (
     sampling_loop,
     tick,
 )
-from credband.jit.compiling import inline
-from credband.recipe import ResolvedRecipe
+from credband.jit.compiler import inline
+from credband.recipe import ChainRecipe
 
 
 class ViSettings(MethodSettings):
@@ -125,7 +125,7 @@ def _rate(plan: ViPlan, step: int, steps: int) -> float:
 def _run_recipe(
     target: SmoothTarget,
     start: np.ndarray,
-    recipe: ResolvedRecipe,
+    recipe: ChainRecipe,
     rng: np.random.Generator,
     meter: Meter,
 ) -> Chain:

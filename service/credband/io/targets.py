@@ -10,7 +10,7 @@ import pandas as pd
 from credband.errors import InputError
 from credband.io.cells import as_array, find, fold, match
 from credband.io.notation import NO_LIMIT, split_limit
-from credband.io.spelling import Speller
+from credband.io.parser import Parser
 from credband.io.values import is_missing
 from credband.observations import Observations
 from credband.recipe import Recipe
@@ -74,13 +74,11 @@ class Roles(NamedTuple):
         return {name: role for role, name in self._asdict().items() if name and role != "target"}
 
 
-def read_sides(part: pd.DataFrame, label: str, speller: Speller) -> np.ndarray:
+def read_sides(part: pd.DataFrame, label: str, parser: Parser) -> np.ndarray:
     """For each cell of that column: -1 for such as `<0.05`, 1 for `>8064`, or else 0."""
     cells, sides = as_array(part[label]), np.zeros(len(part), np.int8)
     for at, cell in enumerate(cells.tolist() if cells.dtype == object else ()):
-        if isinstance(cell, str) and not (
-            cell[:1].isdecimal() or is_missing(cell, speller.missing)
-        ):
+        if isinstance(cell, str) and not (cell[:1].isdecimal() or is_missing(cell, parser.missing)):
             if NO_LIMIT.fullmatch(cell.strip()):
                 raise InputError(
                     f"The target has {cell!r:.100} in {part.index.name} {part.index[at]}, which "
@@ -92,7 +90,7 @@ def read_sides(part: pd.DataFrame, label: str, speller: Speller) -> np.ndarray:
 
 
 def observe(
-    frame: pd.DataFrame, side: np.ndarray, target: str, roles: Roles, speller: Speller
+    frame: pd.DataFrame, side: np.ndarray, target: str, roles: Roles, parser: Parser
 ) -> Observations:
     """`side` is what `read_sides` found."""
 
@@ -105,7 +103,7 @@ def observe(
             raise InputError(message, ("rows", at, name))
 
     known = {}
-    if roles.censored and not speller.habits:  # a model that exists keeps its meaning
+    if roles.censored and not parser.formats:  # a model that exists keeps its meaning
         _require_no_events(roles.censored, _words(frame[roles.censored]))
     for name, role in roles.qualifiers.items():
         if role in MARKS:
@@ -119,8 +117,8 @@ def observe(
         sigma = frame[roles.sigma].to_numpy()
         known["sigma"] = sigma = np.where(np.isnan(sigma) & (side != 0), 0, sigma)
         refuse_any(~(sigma >= 0), roles.sigma, "Give a standard error, or 0 if there is none.")
-        unit, own = speller.unit(target), speller.unit(roles.sigma)
-        relative = roles.sigma in speller.percentages and target not in speller.percentages
+        unit, own = parser.unit(target), parser.unit(roles.sigma)
+        relative = roles.sigma in parser.percentages and target not in parser.percentages
         if relative or (unit and own and unit != own):
             raise InputError(f"Give the errors in {roles.sigma!r} in the units of {target!r}.")
     if roles.weight:
@@ -128,7 +126,7 @@ def observe(
         advice = "Give a weight from 0, which leaves the row out, to 1e6."
         refuse_any(~((weight >= 0) & (weight <= 1e6)), roles.weight, advice)
     return Observations.of(
-        frame[target].to_numpy(), side=side if side.any() else np.int8(0), **known
+        frame[target].to_numpy(), censoring=side if side.any() else np.int8(0), **known
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from credband.jit.compiling import inline
+from credband.jit.compiler import inline
 from credband.jit.simd import (
     Vector,
     exponent,

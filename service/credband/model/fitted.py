@@ -1,72 +1,64 @@
 """A fitted model: the encoder that turns rows into numbers, and its posterior."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 
 from credband.errors import CredbandError, ModelFileError
 from credband.features.encoder import Encoded, Encoder
-from credband.features.inputs import Input
-from credband.io.cells import locate, match
 from credband.model import records, storage
-from credband.model.families import Families
+from credband.model.ensemble import Ensemble
 from credband.model.prediction import Prediction, moments_of_draws
 from credband.model.redaction import redacted
 from credband.model.row_digests import digest_rows
 from credband.observations import NEW_BATCH, Observations
-from credband.recipe import Reading, Recipe, ResolvedRecipe
+from credband.recipe import Recipe, ResolvedRecipe
 from credband.support.files import Readers, narrowest, readers_of, user_path
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from credband.decisions.contrasting import Contrast
-    from credband.decisions.explaining import Explanation
 
 VERSION_LENGTH = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
-    """What `credband.train` returns and `credband.load` opens."""
+class FittedModel:
+    """All that a model file holds. Users get it as `credband.Model`."""
 
-    _encoder: Encoder
-    _families: Families
-    _recipe: ResolvedRecipe
-    _asked: Recipe  # before defaults filled it in: new rows may call for other defaults
+    encoder: Encoder
+    ensemble: Ensemble
+    recipe: ResolvedRecipe
+    asked: Recipe
+    """Before defaults filled it in: new rows may call for other defaults."""
     rows: int
     """How many rows it was fitted on."""
-    _row_digests: np.ndarray
+    row_digests: np.ndarray
     scores: dict[str, Any] | None = None
     """Scores on held-out rows, with `ridge_rmse` and `ridge_crps`; None without a holdout."""
     diagnostics: dict[str, Any] = field(default_factory=dict)
     """How the sampling went, and `warnings`: reasons to trust the model less."""
-    _traces: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
-    _provenance: Mapping[str, Any] = field(default_factory=lambda: records.UNKNOWN_ORIGIN)
-    _readers: Readers = "everyone"  # of the files that it was made from
+    traces: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    """Each chain's log density, in blocks of iterations."""
+    provenance: Mapping[str, Any] = field(default_factory=lambda: records.UNKNOWN_ORIGIN)
+    readers: Readers = "everyone"
+    """Of the files that it was made from."""
 
     @property
     def target(self) -> str:
         """The name of the predicted column."""
-        return self._recipe.target
+        return self.recipe.target
 
     @property
     def features(self) -> list[str]:
         """The columns that a row needs, in the order that an array must follow."""
-        return list(self._encoder.names)
+        return list(self.encoder.names)
 
     @property
     def draws(self) -> np.ndarray:
-        """The posterior sample: chains x draws per chain x parameters.
-
-        It is the network's, or with `family="gp"` that of the covariance's log parameters.
-        """
-        return self._families.draws
+        """The posterior sample of the heaviest part: chains x draws per chain x parameters."""
+        return self.ensemble.lead.posterior.draws
 
     @cached_property
     def version(self) -> str:
@@ -79,68 +71,26 @@ class Model:
         `rows` is a DataFrame, a list of dicts, or a 2-D array in the order of `features`.
         """
         index = rows.index if hasattr(rows, "iloc") else None
-        return Prediction(self._families.posterior, self._encoder.encode(rows), index)
+        return Prediction(self.ensemble.posterior, self.encoder.encode(rows), index)
 
-    def evaluate(
-        self,
-        table: Any,
-        *,
-        by: str | Sequence[str] = (),
-        against: "Model | None" = None,
-        **reading: Any,
-    ) -> dict[str, Any]:
-        """Score the model on a table (a path or a DataFrame) that has the target column.
+    def predict_values(self, values: np.ndarray) -> Prediction:
+        """Of rows as `Encoder.values` gives them, perhaps with batches last. It has no warnings."""
+        count = len(self.features)
+        inputs, _ = self.encoder.inputs_of(np.ascontiguousarray(values[:, :count]))
+        if self.encoder.batch:
+            batches = (
+                values[:, count] if values.shape[1] > count else np.full(len(values), NEW_BATCH)
+            )
+            inputs = np.column_stack([inputs, batches.astype(np.float32)])
+        return Prediction(self.ensemble.posterior, Encoded(inputs, {}))
 
-        `by` names columns to split the scores by, and `against` is an older model to compare with.
-        Other keywords are the recipe's fields for reading a file, such as `sheet`. Read `warnings`
-        in the result: it tells, for one, if the model was trained on these rows.
-        """
-        from credband.evaluation.evaluating import evaluate
+    def digests_of(self, rows: Any, observed: Observations) -> np.ndarray:
+        """To hold against `row_digests`."""
+        inputs = self.encoder.encode(rows).inputs[:, : len(self.encoder.inputs)]
+        return digest_rows(inputs, self.ensemble.transform.forward(observed.values))
 
-        return evaluate(self, table, Reading.checked(reading), by, against).result
-
-    def calibrate(self, table: Any, **reading: Any) -> "Model":
-        """A new model, whose centre and spread are corrected on recent rows with their targets.
-
-        Nothing is refitted, and an earlier calibration is replaced. docs/runbook.md states the
-        guarantee that the intervals then carry.
-        """
-        from credband.evaluation.calibrating import calibrate
-
-        return calibrate(self, table, Reading.checked(reading)).model
-
-    def contrast(self, a: Any, b: Any) -> "Contrast":
-        """How much higher the mean is at each row of `b` than at that of `a`.
-
-        Either may be a single row, which is then compared with each of the other's.
-        """
-        from credband.decisions.contrasting import contrast
-
-        return contrast(self, a, b)
-
-    def explain(self, rows: Any) -> "Explanation":
-        """Each feature's part in each row's mean: Shapley values, with credible intervals."""
-        from credband.decisions.explaining import explain
-
-        return explain(self, rows)
-
-    def importance(self) -> "pd.DataFrame":
-        """How far each feature typically moves the mean, in the target's units. Largest first."""
-        from credband.decisions.sensitivity import Sensitivity
-
-        return Sensitivity(self).importance
-
-    def effects(self) -> "pd.DataFrame":
-        """The average prediction along each feature, less its own average: partial dependence."""
-        from credband.decisions.sensitivity import Sensitivity
-
-        return Sensitivity(self).effects
-
-    def interactions(self) -> "pd.DataFrame":
-        """How far the important features change each other's effects. Strongest pair first."""
-        from credband.decisions.sensitivity import Sensitivity
-
-        return Sensitivity(self).interactions
+    def restricted(self, readers: Readers) -> Self:
+        return replace(self, readers=narrowest(self.readers, readers))
 
     def to_arviz(self, rows: Any = None) -> Any:
         """The draws as ArviZ's own type. Given `rows`, also each draw's `mean` and `noise_std`.
@@ -153,7 +103,7 @@ class Model:
             raise CredbandError("to_arviz needs ArviZ: pip install arviz") from None
         variables = {"parameters": self.draws.copy()}
         if rows is not None:
-            means, variances = moments_of_draws(self.predict(rows))[..., self._families.by_chain()]
+            means, variances = moments_of_draws(self.predict(rows))[..., self.ensemble.by_chain()]
             shape = (*self.draws.shape[:2], -1)
             variables |= {
                 "mean": means.T.reshape(shape),
@@ -166,20 +116,20 @@ class Model:
 
     def describe(self) -> dict[str, Any]:
         """What the service tells of it, as plain values. They quote no rare training cell."""
-        (chains, draws, parameters), later = self.draws.shape, self._families.calibration
+        (chains, draws, parameters), later = self.draws.shape, self.ensemble.calibration
         return {
             "version": self.version,
             "target": self.target,
-            "features": self._encoder.describe(),
-            "example": self._encoder.example(),
+            "features": self.encoder.describe(),
+            "example": self.encoder.example(),
             "rows": self.rows,
             "posterior": {"chains": chains, "draws": chains * draws, "parameters": parameters},
-            "family": self._families.describe(),
-            "recipe": self._recipe.model_dump(mode="json"),
+            "family": self.ensemble.describe(self.encoder),
+            "recipe": self.recipe.model_dump(mode="json"),
             "scores": self.scores,
             "diagnostics": redacted(self.diagnostics),
             "calibration": later and {"rows": later.rows, "levels": later.levels},
-            "provenance": dict(self._provenance),
+            "provenance": dict(self.provenance),
         }
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -187,22 +137,21 @@ class Model:
 
         A file already there stays whole until the new one is complete.
         """
-        storage.write(user_path(path), self._content(), self._readers)
+        storage.write(user_path(path), self._content(), self.readers)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """As its file's content: what predicting has cached is laid out for this CPU alone."""
-        return _restore, (storage.plain(self._content()), self.version, self._readers)
+        return self._restore, (storage.plain(self._content()), self.version, self.readers)
 
     def __repr__(self) -> str:
-        recipe, scores = self._recipe, self.scores
-        by = f" by {recipe.method}, with likelihood {recipe.likelihood}" * (recipe.family != "gp")
+        scores = self.scores
         lines = [
             f"credband.Model {self.version}: predicts {self.target!r} from "
             f"{textwrap.shorten(', '.join(self.features), 200, placeholder=' ...')}",
-            f"  fitted on {self.rows:,} rows{by}, with transform {recipe.transform}",
-            f"  {self._families.describe()['summary']}",
+            f"  fitted on {self.rows:,} rows, with transform {self.recipe.transform}",
+            f"  {self.ensemble.describe(self.encoder)['summary']}",
         ]
-        if later := self._families.calibration:
+        if later := self.ensemble.calibration:
             lines.append(f"  calibrated on {later.rows:,} later rows")
         elif scores:
             lines.append(
@@ -214,128 +163,50 @@ class Model:
 
     def _content(self) -> dict[str, Any]:
         return {
-            **self._families.to_plain(),
-            "encoder": self._encoder.to_plain(),
-            "recipe": self._recipe.model_dump(mode="json"),
-            "asked": self._asked.model_dump(mode="json", exclude_defaults=True),
+            **self.ensemble.to_plain(),
+            "encoder": self.encoder.to_plain(),
+            "recipe": self.recipe.model_dump(mode="json"),
+            "asked": self.asked.model_dump(mode="json", exclude_defaults=True),
             "rows": self.rows,
             "scores": self.scores,
             "diagnostics": self.diagnostics,
-            "traces": self._traces,
-            "row_digests": self._row_digests,
-            "provenance": self._provenance,
+            "traces": self.traces,
+            "row_digests": self.row_digests,
+            "provenance": self.provenance,
         }
 
+    @classmethod
+    def from_file(cls, path: str | PathLike[str]) -> Self:
+        content, checksum = storage.read(user_path(path))
+        try:
+            content = storage.migrated(content)
+            records.check_content(content)
+            model = cls._restore(content, checksum[:VERSION_LENGTH], readers_of(path))
+            records.require_json(model.describe())
+        except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
+            fault = records.explain_fault(error)
+            raise ModelFileError(f"{path} is damaged ({fault}). Train the model again.") from None
+        return model
 
-def load(path: str | PathLike[str]) -> Model:
-    """Open a model file that `Model.save` or `credband train` wrote."""
-    content, checksum = storage.read(user_path(path))
-    try:
-        content = storage.migrated(content)
-        records.check_content(content)
-        model = _restore(content, checksum[:VERSION_LENGTH], readers_of(path))
-        records.require_json(model.describe())
-    except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
-        fault = records.explain_fault(error)
-        raise ModelFileError(f"{path} is damaged ({fault}). Train the model again.") from None
-    return model
-
-
-def _restore(content: dict[str, Any], version: str, readers: Readers) -> Model:
-    distinct = content["rows"] - content["diagnostics"].get("copies", 0)
-    encoder = Encoder.from_plain(content["encoder"], distinct)
-    model = Model(
-        encoder,
-        Families.from_plain(content, encoder),
-        ResolvedRecipe.model_validate(content["recipe"]),
-        Recipe.model_validate(content["asked"]),
-        content["rows"],
-        content["row_digests"],
-        content["scores"],
-        content["diagnostics"],
-        content["traces"],
-        content["provenance"],
-        readers,
-    )
-    vars(model)["version"] = version  # or a recipe field that a later release adds would change it
-    return model
-
-
-# For credband's other packages. As methods, these would be part of the public interface.
-
-
-def batch_column(model: Model) -> str | None:
-    """A row may have this column too, to name its batch."""
-    return batch.name if (batch := model._encoder.batch) else None
-
-
-def locate_columns(model: Model, present: Sequence[str]) -> dict[str, str]:
-    """A table's own names for the features, and for the batch if it has that."""
-    batch = match([name] if (name := batch_column(model)) else [], present)
-    return locate(model.features, present) | batch
-
-
-def asked_recipe(model: Model) -> Recipe:
-    return model._asked
-
-
-def resolved_recipe(model: Model) -> ResolvedRecipe:
-    return model._recipe
-
-
-def encoder_of(model: Model) -> Encoder:
-    return model._encoder
-
-
-def predict_values(model: Model, values: np.ndarray) -> Prediction:
-    """Of rows as `Encoder.values` gives them, perhaps with batches last. It has no warnings."""
-    encoder, count = model._encoder, len(model.features)
-    inputs, _ = encoder.inputs_of(np.ascontiguousarray(values[:, :count]))
-    if encoder.batch:
-        batches = values[:, count] if values.shape[1] > count else np.full(len(values), NEW_BATCH)
-        inputs = np.column_stack([inputs, batches.astype(np.float32)])
-    return Prediction(model._families.posterior, Encoded(inputs, {}))
-
-
-def stored_values(model: Model) -> np.ndarray:
-    """The training rows that its process holds, as values. A network alone holds none."""
-    encoder, process = model._encoder, model._families.process
-    values = np.empty((len(process.rows) if process else 0, len(encoder.columns)))
-    for at, cells in (
-        reversed(list(zip(process.columns, process.rows.T, strict=True))) if process else ()
-    ):
-        if at < len(encoder.inputs) and (line := Input(*encoder.inputs[at])).invertible:
-            values[:, int(line.column)] = line.invert(cells)
-    return values
-
-
-def families_of(model: Model) -> Families:
-    return model._families
-
-
-def traces_of(model: Model) -> np.ndarray:
-    """Each chain's log density, in blocks of iterations."""
-    return model._traces
-
-
-def revised(model: Model, provenance: Mapping[str, Any], families: Families | None = None) -> Model:
-    return replace(model, _provenance=provenance, _families=families or model._families)
+    @classmethod
+    def _restore(cls, content: dict[str, Any], version: str, readers: Readers) -> Self:
+        distinct = content["rows"] - content["diagnostics"].get("copies", 0)
+        encoder = Encoder.from_plain(content["encoder"], distinct)
+        recorded = ("rows", "row_digests", "scores", "diagnostics", "traces", "provenance")
+        model = cls(
+            encoder,
+            Ensemble.from_plain(content, encoder),
+            ResolvedRecipe.model_validate(content["recipe"]),
+            Recipe.model_validate(content["asked"]),
+            **{name: content[name] for name in recorded},
+            readers=readers,
+        )
+        # The file's own, or a recipe field that a later release adds would change it.
+        vars(model)["version"] = version
+        return model
 
 
 def readers_of_sources(*sources: object) -> Readers:
     """Who may read what is made from these paths and models."""
-    models = (each._readers for each in sources if isinstance(each, Model))
+    models = (each.readers for each in sources if isinstance(each, FittedModel))
     return narrowest(readers_of(*sources), *models)
-
-
-def restricted(model: Model, readers: Readers) -> Model:
-    return replace(model, _readers=narrowest(model._readers, readers))
-
-
-def digests_of(model: Model, rows: Any, observed: Observations) -> np.ndarray:
-    inputs = model._encoder.encode(rows).inputs[:, : len(model._encoder.inputs)]
-    return digest_rows(inputs, observed.mapped(model._families.posterior.transform.forward).values)
-
-
-def trained_digests(model: Model) -> np.ndarray:
-    return model._row_digests

@@ -9,14 +9,14 @@ from typing import Any
 
 from credband.errors import InputError
 from credband.io.cells import is_frame, match
-from credband.model.fitted import Model, encoder_of
+from credband.model.fitted import FittedModel
 from credband.model.records import Provenance
 from credband.schemas import ModelWarning
 
 MOST_NAMED = 10
 
 
-def provenance_of(table: Any, name: Path | None, parent: Model | None) -> Provenance:
+def provenance_of(table: Any, name: Path | None, parent: FittedModel | None) -> Provenance:
     """`table` is a frame, or a file that can be read again. `name` is what the user called it."""
     if is_frame(table):
         from pandas.util import hash_pandas_object
@@ -60,13 +60,13 @@ def lineage_lines(about: Mapping[str, Any]) -> list[str]:
     return lines
 
 
-def schema_changes(old: Model, new: Model) -> Iterator[ModelWarning]:
+def schema_changes(old: FittedModel, new: FittedModel) -> Iterator[ModelWarning]:
     """Why a program that calls `old` may break, or be misled, once `new` answers instead."""
     if not match([new.target], [old.target]):
         yield _change(f"predicts {new.target!r}, where the old one predicts {old.target!r}")
     known, before, after = (
         match(new.features, old.features),
-        *(encoder_of(m).kinds for m in (old, new)),
+        *(m.encoder.kinds for m in (old, new)),
     )
     if added := [name for name in new.features if name not in known]:
         yield _change(f"needs {_listed(added)}, which callers of the old one do not send")

@@ -18,7 +18,7 @@ from credband.predictive.distribution import Posterior, Predictive
 from credband.predictive.questions import Questions, Summary, check_fractions
 from credband.predictive.transforms import within
 from credband.schemas import RowWarning
-from credband.support.pickling import without_caches
+from credband.support.caches import without_caches
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -216,8 +216,8 @@ def cdf_range(prediction: Prediction, observed: Observations) -> np.ndarray:
     y, least = observed.values, prediction._posterior.transform.least
     at_most = prediction.cdf(y)
     below = np.where(y < prediction._posterior.transform.most, at_most, 1 - at_least(prediction, y))
-    lower = np.where((observed.side < 0) | (y <= least), 0.0, below)
-    return np.array([lower, np.where(observed.side > 0, 1.0, at_most)])
+    lower = np.where((observed.censoring < 0) | (y <= least), 0.0, below)
+    return np.array([lower, np.where(observed.censoring > 0, 1.0, at_most)])
 
 
 def at_least(prediction: Prediction, y: np.ndarray) -> np.ndarray:

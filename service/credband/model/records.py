@@ -13,14 +13,14 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from typing_extensions import TypedDict
 
+from credband.families.interface import DensityMixing, PredictionMixing
+from credband.recipe import FamilyName
 from credband.schemas import ModelWarning
 
 LARGEST = 1e12  # on the networks' scale, where float32 must hold its square
 WIDEST_LOG = 1500  # the logs of all positive floats lie closer together
 ARRAYS = {
     "draws": ("float32", 3),
-    "fills": ("float32", 2),
-    "gaps": ("float32", 2),
     "traces": ("float32", 2),
     "row_digests": ("uint64", 1),
 }
@@ -68,23 +68,6 @@ class Provenance(TypedDict):
 UNKNOWN_ORIGIN = dict.fromkeys(Provenance.__annotations__)
 
 
-class Mixing(TypedDict):
-    """None where a figure is undefined, since JSON has no NaN."""
-
-    r_hat: float | None
-    ess: float | None
-
-
-class DensityMixing(Mixing):
-    mean: float | None
-
-
-class PredictionMixing(Mixing):
-    rows: int
-    worst_r_hat: float | None
-    worst_ess: float | None
-
-
 class BatchScatter(TypedDict):
     """Standard deviations, in the target's units."""
 
@@ -95,22 +78,24 @@ class BatchScatter(TypedDict):
 
 
 class Diagnostics(TypedDict):
-    burn_in: float
-    log_density: DensityMixing
-    predictions: PredictionMixing
+    """The first four are the lead part's, if it was sampled."""
+
+    burn_in: NotRequired[float]
+    log_density: NotRequired[DensityMixing]
+    predictions: NotRequired[PredictionMixing]
     divergences: NotRequired[int]
     warnings: list[ModelWarning]
     set_aside: NotRequired[dict[str, str]]
     copies: NotRequired[int]
-    """Of the model's rows, those that repeat another and did not count."""
+    """Of the model's rows, those that equal an earlier one."""
     batches: NotRequired[BatchScatter]
 
 
-class _Part(BaseModel):
+class _Strict(BaseModel):
     model_config = ConfigDict(strict=True, allow_inf_nan=False, arbitrary_types_allowed=True)
 
 
-class _Column(_Part):
+class _Column(_Strict):
     name: str
     min: float
     typical: float
@@ -119,17 +104,19 @@ class _Column(_Part):
     pooled: list[str]
 
 
-class _Encoder(_Part):
+class _Encoder(_Strict):
     columns: list[_Column]
     inputs: np.ndarray
 
 
-class _Likelihood(_Part):
-    floor: float = Field(le=LARGEST**2)
-    highest: float = Field(ge=-LARGEST)
+class _Part(_Strict):
+    family: FamilyName
+    weight: float
+    posterior: dict[str, Any]
+    settings: dict[str, Any]
 
 
-class _Transform(_Part):
+class _Transform(_Strict):
     centre: float
     spread: float
     log: bool
@@ -137,9 +124,9 @@ class _Transform(_Part):
     most: float
 
 
-class _Content(_Part):
+class _Content(_Strict):
     encoder: _Encoder
-    likelihood: _Likelihood | None = None
+    parts: list[_Part] = Field(min_length=1)
     transform: _Transform
     rows: Count
     provenance: Provenance
@@ -165,8 +152,7 @@ def check_content(content: dict[str, Any]) -> None:
     if not target.log and target.centre - target.most > LARGEST * target.spread:
         raise ValueError("its target's highest value is too small")
     for key, (dtype, axes) in ARRAYS.items():
-        if (array := content.get(key)) is None and key in ("fills", "gaps"):  # the network's
-            continue
+        array = content[key]
         if not (isinstance(array, np.ndarray) and (array.dtype, array.ndim) == (dtype, axes)):
             raise ValueError(f"{key} is not a {axes}-D array of {dtype}")
         if not np.isfinite(array).all():

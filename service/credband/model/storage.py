@@ -12,11 +12,11 @@ import numpy as np
 from credband.errors import ModelFileError
 from credband.features.background import background_from_fills
 from credband.model.records import UNKNOWN_ORIGIN
-from credband.model.unpickling import load_plain
+from credband.model.safe_pickle import load_plain
 from credband.predictive.transforms import UNBOUNDED
 from credband.support.files import Readers, replacing
 
-FORMAT = 2
+FORMAT = 3
 
 
 def write(path: Path, content: Mapping[str, Any], readers: Readers = "everyone") -> None:
@@ -56,9 +56,14 @@ def read(path: Path) -> tuple[dict[str, Any], str]:
 
 
 def migrated(content: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 held a network alone, with no upper bound, outline of its rows, or provenance."""
-    if "process" in content:
+    """The content of an earlier format, as today's."""
+    if "parts" in content:
         return content
+    return _from_format_2(content if "process" in content else _from_format_1(content))
+
+
+def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
+    """It held a network alone, with no upper bound, outline of its rows, or provenance."""
     background = background_from_fills(content["encoder"]["inputs"], content["fills"])
     earlier: dict[str, dict[str, Any]] = {
         "recipe": {"family": "network"},
@@ -67,6 +72,34 @@ def migrated(content: dict[str, Any]) -> dict[str, Any]:
     }
     absent = {"process": None, "calibration": None, "provenance": UNKNOWN_ORIGIN}
     return content | absent | {key: part | content[key] for key, part in earlier.items()}
+
+
+def _from_format_2(content: dict[str, Any]) -> dict[str, Any]:
+    """It held a Gaussian process, or a network at the top level, or both. A network led.
+
+    A calibration had no doubt about its line.
+    """
+    recipe, process, parts = content["recipe"], content["process"], []
+    weight = process["weight"] if process else 0.0
+    if "layout" in content:
+        network = {key: content[key] for key in ("layout", "likelihood", "fills", "gaps")}
+        sampled = (
+            "likelihood",
+            "noise",
+            "hidden",
+            "noise_hidden",
+            "method",
+            "chains",
+            "iterations",
+        )
+        parts.append(("network", 1 - weight, network, {key: recipe[key] for key in sampled}))
+    if process:
+        process = process | {"noise_terms": np.empty((0, 2), np.int64)}
+        parts.append(("gp", weight, process, {key: recipe[key] for key in ("noise", "iterations")}))
+    sure = dict.fromkeys(("pivot", "shift_doubt", "slope_doubt"), 0.0)
+    content = content | {"calibration": content["calibration"] and sure | content["calibration"]}
+    keys = "family", "weight", "posterior", "settings"
+    return content | {"parts": [dict(zip(keys, part, strict=True)) for part in parts], "tail": None}
 
 
 def digest(content: Mapping[str, Any]) -> str:

@@ -10,11 +10,12 @@ import numpy as np
 from credband.jit.simd import LANES
 from credband.predictive.distribution import Posterior, Predictive
 from credband.predictive.likelihoods import NORMAL, VARIANCE
-from credband.predictive.mixtures import Draws, Mixtures, lay_out
+from credband.predictive.mixtures import Draws, Mixtures, lay_out, normal_scores
 from credband.predictive.transforms import Transform
 
 PARTS = 4  # normals, in the shape of an error
 LARGEST = 1e12
+LINE = ("shift", "slope", "scatter", "pivot", "shift_doubt", "slope_doubt")
 
 
 class Calibration(NamedTuple):
@@ -23,6 +24,10 @@ class Calibration(NamedTuple):
     shift: float
     slope: float
     scatter: float
+    pivot: float
+    shift_doubt: float
+    """The standard error of the centre at the `pivot`, in standard errors of a measurement."""
+    slope_doubt: float
     errors: np.ndarray
     """The weight, location and scale of each part of a standard error."""
     rows: int
@@ -33,15 +38,16 @@ class Calibration(NamedTuple):
     def centre(self, mean: np.ndarray) -> np.ndarray:
         return self.shift + self.slope * mean
 
-    def scale(self, std: np.ndarray) -> np.ndarray:
-        return np.hypot(std, self.scatter)
+    def scale(self, mean: np.ndarray, std: np.ndarray) -> np.ndarray:
+        doubt = np.hypot(self.shift_doubt, self.slope_doubt * (mean - self.pivot))
+        return np.hypot(np.hypot(std, self.scatter), doubt)
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Calibration":
-        line = np.array([plain[name] for name in cls._fields[:3]], float)
+        line = np.array([plain[name] for name in LINE], float)
         errors, digests = np.array(plain["errors"], float), plain["row_digests"]
         if not (
-            line.shape == (3,)
+            line.shape == (len(LINE),)
             and errors.shape == (PARTS, 3)
             and (np.abs(np.r_[line, errors.ravel()]) < LARGEST).all()
             and errors[:, ::2].min() > 1 / LARGEST
@@ -63,7 +69,7 @@ def outline(mixtures: Mixtures) -> np.ndarray:
         np.repeat(np.take(VARIANCE, mixtures.shapes), LANES),
     )
     squares = np.square(location - mean[:, None]) + variances / np.square(
-        mixtures.sharpness, dtype=float
+        mixtures.inverse_scale, dtype=float
     )
     return np.array([mean, np.sqrt((weight * squares).sum(1))])
 
@@ -91,16 +97,19 @@ class Calibrated:
         weight, location, width = calibration.errors.T
         middle = weight @ location
         spread = np.sqrt(weight @ (np.square(location - middle) + np.square(width)))
-        scale = calibration.scale(std)
+        scale = calibration.scale(mean, std)
         centre, apart = calibration.centre(mean) + scale * middle, location - middle
         marginal = self._mixtures(centre, np.full(LANES // PARTS, PARTS / LANES), scale, apart)
 
         # The draws keep their deviations, but never more than their share of the whole variance.
         draws = replace(before, transform=Transform(0.0, 1.0)).by_draw[0]
-        stretch = np.sign(calibration.slope) * np.minimum(
-            abs(calibration.slope), scale * spread / std
-        )
+        room = np.hypot(std, calibration.scatter) * spread / std
+        stretch = np.sign(calibration.slope) * np.minimum(abs(calibration.slope), room)
         draws = stretch * (draws - draws.mean(1, keepdims=True))
+        # Each also has a shift and a slope of its own.
+        shifts, slopes = spread * self._line_scores
+        draws += calibration.shift_doubt * shifts
+        draws += calibration.slope_doubt * (mean - calibration.pivot) * slopes
         noise = np.maximum(1 - np.square(draws / (scale * spread)).mean(1, keepdims=True), 1e-6)
         share = self._laid_out.share.ravel()
         centres = centre + draws[:, np.arange(len(share)) % self.size]
@@ -118,6 +127,12 @@ class Calibrated:
         arrays[2] = 1 / (scale * width).clip(1 / LARGEST, LARGEST)[:, :, None]
         lines = arrays.reshape(3, len(centres), -1)
         return Mixtures(np.full(lines.shape[2] // LANES, NORMAL), lines[0], lines[1], lines[2])
+
+    @cached_property
+    def _line_scores(self) -> np.ndarray:
+        """Two lines of normal scores, in orders that follow neither each other nor the draws."""
+        order = (np.outer([0.754878, 0.569840], np.arange(self.size)) % 1).argsort().argsort()
+        return normal_scores((order + 0.5) / self.size)
 
     @cached_property
     def _laid_out(self) -> Draws:

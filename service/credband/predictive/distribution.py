@@ -1,7 +1,9 @@
 """The predictive distribution: for each row, a mixture over draws behind the target's transform."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import accumulate
+from operator import xor
 from typing import Any, Protocol
 
 import numpy as np
@@ -18,7 +20,7 @@ from credband.predictive.mixtures import (
     tails,
 )
 from credband.predictive.questions import Questions
-from credband.predictive.summarising import moments_by_draw, summarise_rows, tabulate
+from credband.predictive.summary import moments_by_draw, summarise_rows, tabulate
 from credband.predictive.transforms import Transform
 
 
@@ -69,8 +71,8 @@ class Predictive:
 
         def widen(mixtures: Mixtures) -> Mixtures:
             added = np.square(sigma)[:, None] / np.repeat(np.take(VARIANCE, mixtures.shapes), LANES)
-            square = mixtures.sharpness.astype(float) ** -2 + added
-            return mixtures._replace(sharpness=(square**-0.5).astype(np.float32))
+            square = mixtures.inverse_scale.astype(float) ** -2 + added
+            return mixtures._replace(inverse_scale=(square**-0.5).astype(np.float32))
 
         return replace(self, marginal=widen(self.marginal), conditional=widen(self.conditional))
 
@@ -87,7 +89,7 @@ class Predictive:
             mixtures.shapes[at // LANES], [shape.sample(rng, at.shape) for shape in SHAPES]
         )
         return self.transform.inverse(
-            (mixtures.location[rows, at] + noise / mixtures.sharpness[rows, at]).T
+            (mixtures.location[rows, at] + noise / mixtures.inverse_scale[rows, at]).T
         )
 
     @cached_property
@@ -134,35 +136,44 @@ class Posterior(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Blend:
-    """The union of two posteriors' draws, so each weighs by its size. Sizes are whole vectors."""
+class Stack:
+    """The union of posteriors' draws, so each weighs by its size. Sizes are whole vectors."""
 
-    first: Posterior
-    second: Posterior
+    members: tuple[Posterior, ...]
     _layout: list[Any] = field(default_factory=list, init=False)
 
     @property
     def size(self) -> int:
-        return self.first.size + self.second.size
+        return sum(member.size for member in self.members)
 
     @property
     def key(self) -> int:
-        return self.first.key ^ self.second.key
+        return reduce(xor, (member.key for member in self.members))
 
     @property
     def transform(self) -> Transform:
-        return self.first.transform
+        return self.members[0].transform
 
     def predictive(self, inputs: np.ndarray, joint: bool = False) -> Predictive:
-        a, b = self.first.predictive(inputs, joint), self.second.predictive(inputs, joint)
+        parts = [member.predictive(inputs, joint) for member in self.members]
         if not self._layout:  # it is the same for all rows
-            shift = a.conditional.weight.shape[1] * np.array([1, 1, 0])
-            groups = np.concatenate([a.draws.groups, b.draws.groups + shift])
-            share = np.full((len(groups), LANES), 1 / self.size, np.float32)
-            pairs = (a.marginal, b.marginal), (a.conditional, b.conditional)
-            shapes = (np.concatenate([ours.shapes, theirs.shapes]) for ours, theirs in pairs)
-            self._layout[:] = Draws(self.size, share, groups), *shapes, a.draws.size / self.size
-        draws, of_marginal, of_conditional, weight = self._layout
-        marginal = joined(a.marginal, b.marginal, weight, of_marginal)
-        conditional = joined(a.conditional, b.conditional, weight, of_conditional)
+            self._layout[:] = self._lay_out(parts)
+        draws, weights, of_marginal, of_conditional = self._layout
+        marginal = joined([part.marginal for part in parts], weights, of_marginal)
+        conditional = joined([part.conditional for part in parts], weights, of_conditional)
         return Predictive(marginal, conditional, draws, self.transform)
+
+    def _lay_out(self, parts: list[Predictive]) -> tuple[Any, ...]:
+        starts = accumulate((part.conditional.weight.shape[1] for part in parts), initial=0)
+        groups = np.vstack(
+            [
+                part.draws.groups + np.array([at, at, 0])
+                for part, at in zip(parts, starts, strict=False)
+            ]
+        )
+        return (
+            Draws(self.size, np.full((len(groups), LANES), 1 / self.size, np.float32), groups),
+            [part.draws.size / self.size for part in parts],
+            np.concatenate([part.marginal.shapes for part in parts]),
+            np.concatenate([part.conditional.shapes for part in parts]),
+        )

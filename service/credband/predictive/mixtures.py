@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credband.jit.compiling import inline, inner, kernel
+from credband.jit.compiler import inline, inner, kernel
 from credband.jit.elementary import exp, log
 from credband.jit.simd import (
     LANES,
@@ -35,7 +35,7 @@ class Mixtures(NamedTuple):
     shapes: np.ndarray  # of each vector of `LANES` components in a line
     weight: np.ndarray
     location: np.ndarray
-    sharpness: np.ndarray  # 1 / scale
+    inverse_scale: np.ndarray  # 1 / scale
 
 
 class Draws(NamedTuple):
@@ -53,11 +53,12 @@ def lay_out(size: int, components: int) -> Draws:
     return Draws(size, ((lanes < size) / size).astype(np.float32), np.array(groups))
 
 
-def joined(a: Mixtures, b: Mixtures, weight: float, shapes: np.ndarray) -> Mixtures:
-    """Each row's components of `a`, which get this `weight`, and then those of `b`."""
-    arrays = np.empty((3, len(a.weight), len(shapes) * LANES), np.float32)
-    _place(a, weight, arrays, 0)
-    _place(b, 1 - weight, arrays, a.weight.shape[1])
+def joined(parts: list[Mixtures], weights: list[float], shapes: np.ndarray) -> Mixtures:
+    """Each row's components of one part after another, times that part's weight."""
+    arrays, start = np.empty((3, len(parts[0].weight), len(shapes) * LANES), np.float32), 0
+    for part, weight in zip(parts, weights, strict=True):
+        _place(part, weight, arrays, start)
+        start += part.weight.shape[1]
     return Mixtures(shapes, arrays[0], arrays[1], arrays[2])
 
 
@@ -69,7 +70,7 @@ def _place(part: Mixtures, weight: float, arrays: np.ndarray, start: int) -> Non
             source, to = row * size + at, row * arrays.shape[2] + start + at
             store(arrays, to, weight * load(part.weight, source))
             store(arrays, line + to, load(part.location, source))
-            store(arrays, 2 * line + to, load(part.sharpness, source))
+            store(arrays, 2 * line + to, load(part.inverse_scale, source))
 
 
 @inline
@@ -142,9 +143,9 @@ def log_densities(mixtures: Mixtures, values: np.ndarray, out: np.ndarray) -> No
 
 @inline
 def _log_term(mixtures: Mixtures, row: int, at: int, value: float) -> Vector:
-    shape, sharpness = shape_at(mixtures, row, at), load(mixtures.sharpness, at)
-    z = (value - load(mixtures.location, at)) * sharpness
-    height = maximum(load(mixtures.weight, at) * sharpness * PEAK_DENSITY[shape], 1e-37)
+    shape, inverse_scale = shape_at(mixtures, row, at), load(mixtures.inverse_scale, at)
+    z = (value - load(mixtures.location, at)) * inverse_scale
+    height = maximum(load(mixtures.weight, at) * inverse_scale * PEAK_DENSITY[shape], 1e-37)
     return log(height) + log_kernel(shape, minimum(z * z, FARTHEST))[0]
 
 
@@ -187,29 +188,29 @@ def _tail(mixtures: Mixtures, row: int, side: float, x: float) -> tuple[float, f
     x = min(max(x, -FARTHEST), FARTHEST)
     tail = density = bend = splat(0.0)
     for at in range(row * size, (row + 1) * size, LANES):
-        weight, sharpness = load(mixtures.weight, at), load(mixtures.sharpness, at)
-        z = fma(load(mixtures.location, at), -side, x) * sharpness
+        weight, inverse_scale = load(mixtures.weight, at), load(mixtures.inverse_scale, at)
+        z = fma(load(mixtures.location, at), -side, x) * inverse_scale
         shape = shape_at(mixtures, row, at)
         below, height, fall = cdf_and_kernel(shape, z)
-        height *= weight * sharpness * PEAK_DENSITY[shape]
+        height *= weight * inverse_scale * PEAK_DENSITY[shape]
         tail = fma(weight, below, tail)
         density += height
-        bend = fma(height * sharpness, fall, bend)
+        bend = fma(height * inverse_scale, fall, bend)
     return total(tail), total(density), -total(bend)
 
 
 @inner
 def outline_of(mixtures: Mixtures, row: int) -> Outline:
     size = mixtures.weight.shape[1]
-    first = second = sharpest = splat(0.0)
+    first = second = narrowest = splat(0.0)
     for at in range(row * size, (row + 1) * size, LANES):
         first = fma(load(mixtures.weight, at), load(mixtures.location, at), first)
     mean = total(first)
     for at in range(row * size, (row + 1) * size, LANES):
-        offset, sharpness = load(mixtures.location, at) - mean, load(mixtures.sharpness, at)
+        offset, inverse_scale = load(mixtures.location, at) - mean, load(mixtures.inverse_scale, at)
         square = fma(
-            offset, offset, VARIANCE[shape_at(mixtures, row, at)] / (sharpness * sharpness)
+            offset, offset, VARIANCE[shape_at(mixtures, row, at)] / (inverse_scale * inverse_scale)
         )
         second = fma(load(mixtures.weight, at), square, second)
-        sharpest = maximum(sharpest, sharpness)
-    return Outline(mean, math.sqrt(total(second)), 0.5 / largest(sharpest))
+        narrowest = maximum(narrowest, inverse_scale)
+    return Outline(mean, math.sqrt(total(second)), 0.5 / largest(narrowest))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from credband.jit.compiling import inline, typed
+from credband.jit.compiler import inline, typed
 
 # Behind a log, a mean is exp(location + scale² / 2). So a component's scale is at most this,
 WIDEST_LOG = 3.0

@@ -13,8 +13,8 @@ from credband.report.checks import (
 )
 from credband.report.features import plot_importance
 from credband.report.rows import fit_baselines
-from credband.report.sampling import plot_trace, plot_weights
 from credband.report.slices import plot_slice
+from credband.report.traces import plot_trace, plot_weights
 
 __all__ = [
     "fit_baselines",

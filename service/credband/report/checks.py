@@ -11,18 +11,18 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.special import ndtr, ndtri
 
+from credband.api import Model
 from credband.errors import InputError
-from credband.evaluation.scores import coverage_band
-from credband.model.fitted import Model
+from credband.evaluation.scores import JUDGED, coverage_band, residuals
 from credband.model.prediction import as_measured
 from credband.observations import Observations
 from credband.report.rows import (
     MOST_POINTS,
     Baselines,
-    Outcomes,
+    ScoredRows,
     measured,
-    outcomes,
     positions,
+    score_sample,
 )
 from credband.report.style import (
     AMBER,
@@ -49,17 +49,18 @@ def plot_intervals(
     model: Model, table: Any, feature: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Each row's 95% interval, covered or missed: along a feature, or in order of prediction."""
-    return draw_intervals(outcomes([(model, table)], MOST_INTERVALS), feature, ax)
+    return draw_intervals(score_sample([(model, table)], MOST_INTERVALS), feature, ax)
 
 
-def draw_intervals(tested: Outcomes, feature: str | None = None, ax: Axes | None = None) -> Axes:
-    (model, frame, y, side, mean, lower, upper, _), ax = tested, axes(ax)
+def draw_intervals(tested: ScoredRows, feature: str | None = None, ax: Axes | None = None) -> Axes:
+    (model, frame, scores), ax = tested, axes(ax)
+    y, side, missed = scores.truth, scores.censoring, scores.missed != 0
+    lower, upper = scores.lower[JUDGED], scores.upper[JUDGED]
     if feature is None:
-        x, along = mean.argsort().argsort() + 1, "Rows, in order of prediction"
+        x, along = scores.mean.argsort().argsort() + 1, "Rows, in order of prediction"
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     else:
         x, along = positions(model, frame, feature), literal(feature)
-    missed = ((y < lower) & (side <= 0)) | ((y > upper) & (side >= 0))
     covered, undecided = ~missed & (side == 0), ~missed & (side != 0)
     ax.vlines(x[undecided], lower[undecided], upper[undecided], color=GREY, alpha=0.4, lw=2)
     for rows, name, colour, mark in (covered, "Covered", BLUE, "."), (missed, "Missed", RED, "x"):
@@ -73,16 +74,17 @@ def draw_intervals(tested: Outcomes, feature: str | None = None, ax: Axes | None
 
 def plot_predicted(model: Model, table: Any, *, ax: Axes | None = None) -> Axes:
     """The predicted mean against the observed value."""
-    return draw_predicted(outcomes([(model, table)], MOST_POINTS), ax)
+    return draw_predicted(score_sample([(model, table)], MOST_POINTS), ax)
 
 
-def draw_predicted(tested: Outcomes, ax: Axes | None = None) -> Axes:
-    y, mean, ax = tested.y, tested.mean, axes(ax)
+def draw_predicted(tested: ScoredRows, ax: Axes | None = None) -> Axes:
+    scores, ax = tested.scores, axes(ax)
+    y, mean = scores.truth, scores.mean
     ends = [min(y.min(), mean.min()), max(y.max(), mean.max())]
     ax.plot(ends, ends, "--", color=GREY, lw=1, label="Perfect prediction")
-    exact = tested.side == 0
+    exact = scores.censoring == 0
     ax.plot(y[exact], mean[exact], "o", color=BLUE, ms=4, mew=0, alpha=0.6, label="Rows")
-    draw_limits(ax, y, mean, tested.side, "><")
+    draw_limits(ax, y, mean, scores.censoring, "><")
     target = literal(tested.model.target, 30)
     ax.set(xlabel=f"Observed {target}", ylabel=f"Predicted {target}")
     legend(ax)
@@ -91,13 +93,13 @@ def draw_predicted(tested: Outcomes, ax: Axes | None = None) -> Axes:
 
 def plot_calibration(model: Model, table: Any, *, ax: Axes | None = None) -> Axes:
     """The share of rows that each central interval held, against the share that it promised."""
-    return draw_calibration(outcomes([(model, table)], MOST_COUNTED), ax)
+    return draw_calibration(score_sample([(model, table)], MOST_COUNTED), ax)
 
 
-def draw_calibration(tested: Outcomes, ax: Axes | None = None) -> Axes:
-    level_needed = np.abs(2 * tested.cdf - 1)
+def draw_calibration(tested: ScoredRows, ax: Axes | None = None) -> Axes:
+    level_needed = np.abs(2 * tested.scores.pit - 1)
     held = (level_needed <= CURVE_LEVELS[:, None]).mean(1)
-    ax = calibration_axes(CURVE_LEVELS, len(tested.y), ax)
+    ax = calibration_axes(CURVE_LEVELS, len(tested.frame), ax)
     ax.plot(CURVE_LEVELS, held, "o-", color=BLUE, ms=3.5, label="This model")
     legend(ax)
     return ax
@@ -121,13 +123,14 @@ def plot_residuals(
     model: Model, table: Any, feature: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Standardised residuals along a feature, or along the predicted mean."""
-    return draw_residuals(outcomes([(model, table)], MOST_POINTS), feature, ax)
+    return draw_residuals(score_sample([(model, table)], MOST_POINTS), feature, ax)
 
 
-def draw_residuals(tested: Outcomes, feature: str | None = None, ax: Axes | None = None) -> Axes:
-    model, frame, z, edge, ax = tested.model, tested.frame, tested.residuals, ndtri(0.975), axes(ax)
+def draw_residuals(tested: ScoredRows, feature: str | None = None, ax: Axes | None = None) -> Axes:
+    (model, frame, scores), ax = tested, axes(ax)
+    z, edge = residuals(scores.pit), ndtri(0.975)
     if feature is None:
-        x, along = tested.mean, f"Predicted {literal(model.target, 30)}"
+        x, along = scores.mean, f"Predicted {literal(model.target, 30)}"
     else:
         x, along = positions(model, frame, feature), literal(feature)
     inside, reach = np.abs(z) <= edge, max(3, np.abs(z).max() + 0.4)
@@ -160,7 +163,7 @@ def plot_distribution(
     ax.plot(y, density, color=BLUE, lw=1.6, label="This model")
     inside = (lower <= y) & (y <= upper)
     ax.fill_between(y[inside], density[inside], color=BLUE, alpha=0.16, lw=0, label="95% interval")
-    truth = ("True value", "True value is higher", "True value is lower")[observed.side[0]]
+    truth = ("True value", "True value is higher", "True value is lower")[observed.censoring[0]]
     ax.axvline(observed.values[0], color=INK, lw=1.6, label=truth)
     if baselines is not None:
         ridge, plain = (baseline.predict(frame).mean[0] for baseline in baselines)

@@ -6,19 +6,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
+from numpy.typing import ArrayLike
 
+from credband.decisions.explanation import explain
 from credband.decisions.sensitivity import Sensitivity
 from credband.io.notation import READERS
-from credband.model.fitted import Model, encoder_of
+from credband.model.fitted import FittedModel
 from credband.report.style import AMBER, BLUE, GREY, INK, axes, literal
 from credband.support.progress import digits
 
 MOST_BARS = 10
 
 
-def draw_explanation(model: Model, row: pd.DataFrame) -> tuple[Axes, str]:
+def draw_explanation(model: FittedModel, row: pd.DataFrame) -> tuple[Axes, str]:
     """For a frame of one row: the chart, and its caption."""
-    explanation, encoder = model.explain(row), encoder_of(model)
+    explanation, encoder = explain(model, row), model.encoder
     cells = [
         "no value" if np.isnan(v) else "new" if v < 0 and c.kind not in READERS else c.spell(v)
         for c, v in zip(encoder.columns, encoder.values(row)[0].tolist(), strict=True)
@@ -28,9 +30,11 @@ def draw_explanation(model: Model, row: pd.DataFrame) -> tuple[Axes, str]:
     values, lower, upper = (each[0] for each in (explanation.values, *explanation.interval()))
     order = np.argsort(-np.abs(values), kind="stable")
     top, rest = order[:MOST_BARS], order[MOST_BARS:]
-    ax = _draw_bars([names[at] for at in top], values[top], lower[top], upper[top])
+    ax = draw_bars([names[at] for at in top], values[top], lower[top], upper[top])
     ax.set_xlabel(f"Change in {literal(model.target, 24)}")
-    others = f" The other {len(rest)} features add {digits(values[rest].sum())}." * bool(len(rest))
+    others = ""
+    if len(rest):
+        others = f" The other {len(rest)} features add {digits(values[rest].sum())}."
     start, end = (digits(value, 4) for value in (explanation.base, explanation.base + values.sum()))
     return ax, (
         f"The average prediction is {start}, and these values take it to {end}.{others} "
@@ -38,30 +42,22 @@ def draw_explanation(model: Model, row: pd.DataFrame) -> tuple[Axes, str]:
     )
 
 
-def draw_importance(whole: Sensitivity) -> Axes:
-    top = whole.importance[:MOST_BARS]
-    ax = _draw_bars([literal(name, 24) for name in top.index], *top.to_numpy().T)
-    ax.set_xlabel(f"Typical change in {literal(whole.model.target, 20)}")
-    return ax
-
-
 def draw_interactions(whole: Sensitivity) -> Axes:
     top = whole.interactions[:MOST_BARS]
-    names = [f"{literal(a, 14)} and {literal(b, 14)}" for a, b in top.to_numpy()[:, :2]]
-    ax = _draw_bars(names, *top.iloc[:, 2:].to_numpy().T)
+    pairs = zip(top["feature"], top["other"], strict=True)
+    names = [f"{literal(a, 14)} and {literal(b, 14)}" for a, b in pairs]
+    ax = draw_bars(names, top["strength"], top["lower_95"], top["upper_95"])
     ax.set_xlabel(f"Typical change in {literal(whole.model.target, 20)}")
     return ax
 
 
 def draw_effect(whole: Sensitivity, feature: str) -> Axes:
     lines = whole.effects[whole.effects.feature == feature]
-    kind, (effect, lower, upper) = (
-        encoder_of(whole.model).kinds[feature],
-        lines.iloc[:, 2:].to_numpy().T,
-    )
+    kind = whole.model.encoder.kinds[feature]
+    effect, lower, upper = lines[["effect", "lower_95", "upper_95"]].to_numpy().T
     change = f"Change in {literal(whole.model.target, 24)}"
     if kind not in READERS or len(lines) <= 3:
-        ax = _draw_bars(list(map(_cell, lines.value)), effect, lower, upper)
+        ax = draw_bars(list(map(_cell, lines.value)), effect, lower, upper)
         ax.set_xlabel(change)
         return ax
     ax, x = axes(None, 3.0), lines.value.tolist()
@@ -78,9 +74,11 @@ def draw_effect(whole: Sensitivity, feature: str) -> Axes:
     return ax
 
 
-def _draw_bars(names: list[str], values: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> Axes:
-    ax, lines = axes(None, height=0.9 + 0.3 * len(names)), range(len(names))
-    ax.barh(lines, values, 0.65, color=np.where(values < 0, AMBER, BLUE).tolist())
+def draw_bars(
+    names: list[str], values: ArrayLike, lower: ArrayLike, upper: ArrayLike, ax: Axes | None = None
+) -> Axes:
+    ax, lines = axes(ax, height=0.9 + 0.3 * len(names)), range(len(names))
+    ax.barh(lines, values, 0.65, color=np.where(np.less(values, 0), AMBER, BLUE).tolist())
     ax.hlines(lines, lower, upper, color=INK, lw=1.2)
     ax.axvline(0, color=GREY, lw=1)
     ax.set_yticks(lines, names)

@@ -13,21 +13,23 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 
+from credband.api import Model
 from credband.decisions.sensitivity import Sensitivity
 from credband.errors import InputError
-from credband.evaluation.scores import judge_coverage
-from credband.io.parsing import Measured
-from credband.model.fitted import Model, families_of
+from credband.evaluation.scores import judge_coverage, residuals
+from credband.io.frames import Measured
 from credband.model.lineage import lineage_lines
-from credband.report import checks, explanations, features, sampling, slices, verdict
+from credband.report import checks, explanations, features, slices, traces, verdict
 from credband.report.rows import (
     MOST_POINTS,
     Baselines,
+    ScoredRows,
     axis_features,
     fit_baselines,
-    outcomes,
     sample_rows,
+    score_sample,
 )
+from credband.schemas import SAMPLING_CODES
 from credband.support.files import Readers, replacing
 from credband.support.progress import digits
 from credband.training.dataset import Dataset
@@ -35,12 +37,12 @@ from credband.training.dataset import Dataset
 # Text stays text, so the browser draws scripts that matplotlib's font lacks. The salt fixes ids.
 SVG: dict[Any, str] = {"svg.fonttype": "none", "svg.hashsalt": "credband"}
 if TYPE_CHECKING:
-    from credband.training.fitting import Check
+    from credband.training.train import Check
 MOST_SLICES = 6
 MOST_LISTED = 15
-NOTICEABLE_NOISE = 0.05  # a smaller change in its log is not worth a chart
-SAMPLING_CODES = {"divergences", "still_climbing", "stuck_chain", "too_short"}
+NOTICEABLE_NOISE = 0.035  # a smaller change in its log is not worth a chart
 MOST_EXPLAINED = 12
+IMPORTANCE = "How far the mean typically moves when a feature changes and the others stay."
 Rows = Measured | Dataset
 
 
@@ -99,12 +101,12 @@ def write_training(
     evidence = Evidence(tests, table, fit_baselines(first.model, first.kept))
     fits = (
         f"{len(checks)} fits on about {first.model.rows:,} rows, each"
-        if checks[1:]
+        if len(checks) > 1
         else f"a fit on {first.model.rows:,} rows,"
     )
     origin = (
         f"The scores and checks come from {fits} tested on the {len(first.held):,} that it never "
-        f"saw. The saved model was then fitted on all {saved.rows:,} with longer chains, "
+        f"saw. The saved model was then fitted on all {saved.rows:,} with longer runs, "
         "and the effects of the features are its own."
     )
     _write_model_page(saved, saved.scores or {}, evidence, origin, path, readers)
@@ -155,8 +157,7 @@ def write_explanation(
             )
             for number in rows.index[:MOST_EXPLAINED]
         ]
-    moves = "How far the mean typically moves when a feature changes and the others stay."
-    drivers = [Panel("Importance", explanations.draw_importance(whole), moves)]
+    drivers = [Panel("Importance", features.draw_importance(whole), IMPORTANCE)]
     if len(whole.interactions):
         beyond = "How far two features together move the mean, beyond the sum of their own effects."
         drivers.append(Panel("Interactions", explanations.draw_interactions(whole), beyond))
@@ -180,12 +181,12 @@ def _write_model_page(
     path: Path,
     readers: Readers,
 ) -> None:
-    effects = features.shuffle_effects(saved, evidence.shown)
-    shown = features.important_features(effects)[:MOST_SLICES]
+    whole, tested = Sensitivity(saved), score_sample(evidence.tests, checks.MOST_COUNTED)
+    shown = features.important_features(whole)[:MOST_SLICES]
     number = next((name for name in shown if name in axis_features(evidence.model)), None)
     sections = [
-        Section("Do the intervals hold?", _check_panels(evidence, number)),
-        Section("What drives the prediction?", _importance_panels(saved, effects)),
+        Section("Do the intervals hold?", _check_panels(evidence, tested, number)),
+        Section("What drives the prediction?", _importance_panels(whole)),
         _slice_section(saved, evidence.shown, shown),
         Section("One row up close", _row_panels(evidence)),
     ]
@@ -195,7 +196,7 @@ def _write_model_page(
         readers,
         model=saved.describe(),
         origin=" ".join([origin, *lineage_lines(saved.describe())]),
-        verdict=verdict.judge(saved, scores, outcomes(evidence.tests, checks.MOST_COUNTED)),
+        verdict=verdict.judge(saved, scores, tested),
         scores=scores,
         readings={level: judge_coverage(scores, level) for level in scores["coverage"]},
         sections=sections,
@@ -203,35 +204,35 @@ def _write_model_page(
     )
 
 
-def _check_panels(evidence: Evidence, feature: str | None) -> list[Panel]:
-    tests, rows = evidence.tests, sum(len(held.observed) for _, held in evidence.tests)
+def _check_panels(evidence: Evidence, tested: ScoredRows, feature: str | None) -> list[Panel]:
+    rows = sum(len(held.observed) for _, held in evidence.tests)
 
     def sampled(most: int) -> str:
         return f" A random {most:,} of the {rows:,} rows." if rows > most else ""
 
-    limits = any(held.observed.side.any() for _, held in tests)
-    drawn = " A limit counts as a value drawn at random beyond it." * limits
+    limits = tested.scores.censoring.any()
+    drawn = " A limit counts as a value drawn at random beyond it." if limits else ""
     return [
         Panel(
             "Calibration",
-            checks.draw_calibration(outcomes(tests, checks.MOST_COUNTED)),
+            checks.draw_calibration(tested),
             "An 80% interval should hold 80% of the true values, and so on. The curve of a sound "
             f"model stays mostly in the grey band.{drawn}{sampled(checks.MOST_COUNTED)}",
         ),
         Panel(
             "95% intervals, covered or missed",
-            checks.draw_intervals(outcomes(tests, checks.MOST_INTERVALS)),
+            checks.draw_intervals(tested.sample(checks.MOST_INTERVALS)),
             "Each bar is one row's interval, and the mark is its true value. About one in twenty "
             f"should miss.{sampled(checks.MOST_INTERVALS)}",
         ),
         Panel(
             "Predicted against observed",
-            checks.draw_predicted(outcomes(tests, MOST_POINTS)),
+            checks.draw_predicted(tested.sample(MOST_POINTS)),
             f"The closer to the dashed line, the better.{sampled(MOST_POINTS)}",
         ),
         Panel(
             "Standardised residuals",
-            checks.draw_residuals(outcomes(tests, MOST_POINTS), feature),
+            checks.draw_residuals(tested.sample(MOST_POINTS), feature),
             "Each error, measured by the model's own uncertainty. Expect an even cloud: a curve "
             f"means a missed trend, and a funnel means misjudged noise."
             f"{drawn}{sampled(MOST_POINTS)}",
@@ -239,30 +240,19 @@ def _check_panels(evidence: Evidence, feature: str | None) -> list[Panel]:
     ]
 
 
-def _importance_panels(model: Model, effects: pd.DataFrame) -> list[Panel]:
-    noise = (
-        "How far the noise level moves when one column is shuffled. 0.1 is about 10%, and 0.7 "
-        "is a factor of two."
-    )
-    panels = [
-        Panel(
-            "Features that drive the mean",
-            features.draw_effects(effects, "mean", model.target),
-            "How far the prediction typically moves when one column is shuffled. This is what the "
-            "model relies on, which need not be a cause.",
-        ),
-        Panel(
-            "Features that drive the noise",
-            features.draw_effects(effects, "noise", model.target),
-            noise,
-        ),
-    ]
-    return panels if effects["noise"].max() > NOTICEABLE_NOISE else panels[:1]
+def _importance_panels(whole: Sensitivity) -> list[Panel]:
+    mean = f"{IMPORTANCE} This is what the model relies on, which need not be a cause."
+    panels = [Panel("Features that drive the mean", features.draw_importance(whole), mean)]
+    if whole.noise_importance["importance"].max() > NOTICEABLE_NOISE:
+        noise = "The same for the noise level. 0.1 is about 10%, and 0.7 is a factor of two."
+        drawn = features.draw_importance(whole, "noise")
+        panels.append(Panel("Features that drive the noise", drawn, noise))
+    return panels
 
 
 def _slice_section(model: Model, rows: Rows, shown: list[str]) -> Section:
     lead = "A dot outside the pale band is a row that its own 95% interval missed."
-    if model.features[1:]:
+    if len(model.features) > 1:
         lead = (
             f"The other features stay at these values: {slices.held_values(model, MOST_LISTED)}. "
             f"Each dot is a row, moved to those values with its own error. {lead}"
@@ -273,7 +263,7 @@ def _slice_section(model: Model, rows: Rows, shown: list[str]) -> Section:
 
 def _row_panels(evidence: Evidence) -> list[Panel]:
     model, rows = evidence.model, sample_rows(*evidence.tests[0], MOST_POINTS)
-    surprise = np.abs(outcomes([(model, rows)], MOST_POINTS).residuals)
+    surprise = np.abs(residuals(score_sample([(model, rows)], MOST_POINTS).scores.pit))
     row = int(surprise.argsort()[len(surprise) // 2])
     return [
         Panel(
@@ -289,26 +279,18 @@ def _row_panels(evidence: Evidence) -> list[Panel]:
 
 
 def _sampling_panels(saved: Model, evidence: Evidence) -> list[Panel]:
-    if not families_of(saved).network:
-        trace = "The log posterior of the process's parameters, as they were fitted."
-        return [Panel("The saved model's trace", sampling.plot_trace(saved), trace)]
+    if not saved.traces.size:
+        return []
     course = (
         "The sampling raised the warning at the top of this page."
-        if {each["code"] for each in saved.diagnostics["warnings"]} & SAMPLING_CODES
+        if {each["code"] for each in saved.diagnostics["warnings"]} & set(SAMPLING_CODES)
         else "The sampling raised no warning: any drift or gap here is too small to matter."
     )
+    panels = [Panel("The saved model's trace", traces.plot_trace(saved), course)]
+    if not (saved.ensemble.named_weights() and evidence.model.ensemble.named_weights()):
+        return panels
     weights = "A plain network has one value for each weight, and this model a distribution."
-    if evidence.baselines and not sampling.starts_from_plain_network(evidence.model):
+    if evidence.baselines and not traces.starts_from_plain_network(evidence.model):
         weights += " This model's network differs from the plain one, so theirs cannot be compared."
-    return [
-        Panel(
-            "The saved model's trace",
-            sampling.plot_trace(saved),
-            course,
-        ),
-        Panel(
-            "A few weights of the mean network",
-            sampling.plot_weights(evidence.model, baselines=evidence.baselines),
-            weights,
-        ),
-    ]
+    drawn = traces.plot_weights(evidence.model, baselines=evidence.baselines)
+    return [*panels, Panel("A few weights of the mean network", drawn, weights)]

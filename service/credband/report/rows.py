@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from credband.api import Model
 from credband.errors import InputError
-from credband.evaluation.scores import ranks, residuals
+from credband.evaluation.scores import RowScores, score_rows
 from credband.io.cells import suggestion
-from credband.io.parsing import Measured
-from credband.model.fitted import Model, asked_recipe, readers_of_sources, restricted
-from credband.model.prediction import as_measured
-from credband.model.reading import read_measured
+from credband.io.frames import Measured
+from credband.model.fitted import readers_of_sources
+from credband.model.tables import read_measured
 from credband.recipe import Reading
 from credband.training.dataset import Dataset, open_dataset
 
@@ -29,37 +29,31 @@ def measured(model: Model, table: Any) -> Measured | Dataset:
 def sample_rows(model: Model, table: Any, most: int) -> Measured:
     """At most `most` rows and their targets: the same rows each time, in the table's order."""
     rows = measured(model, table)
-    chosen = np.sort(np.random.default_rng(0).permutation(len(rows.observed))[:most])
+    chosen = _sample(len(rows.observed), most)
     return Measured(rows.frame.iloc[chosen], rows.observed[chosen], {}, 0)
 
 
-class Outcomes(NamedTuple):
-    """Rows, and how the models that had not seen them did."""
+def _sample(count: int, most: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+
+
+class ScoredRows(NamedTuple):
+    """Rows with their scores, and a model that describes their columns."""
 
     model: Model
     frame: pd.DataFrame
-    y: np.ndarray
-    side: np.ndarray
-    mean: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
-    cdf: np.ndarray
+    scores: RowScores
 
-    @property
-    def residuals(self) -> np.ndarray:
-        return residuals(self.cdf)
+    def sample(self, most: int) -> "ScoredRows":
+        chosen = _sample(len(self.frame), most)
+        return ScoredRows(self.model, self.frame.iloc[chosen], self.scores.at(chosen))
 
 
-def outcomes(tests: Sequence[tuple[Model, Any]], most: int) -> Outcomes:
+def score_sample(tests: Sequence[tuple[Model, Any]], most: int) -> ScoredRows:
     """Of at most `most` rows from each model's table."""
-    frames, lines = [], []
-    for model, table in tests:
-        frame, observed, *_ = sample_rows(model, table, most)
-        prediction = as_measured(model.predict(frame), observed)
-        frames.append(frame)
-        answers = prediction.mean, *prediction.interval(0.95), ranks(prediction, observed)
-        lines.append([observed.values, observed.side, *answers])
-    return Outcomes(model, pd.concat(frames), *np.hstack(lines))
+    samples = [(model, sample_rows(model, table, most)) for model, table in tests]
+    scores = score_rows(*((model.predict(rows.frame), rows.observed) for model, rows in samples))
+    return ScoredRows(tests[0][0], pd.concat([rows.frame for _, rows in samples]), scores)
 
 
 def axis_features(model: Model) -> dict[str, dict[str, Any]]:
@@ -82,9 +76,11 @@ class Baselines(NamedTuple):
 
 def fit_baselines(model: Model, table: Any) -> Baselines:
     """Ridge regression and a plain network, fitted on the table that `model` was trained on."""
-    from credband.training.baselines import plain_network, ridge
+    from credband.families.baselines import PLAIN_NETWORK, RIDGE
+    from credband.training.fit import fit_baseline
 
-    asked = asked_recipe(model)
+    asked = model.asked
     data = table if isinstance(table, Dataset) else open_dataset(table, asked)
     readers = readers_of_sources(model, table)
-    return Baselines(*(restricted(fit(data, asked), readers) for fit in (ridge, plain_network)))
+    fits = (fit_baseline(*each, asked, data) for each in (RIDGE, PLAIN_NETWORK))
+    return Baselines(*(each.restricted(readers) for each in fits))

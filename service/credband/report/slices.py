@@ -6,14 +6,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 
+from credband.api import Model
+from credband.decisions.sensitivity import Sensitivity
 from credband.errors import InputError
-from credband.evaluation.scores import ranks
+from credband.evaluation.scores import pit
 from credband.features.encoder import Column
 from credband.io.cells import suggestion
 from credband.io.notation import DAY, READERS
-from credband.model.fitted import Model, encoder_of, predict_values
 from credband.model.prediction import Prediction, as_measured
-from credband.report.features import important_features, shuffle_effects
 from credband.report.rows import MOST_POINTS, sample_rows
 from credband.report.style import AMBER, BLUE, GREY, INK, axes, draw_limits, legend, literal
 from credband.support.progress import digits
@@ -33,23 +33,23 @@ def plot_slice(
     The other features stay at the model's example row. Each row is moved there too, and keeps its
     rank in its own prediction. So it lies outside the band just if its own interval missed it.
     """
-    frame, observed, *_ = rows = sample_rows(model, table, MOST_POINTS)
+    frame, observed, *_ = sample_rows(model, table, MOST_POINTS)
     if feature is None:
-        feature = important_features(shuffle_effects(model, rows))[0]
+        feature = Sensitivity(model).importance.index[0]
     if feature not in model.features:
         hint = suggestion(feature, model.features)
         raise InputError(f"The model has no feature {feature!r} to draw along.{hint}")
-    at, ax, encoder = model.features.index(feature), axes(ax), encoder_of(model)
+    at, ax, encoder = model.features.index(feature), axes(ax), model.encoder
     column, x = encoder.columns[at], encoder.values(frame)[:, at]
 
     def along(values: np.ndarray) -> Prediction:
         lines = np.tile(encoder.example_values, (len(values), 1))
         lines[:, at] = values
-        return predict_values(model, lines)
+        return model.predict_values(lines)
 
     own, y = as_measured(model.predict(frame), observed), observed.values
-    if moved := bool(model.features[1:]):
-        rank = np.where(observed.side, own.cdf(y), ranks(own, observed))
+    if moved := len(model.features) > 1:
+        rank = np.where(observed.censoring, own.cdf(y), pit(own, observed))
         y = along(x).quantile(rank.clip(FARTHEST_TAIL, 1 - FARTHEST_TAIL))
     curve = along(grid := _grid(column, encoder.example_values[at]))
     if discrete := column.kind not in READERS or bool(column.values):
@@ -57,10 +57,10 @@ def plot_slice(
     else:
         grid, x = _on_axis(column, grid), _on_axis(column, x)
         _draw_bands(ax, grid, curve)
-    exact, label = observed.side == 0, "Rows, moved to the slice" if moved else "Rows"
+    exact, label = observed.censoring == 0, "Rows, moved to the slice" if moved else "Rows"
     ax.plot(x[exact], y[exact], "o", color=INK, ms=2.5, mew=0, alpha=0.55, label=label)
-    draw_limits(ax, x, y, observed.side)
-    ax.set(xlabel=literal(feature) + ", in hours" * (column.kind == "time"))
+    draw_limits(ax, x, y, observed.censoring)
+    ax.set_xlabel(literal(feature) + (", in hours" if column.kind == "time" else ""))
     ax.set_ylabel(literal(model.target))
     legend(ax, columns=2)
     if column.kind == "date":
@@ -76,7 +76,8 @@ def held_values(model: Model, most: int) -> str:
     cells = (
         f"{n} {digits(v, 4) if isinstance(v, float) else v or 'empty'}" for n, v in example[:most]
     )
-    return ", ".join(cells) + f", and {len(example) - most} more" * (len(example) > most)
+    more = f", and {len(example) - most} more" if len(example) > most else ""
+    return ", ".join(cells) + more
 
 
 def _grid(column: Column, example: float) -> np.ndarray:
@@ -113,7 +114,7 @@ def _draw_bars(
     cells = map(column.spell, grid.tolist())
     names = [literal(cell, 14) if isinstance(cell, str) else digits(cell, 5) for cell in cells]
     crowded = sum(map(len, names)) > 36
-    ax.set_xticks(places, names, rotation=45 * crowded, ha="right" if crowded else "center")
+    ax.set_xticks(places, names, rotation=45 if crowded else 0, ha="right" if crowded else "center")
     ax.use_sticky_edges = False
     jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(x))
     return np.where(np.isin(x, grid), np.searchsorted(grid, x) + jitter, np.nan)

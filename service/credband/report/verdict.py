@@ -4,20 +4,18 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
-from credband.evaluation.findings import lasting_warnings
-from credband.evaluation.scores import errors, judge_coverage
-from credband.evaluation.slices import slices
-from credband.model.fitted import Model
-from credband.observations import Observations
-from credband.report.rows import Outcomes
+from credband.api import Model
+from credband.evaluation.findings import NO_SKILL, lasting_warnings
+from credband.evaluation.scores import judge_coverage
+from credband.evaluation.slices import worst_slice
+from credband.report.rows import ScoredRows
 from credband.support.progress import digits
 
 LEVELS = ("0.95", "0.5")
-FEWEST_ROWS = 20  # with fewer, a 95% interval is expected to miss less than once
+FEWEST_JUDGED = 20  # with fewer, a 95% interval is expected to miss less than once
 NEGLIGIBLE = 0.025  # on many rows, a gap in coverage can be certain and still harm nobody
-NO_SKILL = 0.97  # of the error of guessing the average
 FEWEST_IN_PART = 10
 MUCH_LARGER = 1.5
 CHANCE = 0.05
@@ -33,12 +31,14 @@ class Verdict(NamedTuple):
     warnings: list[str]
 
 
-def judge(model: Model, scores: Mapping[str, Any], tested: Outcomes | None = None) -> Verdict:
+def judge(model: Model, scores: Mapping[str, Any], tested: ScoredRows | None = None) -> Verdict:
     """`scores` are those of `model.evaluate`, or the model's own from its holdout."""
     current = scores.get("warnings", model.diagnostics.get("warnings", []))
     stored = lasting_warnings(model)
     warnings = list(dict.fromkeys(warning["message"] for warning in [*current, *stored]))
-    tone, headline, advice = _reading(scores, {each["code"] for each in current}, bool(warnings))
+    # Most tables have an id, which is set aside.
+    warned = any(each["code"] != "set_aside" for each in [*current, *stored])
+    tone, headline, advice = _reading(scores, {each["code"] for each in current}, warned)
     findings = {
         "Accuracy": _error_finding(model.target, scores),
         "Error bars": _coverage_finding(scores),
@@ -65,7 +65,7 @@ def _reading(scores: Mapping[str, Any], codes: set[str], warned: bool) -> tuple[
     if "uneven_coverage" in codes:
         headline = "The error bars hold overall, but fail on one kind of row."
         return "caution", headline, "Measure more rows of that kind, and train again."
-    if scores["rows"] < FEWEST_ROWS:
+    if scores["rows"] < FEWEST_JUDGED:
         headline = "There are too few rows to tell whether the error bars hold."
         return "caution", headline, "Measure more rows. credband suggest picks the most useful."
     if scores["rmse"] > NO_SKILL * scores.get("average_rmse", np.inf):
@@ -87,25 +87,23 @@ def _reading(scores: Mapping[str, Any], codes: set[str], warned: bool) -> tuple[
     return "good", "The error bars hold on these rows.", use
 
 
-def _weakest(tested: Outcomes) -> str:
+def _weakest(tested: ScoredRows) -> str:
     """The part of the rows with the largest errors, by a rank-sum test against the others."""
-    squares = np.square(errors(tested.mean, Observations.of(tested.y, side=tested.side)))
-    fewest = max(FEWEST_IN_PART, len(squares) / 10)
-    ranks = stats.zscore(stats.rankdata(squares)) if np.ptp(squares) else 0 * squares
-    parts = [
-        (ranks[at].sum() / (len(at) * (1 - len(at) / len(ranks))) ** 0.5, name, str(value), at)
-        for name in tested.model.features
-        for value, at in slices(tested.frame[name]).items()
-        if fewest <= len(at) <= len(squares) - fewest and value is not None
-    ]
-    if not parts:
+    squares = np.square(tested.scores.error)
+    ranks = stats.zscore(stats.rankdata(squares)) if np.ptp(squares) else np.zeros(len(squares))
+
+    def log_chance(at: np.ndarray) -> float:
+        return special.log_ndtr(-ranks[at].sum() / (len(at) * (1 - len(at) / len(ranks))) ** 0.5)
+
+    columns = {name: tested.frame[name] for name in tested.model.features}
+    worst = worst_slice(columns, log_chance, max(FEWEST_IN_PART, len(squares) / 10))
+    if not worst:
         return "There are too few rows to look for any."
-    score, name, value, at = max(parts, key=lambda part: part[0])
-    inside, rest = squares[at].mean() ** 0.5, np.delete(squares, at).mean() ** 0.5
-    if inside < MUCH_LARGER * rest or stats.norm.sf(score) > CHANCE / len(parts):
+    inside, rest = np.sqrt(worst.means(squares))
+    if inside < MUCH_LARGER * rest or worst.chance > CHANCE:
         return "No column marks out a large group of rows with much larger errors."
     return (
-        f"The errors were largest where {name} is {value.removesuffix('.0')}: typically "
+        f"The errors were largest where {worst.place}: typically "
         f"{digits(inside)}, against {digits(rest)} elsewhere."
     )
 

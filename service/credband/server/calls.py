@@ -12,8 +12,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 from starlette.types import Receive
 
+from credband.api import Model
 from credband.errors import InputError
-from credband.model.fitted import Model
 from credband.server.catalogue import Catalogue
 from credband.server.jobs import Answer, Job
 from credband.server.metrics import Metrics

@@ -7,8 +7,8 @@ from pathlib import Path
 from threading import Event, Thread
 from typing import Self
 
+from credband.api import Model, load
 from credband.errors import CredbandError, InputError, ModelFileError
-from credband.model.fitted import Model, load
 from credband.model.lineage import schema_changes
 from credband.model.prediction import summarise
 from credband.predictive.questions import Questions

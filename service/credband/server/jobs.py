@@ -10,9 +10,9 @@ import numpy as np
 import orjson
 from fastapi import Response
 
+from credband.api import Model
 from credband.errors import InputError
 from credband.io.cells import Columns
-from credband.model.fitted import Model
 from credband.model.prediction import summarise
 from credband.predictive.questions import Questions, Summary
 from credband.schemas import RowWarning

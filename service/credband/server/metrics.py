@@ -72,7 +72,7 @@ class Metrics:
 
     def count_outcomes(self, model: str, version: str, rows: "RowScores") -> None:
         """Each row counts once, whatever its weight, so that requests add up."""
-        self._outcomes.labels(model, version).inc(len(rows.rank))
+        self._outcomes.labels(model, version).inc(len(rows.pit))
         for level, held in zip(LEVELS, rows.held, strict=True):
             self._covered.labels(model, version, level).inc(held.sum(dtype=float))
         for side, way in SIDES.items():
@@ -81,7 +81,7 @@ class Metrics:
         self._squares.labels(model, version).inc((rows.error**2).sum())
         self._crps.labels(model, version).inc(rows.crps.sum())
         ranks = self._ranks.labels(model, version)
-        for rank in rows.rank.tolist():
+        for rank in rows.pit.tolist():
             ranks.observe(rank)
 
     def render(self) -> bytes:

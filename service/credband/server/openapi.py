@@ -10,7 +10,7 @@ from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute
 from pydantic.json_schema import models_json_schema
 
-from credband.model.fitted import Model
+from credband.api import Model
 from credband.schemas import PredictRequest
 from credband.server.calls import RAW_BODIES, RawBody, ThisCall
 from credband.server.gateway import PUBLIC

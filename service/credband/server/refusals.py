@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from starlette.exceptions import HTTPException
 
+from credband.api import Model
 from credband.errors import InputError
 from credband.io.cells import MissingColumnError
-from credband.model.fitted import Model
 from credband.schemas import ErrorReply, Problem
 from credband.server.settings import PREFIX
 

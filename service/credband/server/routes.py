@@ -7,10 +7,11 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from credband import schemas
-from credband.decisions import contrasting, explaining
+from credband.api import Model
+from credband.decisions.contrast import to_records as contrast_records
+from credband.decisions.explanation import to_records as explanation_records
 from credband.errors import InputError
 from credband.io import cells
-from credband.model.fitted import Model
 from credband.predictive.questions import Questions
 from credband.server import metrics
 from credband.server.calls import Call, Shape, ThisCall, parse_json, reads_body, validate
@@ -61,7 +62,7 @@ async def explain(call: ThisCall, name: str) -> Response:
         asked, model = _read_rows(call, name, schemas.RowsRequest, "rows")
         if len(asked.rows) * len(model.features) > (most := call.service.settings.max_explained):
             raise too_large("values to explain (rows x features)", most, "max_explained", ["rows"])
-        records = explaining.to_records(model.explain(asked.rows))
+        records = explanation_records(model.explain(asked.rows))
         return answer_with(name, model, {"explanations": records}, [r["warnings"] for r in records])
 
     return await call.on_thread(work)
@@ -78,7 +79,7 @@ async def contrast(call: ThisCall, name: str) -> Response:
         if pairs > settings.max_contrasts:
             raise too_large("pairs", settings.max_contrasts, "max_contrasts", ["b"])
         check_questions(pairs, Questions(tuple(asked.levels)), settings)
-        records = contrasting.to_records(model.contrast(asked.a, asked.b), asked.levels)
+        records = contrast_records(model.contrast(asked.a, asked.b), asked.levels)
         return answer_with(name, model, {"contrasts": records}, [r["warnings"] for r in records])
 
     return await call.on_thread(work)
@@ -101,7 +102,7 @@ async def outcomes(call: ThisCall, name: str) -> Response:
         check_rows(len(asked.rows), call.service.settings)
         found = score_outcomes(model, asked.rows)
         new = for_metrics(model, found)
-        reply = found.result | {"counted": 0 if asked.dry_run else len(new.rank)}
+        reply = found.result | {"counted": 0 if asked.dry_run else len(new.pit)}
         answer = answer_with(name, model, reply, found.row_warnings)
         if not asked.dry_run:
             call.service.metrics.count_outcomes(name, model.version, new)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
-from credband.model.fitted import Model
+from credband.api import Model
 from credband.model.prediction import Prediction, summarise_together
 from credband.predictive.questions import Questions, Summary
 from credband.server.jobs import Answer, Job

@@ -1,1 +1,1 @@
-"""From a table and a recipe to a model: choose what is open, sample, diagnose and compare."""
+"""From a table and a recipe to a model: candidates, one cross-validation, stacking, and the fit."""

@@ -1,42 +1,30 @@
-"""`time_limit`: refuse one that cannot be met, and shorten the chains to fit the time left.
-
-The trials and the process cost what they cost. The network is sampled last, so its length can
-follow the clock. Costs are counted in work, as in `defaults`, and a short run times that work.
-"""
+"""Fit within a time limit. The trials show how fast each part goes, and the parts shorten."""
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from joblib import cpu_count
 
 from credband.errors import InputError
-from credband.gp.fitting import MOST_ROWS, MOST_SOLVED
-from credband.inference import METHODS
-from credband.inference.interface import Meter, unwatched
-from credband.network.warm_start import BATCH_ROWS, MOST_ROWS_UNPOLISHED, count_steps
-from credband.recipe import Recipe, ResolvedRecipe, StartSettings
+from credband.families import families_for
+from credband.families.interface import WORK_A_SECOND, Problem, Run
+from credband.recipe import Recipe
 from credband.support.progress import rough
-from credband.training import defaults
-from credband.training.blending import count_folds, weighing_trial
-from credband.training.chains import run_chain
-from credband.training.dataset import Dataset
-from credband.training.selection import MOST_FITTED, TRIAL, count_trials
-from credband.training.setup import set_up
+from credband.training.scales import scales_for
+from credband.training.selection import TRIAL, Choice, entries_for, folds_of, scouts
 
-SHARES = np.geomspace(1, 0.02, 40).tolist()  # of the chains' usual length
+LENGTHS = np.geomspace(1, 0.02, 40).tolist()  # shares of the usual
 MARGIN = 0.8  # of the time left: a machine's speed varies
-TIMED_ROWS, TIMED_WORK = 4096, 5e8
-STEP_IN_ROWS = 100  # what a sampler's own arithmetic costs
 
 
 @dataclass(frozen=True)
 class Budget:
     deadline: float = math.inf
     """By `time.monotonic`."""
-    rate: float = defaults.WORK_A_SECOND
-    """The work that a core does in a second."""
 
     @property
     def left(self) -> float:
@@ -45,102 +33,63 @@ class Budget:
     def part(self, share: float) -> "Budget":
         return replace(self, deadline=time.monotonic() + share * self.left)
 
-    def share_of_length(self, asked: Recipe, rows: int, inputs: int, weight: float) -> float:
-        """The most that the time left allows. `weight` is that of the process."""
-        room = MARGIN * self.left * self.rate - _closing_work(rows, inputs)
-        recipes = (
-            (share, defaults.resolve(asked, rows, inputs, weight, share)) for share in SHARES
-        )
-        return next((s for s, r in recipes if sampling_work(r, rows, inputs) <= room), SHARES[-1])
+    def length(self, problem: Problem, choices: Sequence[Choice]) -> float:
+        """The longest that the time left allows."""
+
+        def seconds(length: float) -> float:
+            tasks = (
+                work / (choice.trial.rate if choice.trial else WORK_A_SECOND)
+                for choice in choices
+                for work in choice.entry.candidate.cost(problem, choice.run(length))
+            )
+            return _by_the_clock(list(tasks)) + _closing_seconds(problem)
+
+        room = MARGIN * self.left
+        return next((length for length in LENGTHS if seconds(length) <= room), LENGTHS[-1])
 
 
-def open_budget(
-    asked: Recipe, data: Dataset, inputs: int, checks: int, started: float
-) -> tuple[Budget, Recipe]:
-    """Where a blend would not fit, `family = "auto"` becomes one of its parts alone."""
+UNLIMITED = Budget()
+
+
+def expected_seconds(raw: Problem, length: float) -> float:
+    """Of a whole fit on a recent machine, before any trial. It refuses a job past the limits."""
+    scales = scales_for(raw.observed, raw.recipe)
+    entries, (sample, folds) = entries_for(raw, scales), folds_of(raw, scales[0])
+    on_first = [each for each in entries if each[0].scale is scales[0]]
+    elsewhere = [entry for entry in scouts(sample, entries) if entry.scale is not scales[0]]
+    tried = [*chain(*on_first), *elsewhere]
+    trials = [sum(entry.candidate.cost(sample, TRIAL)) for entry in tried] * len(folds)
+    parts = (first.candidate for first, *_ in on_first)
+    final = [work for candidate in parts for work in candidate.cost(raw, Run(length=length))]
+    return (_by_the_clock(trials) + _by_the_clock(final)) / WORK_A_SECOND + _closing_seconds(raw)
+
+
+def affordable(raw: Problem, fits: int, started: float) -> tuple[Budget, Recipe]:
+    """Where so many blends would not fit the limit, `family = "auto"` becomes one family."""
+    asked, needed = raw.recipe, math.inf
     if asked.time_limit is None:
-        return Budget(), asked
-    budget = Budget(started + asked.time_limit, _measure_rate(asked, data, inputs))
-    is_open = asked.family == "auto" and defaults.family_of(asked) == "blend"
-    parts = ("gp", "network") * (is_open and not asked.iterations)
-    needed = math.inf
-    for recipe in asked, *(asked.model_copy(update={"family": part}) for part in parts):
-        needed = min(needed, _least_work(recipe, data, inputs, checks) / budget.rate)
+        return UNLIMITED, asked
+    budget = Budget(started + asked.time_limit)
+    alone = families_for(asked) if asked.family == "auto" and not asked.iterations else []
+    for recipe in asked, *(asked.model_copy(update={"family": name}) for name in alone):
+        needed = min(needed, fits * expected_seconds(replace(raw, recipe=recipe), LENGTHS[-1]))
         if needed <= budget.left:
             return budget, recipe
-    spent = time.monotonic() - started
-    less = ", or leave out --iterations" if asked.iterations else ", or --holdout 0" * bool(checks)
-    less *= budget.left > 0
+    remedies = ["Give a longer --time-limit"]
+    if budget.left > 0 and (asked.iterations or fits > 1):
+        remedies.append("leave out --iterations" if asked.iterations else "--holdout 0")
     raise InputError(
         f"A time limit of {asked.time_limit:g} s cannot be met. Starting up and reading the table "
-        f"took {rough(spent)} s, and the shortest fit takes about {rough(needed)} s more. Give a "
-        f"longer --time-limit{less}."
+        f"took {rough(time.monotonic() - started)} s, and the shortest fit takes about "
+        f"{rough(needed)} s more. {', or '.join(remedies)}."
     )
 
 
-def sampling_work(recipe: ResolvedRecipe, rows: int, inputs: int) -> float:
-    """On the busiest core, with the warm starts."""
-    size = defaults.weights(recipe, inputs)
-    steps = count_steps(recipe, rows, size) * (2 if rows > MOST_ROWS_UNPOLISHED else 1)
-    start = (recipe.start.weights == "warm") * steps * (min(rows, BATCH_ROWS) + STEP_IN_ROWS)
-    chain = METHODS[recipe.method].cost(recipe, rows, size) * (rows + STEP_IN_ROWS)
-    return math.ceil(recipe.chains / cpu_count()) * (start + chain) * size
+def _by_the_clock(tasks: Sequence[float]) -> float:
+    return max(sum(tasks) / cpu_count(), max(tasks, default=0))
 
 
-def _measure_rate(asked: Recipe, data: Dataset, inputs: int) -> float:
-    rows, full = data.sample(TIMED_ROWS), defaults.resolve(asked, len(data), inputs)
-    rows = rows if np.ptp(rows.observed.values) else data
-    brief = TRIAL | full.model_dump(include={"hidden", "noise_hidden"}) | {"draws": None}
-    brief["transform"] = "none"
-    brief["likelihood"] = "mixture" if len(data) >= defaults.MANY_ROWS else "student_t"
-    work = (len(rows) + STEP_IN_ROWS) * defaults.weights(full, inputs)
-    problem = set_up(rows, asked, **brief | {"iterations": 10 + int(TIMED_WORK / work)}).problem
-    seed, stopped = np.random.SeedSequence(0), Meter(np.zeros(1), np.ones(1))
-    run_chain(problem, seed, stopped)  # this loads the kernels, or compiles them
-    started, cold = time.monotonic(), StartSettings(weights="random")
-    problem = replace(problem, recipe=problem.recipe.model_copy(update={"start": cold}))
-    run_chain(problem, seed, unwatched())
-    return work * problem.recipe.iterations / (time.monotonic() - started)
-
-
-def _least_work(asked: Recipe, data: Dataset, inputs: int, checks: int) -> float:
-    rows, family = len(data), defaults.family_of(asked)
-
-    def trials(settings: dict[str, object], count: int) -> float:
-        fitted, chains = min(rows, MOST_FITTED), {"chains": 2 * max(count, 1)}
-        recipe = defaults.resolve(asked.model_copy(update=settings | chains), fitted, inputs)
-        return bool(count) * sampling_work(recipe, fitted, inputs) + count * _scoring_work(rows)
-
-    each = trials(TRIAL, count_trials(data, asked)) + _closing_work(rows, inputs)
-    if family != "gp":
-        each += sampling_work(defaults.resolve(asked, rows, inputs, 0, SHARES[-1]), rows, inputs)
-    if family != "network":
-        each += _process_work(rows, inputs)
-    folds = count_folds(rows) * (family == "blend")
-    weighing = trials(weighing_trial(rows), folds)
-    weighing += folds * (_process_work(min(rows, MOST_FITTED), inputs) / 3)
-    judging = bool(checks) * 3 * _scoring_work(rows)
-    return (1 + checks) * each + (1 + checks if checks > 1 else 1) * weighing + judging
-
-
-# These three were fitted to timings, and are good to a factor of two.
-
-
-def _process_work(rows: int, inputs: int) -> float:
-    stored = min(rows, MOST_ROWS)
-    solving = stored**3 * 0.3 if stored <= MOST_SOLVED else 0
-    return (
-        3e9 * min(stored / 400, 1) * (1 + inputs / 50)
-        + 1.5e9
-        + solving
-        + stored * (6e5 + 1.5 * stored * inputs)
-    )
-
-
-def _scoring_work(rows: int) -> float:
-    return 1e8 + 4e5 * min(rows, 10_000)
-
-
-def _closing_work(rows: int, inputs: int) -> float:
-    """Encoding, the diagnostics, the adjustments and the file."""
-    return 5e8 + 1e6 * min(rows, 8000) + inputs * (1e7 + 3000 * rows)
+def _closing_seconds(problem: Problem) -> float:
+    """Encoding, the diagnostics and the file. This was fitted to timings."""
+    rows, inputs = problem.inputs.shape
+    return (5e8 + 1e6 * min(rows, 8000) + inputs * (1e7 + 3000 * rows)) / WORK_A_SECOND

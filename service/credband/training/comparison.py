@@ -1,54 +1,29 @@
 """The baselines and our methods, scored on the same cross-validation folds."""
 
 import math
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
+from credband.api import Model
 from credband.errors import InputError
-from credband.evaluation.evaluating import CLEARLY
+from credband.evaluation.evaluate import CLEARLY
 from credband.evaluation.scores import score
-from credband.model.fitted import Model
+from credband.families import FAMILIES, families_for
+from credband.families.baselines import PLAIN_NETWORK, RIDGE
 from credband.observations import Split, Splitter
-from credband.recipe import MethodName, Recipe, make_recipe
-from credband.support.cluster import run_tasks
-from credband.support.progress import Progress, digits
-from credband.training.baselines import plain_network, ridge
+from credband.recipe import Recipe, make_recipe
+from credband.support.progress import Progress, Report, digits
+from credband.training.cross_validation import cross_validate
 from credband.training.dataset import Dataset, open_dataset
-from credband.training.defaults import family_of
-from credband.training.fitting import fit, introduce
+from credband.training.fit import fit, fit_baseline
+from credband.training.holdout import Fitter, learner
+from credband.training.train import introduce
 
 Fold = dict[str, Any]
 """The scores on one fold, with the `seconds` that its fit took."""
-
-NOISES = ("constant", "varying")
-REHEARSAL_ROWS = 100  # enough for trial fits, and few enough for the process to be sampled
-
-# Laid over a recipe, these leave a fit that takes no time and still calls the same kernels.
-REHEARSAL = {
-    "missing": (),
-    "bounds": None,
-    "group": None,
-    "hidden": (2,),
-    "noise_hidden": (2,),
-    "chains": 1,
-    "iterations": 10,
-    "draws": None,
-    "agess": {"warm_up": 10, "burn_in": 0.5},
-    "mclmc": {"burn_in": 0.5},
-}
-
-
-class Candidate(NamedTuple):
-    name: str
-    fit: Callable[[Dataset, Recipe], Model]
-    recipe: Recipe
 
 
 class Lead(NamedTuple):
@@ -93,60 +68,47 @@ def compare(table: Any, recipe: Recipe, folds: int, progress: Progress) -> Compa
     introduce(data, recipe, data.encoder(recipe), progress)
     if recipe.start.median_of:
         progress.note("`start.median_of` is set aside: that model may have seen the held-out rows.")
-    candidates = line_up(recipe)
-    # Fold by fold, so that the bar moves evenly and a model that cannot be fitted fails early.
-    tasks = [partial(run_trial, one, data, split) for split, one in product(splits, candidates)]
+    fitters = line_up(recipe)
 
-    def report(done: int) -> None:
-        fold = min(done // len(candidates) + 1, folds)
-        progress.update(f"Fold {fold} of {folds}", done / len(tasks) or None)
+    def report(done: float) -> None:
+        progress.update(f"Fold {min(int(done * folds) + 1, folds)} of {folds}", done or None)
 
-    report(0)
-    results = run_tasks(tasks, report)
-    scores = {one.name: results[at :: len(candidates)] for at, one in enumerate(candidates)}
+    learners = [learner(partial(_named, *each), data) for each in fitters.items()]
+    results = cross_validate(learners, splits, data.observed, report)
+    scores = {
+        name: [
+            {**score(test), "seconds": seconds}
+            for test, seconds in zip(found.tests, found.seconds, strict=True)
+        ]
+        for name, found in zip(fitters, results, strict=True)
+    }
     return Comparison(data.survey.target, len(data), folds, scores)
 
 
-def line_up(recipe: Recipe) -> list[Candidate]:
-    """The baselines, each method's network with each kind of noise, the process and the blend.
-
-    A recipe that names a family, a method or a noise narrows the field.
-    """
-    given = recipe.model_fields_set
-    methods = [recipe.method] if "method" in given else get_args(MethodName)
-    noises = [recipe.noise] if "noise" in given else NOISES
-    networks = {
-        _name(m, n): {"family": "network", "method": m, "noise": n}
-        for m, n in product(methods, noises)
+def line_up(recipe: Recipe) -> dict[str, Fitter]:
+    """The baselines, each family's variants, and the blend. The recipe may narrow the field."""
+    families = families_for(recipe) if recipe.family != "blend" else []
+    if recipe.family == "auto" and not recipe.model_fields_set & {"method", "noise"}:
+        families = list(FAMILIES)
+    changes = {
+        name: {**variant, "family": family}
+        for family in families
+        for name, variant in (FAMILIES[family].variants(recipe) or {family: {}}).items()
     }
-    changes = networks | {"Gaussian process": {"family": "gp"}, "blend": {"family": "blend"}}
+    if len(families) != 1:
+        changes["blend"] = {"family": "blend"}
     recipe = _changed(recipe, {"start": {"median_of": None}})
-    narrowed = given & {"method", "noise"} and family_of(recipe) == "network"
-    family = "network" if narrowed else recipe.family
-    wanted = (name for name in changes if family in ("auto", changes[name]["family"]))
-    ours = [Candidate(name, fit, _changed(recipe, changes[name])) for name in wanted]
-    baselines = {"ridge": ridge, "plain network": plain_network}
-    return [Candidate(name, fitter, recipe) for name, fitter in baselines.items()] + ours
+    baselines = {"ridge": RIDGE, "plain network": PLAIN_NETWORK}
+    return {name: partial(fit_baseline, *each, recipe) for name, each in baselines.items()} | {
+        name: partial(fit, _changed(recipe, change)) for name, change in changes.items()
+    }
 
 
-def run_trial(candidate: Candidate, data: Dataset, split: Split) -> Fold:
-    """Fit and score one model on one fold. It needs only its arguments, so any process will do."""
-    kept, held = map(data.subset, split)
+def _named(name: str, fitter: Fitter, data: Dataset, report: Report) -> Model:
     try:
-        _compile(candidate)
-        started = time.perf_counter()
-        model = candidate.fit(kept, candidate.recipe)
-        seconds = time.perf_counter() - started
+        return fitter(data, report)
     except InputError as error:
-        raise InputError(f"Cannot fit {candidate.name} on one of the folds. {error}") from None
-    return {**score((model.predict(held.frame), held.observed)), "seconds": seconds}
-
-
-def _compile(candidate: Candidate) -> None:
-    """Rehearse on made-up rows, so that the clock counts no compiling or loading of kernels."""
-    x, y = np.random.default_rng(0).normal(size=(2, REHEARSAL_ROWS))
-    rows = open_dataset(pd.DataFrame({"x": x, "y": np.exp(y)}), Recipe(target="y"))
-    candidate.fit(rows, _changed(candidate.recipe, REHEARSAL))
+        raise InputError(f"Cannot fit {name} on one of the folds. {error}") from None
 
 
 def _splits(splitter: Splitter, folds: int, seed: int) -> list[Split]:
@@ -166,10 +128,6 @@ def _splits(splitter: Splitter, folds: int, seed: int) -> list[Split]:
 
 def _changed(recipe: Recipe, changes: dict[str, Any]) -> Recipe:
     return make_recipe(recipe.model_dump(), changes)
-
-
-def _name(method: str, noise: str | float) -> str:
-    return f"{method}, {noise} noise" if isinstance(noise, str) else f"{method}, noise {noise:g}"
 
 
 def _summarise(name: str, folds: list[Fold]) -> dict[str, Any]:

@@ -8,15 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from credband.api import load
 from credband.errors import InputError
+from credband.families.interface import PartPosterior, Problem
 from credband.features.encoder import Column, Encoder
-from credband.features.fit import fit_encoder
+from credband.features.fit import FEW_VALUES, fit_encoder
+from credband.features.inputs import CODE, NO_LABEL_CODE, find_fills
 from credband.features.survey import Survey, survey_table
-from credband.io.cells import as_array, match
+from credband.io.cells import as_array
 from credband.observations import Observations, Split, Splitter
+from credband.predictive.transforms import Transform
 from credband.recipe import Recipe
-from credband.training.screening import FEWEST_ROWS, Screening, screen
 
+FEWEST_ROWS = 10
+PART_ROWS = 8192
+SKETCHED_ROWS = 256
 MOST_BATCHES = 2000
 FEWEST_REPEATS = 3
 
@@ -29,8 +35,8 @@ class Dataset:
     rows: np.ndarray
     splitter: Splitter
     survey: Survey
-    screening: Screening | None = None
-    """How the rows were picked from the whole. A subset has none."""
+    counts: np.ndarray
+    """How many equal rows of the whole each stands for."""
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -44,23 +50,38 @@ class Dataset:
         return len(self.rows)
 
     def subset(self, rows: np.ndarray | slice) -> "Dataset":
-        return Dataset(self.whole, self.rows[rows], self.splitter.subset(rows), self.survey)
+        splitter = self.splitter.subset(rows)
+        return replace(self, rows=self.rows[rows], splitter=splitter, counts=self.counts[rows])
 
     def sample(self, most: int) -> "Dataset":
         return self.subset(np.random.default_rng(0).permutation(len(self))[:most])
 
-    def usable_folds(self, count: int, rng: np.random.Generator) -> list[Split]:
-        """Of at most `count` folds, those that leave enough to fit on."""
-        count = min(count, self.splitter.most_folds)
-        y = self.observed.values
-        block = self.splitter.block
-        folds = self.splitter.folds(count, rng) if count > 1 else ()
-        enough = (
-            (kept, held)
-            for kept, held in folds
-            if len(kept) >= max(0.4 * len(self), FEWEST_ROWS / 2)
-        )
-        return [(kept, held) for kept, held in enough if np.ptp(y[kept]) and np.ptp(block[kept])]
+    def problem(self, recipe: Recipe, encoder: Encoder | None = None) -> Problem:
+        """With the target still in its own units."""
+        encoder, observed = encoder or self.encoder(recipe), self.observed
+        inputs = self.inputs(encoder)
+        fills = find_fills(inputs, encoder.inputs[:, 0])
+        stand_ins = np.where(encoder.inputs[:, 1] == CODE, NO_LABEL_CODE, fills.mean(1))
+        np.copyto(inputs, stand_ins, where=np.isnan(inputs))
+        if encoder.batch:
+            observed = replace(observed, batch=encoder.batches(self.frame))
+            inputs = np.column_stack([inputs, observed.batch.astype(np.float32)])
+            fills = np.vstack([fills, 0 * fills[:1]])
+        plain, parent = Transform(0.0, 1.0), _parent(recipe.start.median_of, encoder)
+        return Problem(inputs, observed, self.splitter, plain, 0.0, encoder, fills, recipe, parent)
+
+    def sketch(self, recipe: Recipe) -> Problem:
+        """The problem's shape and targets, which is all that its cost depends on."""
+        few = self.sample(SKETCHED_ROWS).problem(recipe, self.encoder(recipe))
+        inputs = np.broadcast_to(few.inputs[0], (len(self), few.inputs.shape[1]))
+        return replace(few, inputs=inputs, observed=self.observed, splitter=self.splitter)
+
+    def inputs(self, encoder: Encoder) -> np.ndarray:
+        inputs = np.empty((len(self), len(encoder.inputs)), np.float32)
+        for start in range(0, len(inputs), PART_ROWS):
+            part = slice(start, start + PART_ROWS)
+            inputs[part], _ = encoder.inputs_of(encoder.values(self.subset(part).frame))
+        return inputs
 
     def encoder(self, recipe: Recipe) -> Encoder:
         """Measured on these rows alone."""
@@ -81,25 +102,71 @@ class Dataset:
 
 def open_dataset(table: Any, recipe: Recipe) -> Dataset:
     frame, survey = survey_table(table, recipe)
-    _require_rows(len(frame), "")
-    _require_within(recipe.bounds or (None, None), frame, survey)
-    screening = screen(frame, survey, keep_outliers=bool(match([survey.target], recipe.keep)))
-    _require_rows(len(screening.rows), " once outliers are left out")
-    survey = survey._replace(has_negatives=bool(survey.observed.values[screening.rows].min() < 0))
-    return Dataset(
-        frame, screening.rows, _splitter(frame, survey).subset(screening.rows), survey, screening
-    )
-
-
-def _require_rows(count: int, when: str) -> None:
-    if count < FEWEST_ROWS:
+    if len(frame) < FEWEST_ROWS:
         raise InputError(
-            f"Too few rows: the table has {count}{when}, and a fit needs {FEWEST_ROWS}."
+            f"Too few rows: the table has {len(frame)}, and a fit needs {FEWEST_ROWS}."
         )
+    _require_within(recipe.bounds or (None, None), frame, survey)
+    original = _originals(frame, survey)
+    rows = np.flatnonzero(original == np.arange(len(frame))).astype(np.int32)
+    if len(rows) < len(frame):
+        # Frequencies stay true, and yet a row that was pasted twice adds no certainty.
+        weight = np.bincount(original, survey.observed.weight, len(frame)) * (
+            len(rows) / len(frame)
+        )
+        survey = survey._replace(observed=replace(survey.observed, weight=weight))
+    counts = np.bincount(original)[rows].astype(np.int32)
+    return Dataset(frame, rows, _splitter(frame, survey).subset(rows), survey, counts)
+
+
+def is_discrete(y: np.ndarray) -> bool:
+    return len(np.unique(y)) <= min(FEW_VALUES, len(y) / 2)
+
+
+def usable_folds(
+    splitter: Splitter,
+    observed: Observations,
+    count: int,
+    rng: np.random.Generator,
+    marked: np.ndarray | None = None,
+) -> list[Split]:
+    """Of at most `count` folds, those that leave enough to fit on."""
+    count, fewest = min(count, splitter.most_folds), max(0.4 * len(observed), FEWEST_ROWS / 2)
+    return [
+        (kept, held)
+        for kept, held in (splitter.folds(count, rng, marked) if count > 1 else ())
+        if len(kept) >= fewest
+        and len(held)
+        and np.ptp(observed.values[kept])
+        and np.ptp(splitter.block[kept])
+    ]
+
+
+def _originals(frame: pd.DataFrame, survey: Survey) -> np.ndarray:
+    """For each row, the first that equals it in every column, unless equal rows are natural.
+
+    They are for limits, and for replicates of a target with few values.
+    """
+    own, y = np.arange(len(frame)), survey.observed.values
+    digests = pd.util.hash_pandas_object(frame, index=False).to_numpy()
+    digests = np.where(survey.observed.censoring == 0, digests, own.astype(np.uint64))
+    _, first, place = np.unique(digests, return_index=True, return_inverse=True)
+    if len(first) == len(frame) or len(first) < FEWEST_ROWS:
+        return own
+    natural = is_discrete(y[first]) and frame.iloc[first].duplicated(list(survey.features)).any()
+    return own if natural else first[place]
+
+
+def _parent(path: str | None, encoder: Encoder) -> PartPosterior | None:
+    if path is None:
+        return None
+    if (model := load(path)).features != encoder.names:
+        raise InputError(f"To start from {path}, use its features, `hidden` and `activation`.")
+    return model.ensemble.lead.posterior
 
 
 def _require_within(bounds: tuple[float | None, ...], frame: pd.DataFrame, survey: Survey) -> None:
-    y, side = survey.observed.values, survey.observed.side
+    y, side = survey.observed.values, survey.observed.censoring
     for bound, way, word in zip(bounds, (-1, 1), ("below", "above"), strict=True):
         if bound is not None and (beyond := way * (y - bound) > 0).any():
             at = beyond.argmax()

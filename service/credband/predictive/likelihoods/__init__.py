@@ -6,7 +6,7 @@ Kernels and model files know a shape by its position in `SHAPES`.
 from importlib import import_module
 from typing import Any, get_args
 
-from credband.jit.compiling import inline
+from credband.jit.compiler import inline
 from credband.jit.elementary import exp, log
 from credband.jit.simd import Vector, magnitude, maximum, minimum, where_positive
 from credband.predictive.likelihoods.records import Likelihood
@@ -20,6 +20,11 @@ NORMAL = SHAPES.index(LIKELIHOODS["normal"].shape)
 VARIANCE = tuple(float(shape.variance) for shape in SHAPES)
 PEAK_DENSITY = tuple(float(shape.peak_density) for shape in SHAPES)
 NEGLIGIBLE_BEYOND = tuple(float(shape.negligible_beyond) for shape in SHAPES)
+
+
+def has_mean_behind_log(name: str) -> bool:
+    """A tail that is heavier than a normal's has none."""
+    return LIKELIHOODS[name].shape == SHAPES[NORMAL]
 
 
 def _switch(name: str, position: int = 0) -> Any:

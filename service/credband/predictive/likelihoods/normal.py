@@ -2,7 +2,7 @@
 
 import math
 
-from credband.jit.compiling import inline
+from credband.jit.compiler import inline
 from credband.jit.elementary import exp, normal_tail_ratio
 from credband.jit.simd import Vector, fma, minimum, splat, where_positive
 from credband.predictive.likelihoods.records import Likelihood, Shape

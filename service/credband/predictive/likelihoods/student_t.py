@@ -3,7 +3,7 @@
 That is heavy enough to ignore outliers, with a finite variance and a CDF that needs only a root.
 """
 
-from credband.jit.compiling import inline
+from credband.jit.compiler import inline
 from credband.jit.elementary import log
 from credband.jit.simd import Vector, fma, sqrt
 from credband.predictive.likelihoods.records import Likelihood, Shape

@@ -11,10 +11,10 @@ import numpy as np
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
+from credband.api import Model
 from credband.errors import InputError
 from credband.io import cells
 from credband.io.cells import Columns
-from credband.model.fitted import Model, batch_column, locate_columns
 from credband.predictive.questions import Questions
 from credband.schemas import Health
 from credband.server.calls import Call, ThisCall, parse_json, reads_body
@@ -127,7 +127,7 @@ def _read(call: Call, named: str | None) -> Job:
 def _from_json(given: Any, form: str, model: Model, settings: ServerSettings) -> Columns:
     features = model.features
     if isinstance(given, dict):  # by column; a lone value is a column of one row
-        found = {name: given[key] for name, key in locate_columns(model, list(given)).items()}
+        found = {name: given[key] for name, key in model.encoder.locate(list(given)).items()}
         arrays = {name: _column(v if isinstance(v, list) else [v]) for name, v in found.items()}
         return as_columns(arrays, (form,))
     rows = given.data if isinstance(given, Split) else given
@@ -137,7 +137,9 @@ def _from_json(given: Any, form: str, model: Model, settings: ServerSettings) ->
     if rows and not isinstance(rows[0], dict | list):  # one row, or a lone feature's values
         rows = [[cell] for cell in rows] if len(features) == 1 else [rows]
     columns = _pick(features, cells.lines(rows, features), model)
-    batch = {name: cells.optional_column(rows, name)} if (name := batch_column(model)) else {}
+    batch = (
+        {name: cells.optional_column(rows, name)} if (name := model.encoder.batch_column) else {}
+    )
     return Columns({**columns.arrays, **batch})
 
 
@@ -160,7 +162,7 @@ def _pick(header: list[str], rows: Sequence[Sequence[Any]], model: Model) -> Col
         if len(row) != len(header):
             message = f"Row {index + 1} has {len(row)} values for {len(header)} columns."
             raise InputError(message, ("rows", index))
-    places = {name: header.index(label) for name, label in locate_columns(model, header).items()}
+    places = {name: header.index(label) for name, label in model.encoder.locate(header).items()}
     return Columns({name: _column([row[at] for row in rows]) for name, at in places.items()})
 
 

@@ -12,9 +12,9 @@ import orjson
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
+from credband.api import Model
 from credband.errors import InputError
 from credband.io.cells import Columns, match, require_distinct
-from credband.model.fitted import Model
 from credband.predictive.questions import Questions, Summary
 from credband.server.calls import Call, ThisCall, parse_json, reads_body
 from credband.server.jobs import Job

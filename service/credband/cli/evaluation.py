@@ -1,0 +1,196 @@
+"""The commands that judge a model, and correct it: `evaluate`, `calibrate`, `inspect`."""
+
+from collections.abc import Mapping
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import credband
+from credband.cli import terminal
+from credband.cli.flags import (
+    AsJson,
+    FailOn,
+    ModelPath,
+    ReportPath,
+    TablePath,
+    check_output,
+    choices_from,
+    with_reading_flags,
+)
+from credband.cli.gates import enforce, gate_codes
+from credband.cli.terminal import choice_lines, held_out_lines, score_lines
+from credband.recipe import Reading, trace_name
+from credband.support.files import readers_of
+from credband.support.progress import digits
+
+if TYPE_CHECKING:
+    from credband.features.encoder import Column
+
+
+@with_reading_flags
+def evaluate(
+    model: ModelPath,
+    table: TablePath,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Split the scores by it. May repeat.")
+    ] = None,
+    against: Annotated[
+        Path | None, typer.Option(metavar="OLD", help="Compare with this model, row by row.")
+    ] = None,
+    fail_on: FailOn = None,
+    as_json: AsJson = False,
+    report: ReportPath = None,
+    **flags: Any,
+) -> None:
+    """Score a model on a table that has the true values."""
+    from credband.evaluation.evaluate import evaluate as score
+    from credband.evaluation.findings import lasting_warnings
+
+    codes = gate_codes(fail_on, () if against else ("worse", "schema_change"), "give --against")
+    if report:
+        check_output(report, "report", model, table, against)
+    fitted, old = credband.load(model), credband.load(against) if against else None
+    found = score(fitted, table, Reading.checked(choices_from(flags)), by or (), old)
+    if as_json:
+        terminal.show_json(scores := found.result)
+    else:
+        _show_evaluation(scores := found.result, table, against)
+    for warning in scores["warnings"]:
+        terminal.tell(f"Warning: {warning['message']}")
+    if report:
+        from credband.report.pages import write_evaluation
+
+        write_evaluation(fitted, found.measured, scores, report, readers_of(model, table, against))
+        terminal.tell(f"Wrote the report {report}.")
+    enforce(codes, chain(scores["warnings"], lasting_warnings(fitted), *found.row_warnings))
+
+
+def _show_evaluation(scores: Mapping[str, Any], table: Path, old: Path | None) -> None:
+    from credband.evaluation.evaluate import CLEARLY
+    from credband.evaluation.slices import spell_slice
+
+    terminal.show(f"On {scores['rows']:,} rows of {table}:", *score_lines(scores))
+    for name, parts in scores["by"].items():
+        lines = [
+            (
+                spell_slice(part["value"], "(empty)"),
+                f"{part['rows']:,}",
+                *(digits(part[key], 4) for key in ("rmse", "bias")),
+                f"{part['coverage']['0.95']:.0%}",
+                *(f"{count:,}" for count in part["missed"].values()),
+            )
+            for part in parts
+        ]
+        terminal.show("")
+        terminal.show_table((name, "rows", "RMSE", "bias", "in 95%", "above", "below"), lines)
+    if gap := scores["against"]:
+        change, error = gap["crps_difference"], gap["standard_error"]
+        way = "better" if change < 0 else "worse"
+        verdict = way if abs(change) > CLEARLY * error else "no clear difference"
+        terminal.show(
+            "",
+            f"Against {old}, the CRPS changes by {digits(change)} ± {digits(error, 2)}: {verdict}.",
+        )
+
+
+@with_reading_flags
+def calibrate(
+    model: ModelPath,
+    recent: Annotated[
+        Path, typer.Argument(metavar="RECENT", help="Measured rows that the model never saw.")
+    ],
+    out: Annotated[Path, typer.Option(help="The new model file. It may be MODEL itself.")],
+    **flags: Any,
+) -> None:
+    """Correct a model's centre and spread on recent rows, with no refit."""
+    from credband.evaluation import conformal
+    from credband.evaluation.scores import score
+
+    check_output(out, "model", recent)
+    new, original, (frame, observed, *_) = conformal.calibrate(
+        credband.load(model), recent, Reading.checked(choices_from(flags))
+    )
+    new.save(out)
+    before, after = (score((each.predict(frame), observed)) for each in (original, new))
+    levels = ", ".join(f"{level:.0%}" for level in new.describe()["calibration"]["levels"])
+    terminal.show(
+        f"Saved {out} (version {new.version}), calibrated on {len(frame):,} rows.",
+        f"On further rows like these, its {levels} intervals hold at least that often on average.",
+        "",
+    )
+    lines = [
+        (name, *(digits(s[key], 4) for key in ("rmse", "crps")), f"{s['coverage']['0.9']:.0%}")
+        for name, s in {"original": before, "calibrated, which they flatter": after}.items()
+    ]
+    terminal.show_table(("On these rows", "RMSE", "CRPS", "in 90%"), lines)
+    if after["crps"] >= before["crps"]:
+        terminal.tell(
+            "The original did as well on these rows. Keep it, unless you need the guarantee."
+        )
+
+
+def inspect(model: ModelPath, as_json: AsJson = False) -> None:
+    """Show what a model predicts, from which columns, and how well."""
+    from credband.model.lineage import lineage_lines
+
+    fitted = credband.load(model)
+    about = fitted.describe() | {"diagnostics": fitted.diagnostics}  # the file's reader may see all
+    if as_json:
+        terminal.show_json(about)
+        return
+    posterior = about["posterior"]
+    lead = next(iter(about["family"]["parts"].values()))
+    by = f" by {lead['method']}" if lead.get("method") else ""
+    terminal.show(
+        f"{model.stem} (version {about['version']}) predicts {about['target']!r}.",
+        f"It was fitted{by} on {about['rows']:,} rows.",
+        f"Parameters: {posterior['parameters']:,}. Stored draws: {posterior['draws']:,}. "
+        f"Chains: {posterior['chains']}.",
+        *choice_lines(about),
+        *lineage_lines(about),
+        "",
+    )
+    terminal.show_table(
+        ("feature", "kind", "seen in training"),
+        [(c.name, c.kind, _seen(c)) for c in fitted.encoder.columns],
+    )
+    for name, reason in about["diagnostics"].get("set_aside", {}).items():
+        terminal.show(f"Column {name!r} is set aside: {reason}.")
+    terminal.show("", *held_out_lines(about["scores"]))
+    if "log_density" in about["diagnostics"]:
+        _show_sampling(about["diagnostics"], lead)
+    warnings = [f"Warning: {each['message']}" for each in about["diagnostics"].get("warnings", [])]
+    terminal.show(*warnings or ["No warnings."])
+
+
+def _seen(column: "Column") -> str:
+    if column.labels:
+        return ", ".join(column.labels)
+    ends = column.spell(column.min), column.spell(column.max)
+    return " to ".join(end if isinstance(end, str) else f"{end:.6g}" for end in ends)
+
+
+def _show_sampling(diagnostics: Mapping[str, Any], lead: Mapping[str, Any]) -> None:
+    """`lead` has the settings of the heaviest part."""
+    density, predictions = diagnostics["log_density"], diagnostics["predictions"]
+    rows = [
+        (trace_name(lead.get("method")), density["r_hat"], density["ess"]),
+        ("prediction, median row", predictions["r_hat"], predictions["ess"]),
+        ("prediction, worst row", predictions["worst_r_hat"], predictions["worst_ess"]),
+    ]
+    terminal.show("")
+    terminal.show_table(
+        ("sampling", "R-hat", "effective draws"),
+        [(name, _figure(r_hat, ".2f"), _figure(ess, ",.0f")) for name, r_hat, ess in rows],
+    )
+    if divergences := diagnostics.get("divergences"):
+        terminal.show(f"{divergences:,} step(s) diverged, and were undone.")
+    if lead.get("hidden"):
+        terminal.show("R-hat above 1 is usual here: each chain of a network finds its own weights.")
+    terminal.show("")
+
+
+def _figure(value: float | None, spelling: str) -> str:
+    return "n/a" if value is None else format(value, spelling)

@@ -1,0 +1,248 @@
+"""How the sampling went, and the warnings about it.
+
+R-hat and ESS take chains x draws, and follow Vehtari, Gelman, Simpson, Carpenter and Bürkner:
+"Rank-normalization, folding, and localization". R-hat raises no warning: chains in different modes
+keep it above 1 while their mixture predicts well.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from credband.families.interface import DensityMixing, PredictionMixing, Run, Sampling
+from credband.families.network.posterior import NetworkPosterior
+from credband.inference import METHODS, burn_in
+from credband.inference.interface import Chain
+from credband.observations import Observations
+from credband.recipe import ChainRecipe
+from credband.schemas import ModelWarning
+
+TRACE_POINTS = 500
+SAMPLED_ROWS = 64
+SHORT_SHARE = 0.1  # of the default iterations
+MATERIAL_DIVERGENCES = 0.05  # of the steps
+# In log density per row, the unit of NLL.
+MATERIAL_CLIMB = 0.02
+MATERIAL_GAP = 1.0
+FEWEST_DRAWS = 4  # each half of a chain needs a variance
+
+
+def shorten(chains: Sequence[Chain]) -> np.ndarray:
+    """Every chain's whole course, in few enough points to store and draw."""
+    log_density = np.array([chain.log_density for chain in chains])
+    return block_means(log_density, TRACE_POINTS).astype(np.float32)
+
+
+def diagnose(
+    chains: Sequence[Chain],
+    posterior: NetworkPosterior,
+    inputs: np.ndarray,
+    observed: Observations,
+    recipe: ChainRecipe,
+    usual_iterations: int,
+    run: Run,
+) -> Sampling:
+    """The parameters are left out: many settings of a network's are equivalent."""
+    rows, discarded = len(observed), burn_in(recipe)
+    # VI discards nothing, but only the second half of its ELBO can be expected to be level.
+    first = int((0.5 if METHODS[recipe.method].variational else discarded) * recipe.iterations)
+    settled = np.array([chain.log_density[first:] for chain in chains])
+    sample = np.random.default_rng(recipe.seed).permutation(rows)[:SAMPLED_ROWS]
+    inputs, observed = inputs[sample], observed[sample].mapped(posterior.transform.inverse)
+    divergences = sum(chain.failed_steps for chain in chains)
+    return {
+        "burn_in": discarded,
+        "log_density": _density_mixing(settled),
+        "predictions": _agreement(posterior, inputs),
+        "divergences": divergences,
+        "warnings": [
+            *length_warnings(recipe.iterations, usual_iterations),
+            *chain_warnings(settled, _fit_by_chain(posterior, inputs, observed), rows, run.weight),
+            *divergence_warnings(divergences, settled.size),
+        ],
+    }
+
+
+def divergence_warnings(divergences: int, steps: int) -> Iterator[ModelWarning]:
+    if divergences > MATERIAL_DIVERGENCES * steps:
+        yield ModelWarning(
+            code="divergences",
+            message=f"{divergences:,} of {steps:,} steps diverged and were undone, so the draws "
+            "may miss part of the posterior. Raise --effort, or lower `mclmc.energy_variance`.",
+        )
+
+
+def length_warnings(iterations: int, default: int) -> Iterator[ModelWarning]:
+    """A chain that has barely left its warm start looks level, so no trace can show this."""
+    if iterations <= SHORT_SHARE * default:
+        yield ModelWarning(
+            code="too_short",
+            message=f"{iterations:,} iterations are too few to explore the posterior, so the error "
+            f"bars may be wrong. The default is {default:,}: raise --iterations or --time-limit.",
+        )
+
+
+def chain_warnings(
+    settled: np.ndarray, fits: np.ndarray, rows: int, say: float = 1.0
+) -> Iterator[ModelWarning]:
+    """`settled` is the log density where it should no longer change: chains x iterations.
+
+    `fits` is each chain's mean log predictive density at training rows.
+    `say` is the part's weight.
+    """
+    if _climbing(say**2 * settled, rows):
+        yield ModelWarning(
+            code="still_climbing",
+            message="The fit was still improving when the run ended. Train again with "
+            "--effort thorough, or several times the --iterations.",
+        )
+    # The prior alone can set log densities far apart, so the fit to the rows must be worse too.
+    if stuck := np.sum(_far_below(settled.mean(1) / rows) & _far_below(fits)):
+        yield ModelWarning(
+            code="stuck_chain",
+            message=f"{stuck} of the {len(settled)} chains settled on a far worse fit than the "
+            "rest, which blurs the predictions. Raise --effort, or try another --seed.",
+        )
+
+
+def _climbing(settled: np.ndarray, rows: int) -> bool:
+    """Whether the later half lies above the earlier by more than the chains wander anyway."""
+    half = settled.shape[1] // 2
+    if half < 2:
+        return False
+    early, late = settled[:, :half], settled[:, -half:]
+    wander = np.median(late.std(1)) * (1 + 2 / np.sqrt(len(settled)))
+    return bool(late.mean() - early.mean() > max(wander, MATERIAL_CLIMB * rows))
+
+
+def _far_below(levels: np.ndarray) -> np.ndarray:
+    return levels < np.quantile(levels, 0.5, method="higher") - MATERIAL_GAP
+
+
+def _agreement(posterior: NetworkPosterior, inputs: np.ndarray) -> PredictionMixing:
+    means = posterior.predictive(inputs).by_draw[0].reshape(-1, *posterior.draws.shape[:2])
+    r_hats, sizes = [r_hat(row) for row in means], [ess(row) for row in means]
+    return {
+        "rows": len(means),
+        "r_hat": _over_rows(np.median, r_hats),
+        "ess": _over_rows(np.median, sizes),
+        "worst_r_hat": _over_rows(np.max, r_hats),
+        "worst_ess": _over_rows(np.min, sizes),
+    }
+
+
+def _fit_by_chain(
+    posterior: NetworkPosterior, inputs: np.ndarray, observed: Observations
+) -> np.ndarray:
+    chains = (replace(posterior, draws=draws[None]) for draws in posterior.draws)
+    return np.array(
+        [chain.predictive(inputs).logpdf(observed.values[:, None]).mean() for chain in chains]
+    )
+
+
+def _over_rows(summary: Callable[[list[float]], Any], values: list[float]) -> float | None:
+    defined = list(filter(math.isfinite, values))
+    return float(summary(defined)) if defined else None
+
+
+def _plain(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def r_hat(chains: np.ndarray) -> float:
+    """Rank-normalised split R-hat, of the bulk or the tails if worse. NaN where it is undefined."""
+    if not _measurable(chains):
+        return math.nan
+    halves = _halves(chains)
+    folded = np.abs(halves - np.median(halves))
+    return max(_scale_reduction(_normal_scores(halves)), _scale_reduction(_normal_scores(folded)))
+
+
+def ess(chains: np.ndarray) -> float:
+    """The bulk effective sample size. NaN where it is undefined."""
+    if not _measurable(chains):
+        return math.nan
+    scores = _normal_scores(_halves(chains))
+    time = _integrated_time(_autocorrelation(scores))
+    return scores.size / max(time, 1 / math.log10(scores.size))
+
+
+def block_means(chains: np.ndarray, most: int) -> np.ndarray:
+    """Each chain as the means of at most `most` blocks, whose lengths differ by one at most."""
+    length = chains.shape[1]
+    edges = np.arange(min(most, length) + 1) * length // min(most, length)
+    return np.add.reduceat(chains, edges[:-1], axis=1) / np.diff(edges)
+
+
+def _measurable(chains: np.ndarray) -> bool:
+    long_enough = chains.shape[1] >= FEWEST_DRAWS
+    return bool(long_enough and np.isfinite(chains).all() and np.ptp(_halves(chains)) > 0)
+
+
+def _halves(chains: np.ndarray) -> np.ndarray:
+    half = chains.shape[1] // 2
+    return np.vstack([chains[:, :half], chains[:, -half:]])
+
+
+def _normal_scores(values: np.ndarray) -> np.ndarray:
+    _, place, ties = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = (ties.cumsum() - (ties - 1) / 2)[place].reshape(values.shape)
+    return ndtri((ranks - 3 / 8) / (values.size + 1 / 4))
+
+
+def _variances(chains: np.ndarray) -> tuple[float, float]:
+    """The variance within a chain, and the estimate from all of them."""
+    return float(chains.var(1, ddof=1).mean()), chains.var(1).mean() + chains.mean(1).var(ddof=1)
+
+
+def _scale_reduction(chains: np.ndarray) -> float:
+    within, pooled = _variances(chains)
+    return math.sqrt(pooled / within) if np.ptp(chains, axis=1).any() else math.nan
+
+
+def _autocorrelation(chains: np.ndarray) -> np.ndarray:
+    draws = chains.shape[1]
+    spectrum = np.fft.rfft(chains - chains.mean(1, keepdims=True), 2 * draws)
+    covariance = np.fft.irfft(np.square(np.abs(spectrum)).mean(0))[:draws] / draws
+    within, pooled = _variances(chains)
+    return np.r_[1, 1 - (within - covariance[1:]) / pooled]
+
+
+def _integrated_time(correlation: np.ndarray) -> float:
+    """Geyer's rule: sum lags in pairs, made monotone, up to the first pair that is not positive."""
+    count = max((len(correlation) - 1) // 2, 1)
+    pairs = correlation[: 2 * count].reshape(count, 2).sum(1)
+    last = int(np.argmax(np.r_[pairs[:-1], 0] <= 0))
+    even = correlation[2 * last]  # half of the last pair steadies the estimate
+    tail = even if pairs[last] >= 0 else max(even, 0)
+    return float(2 * np.minimum.accumulate(pairs[:last]).sum() - 1 + tail)
+
+
+def diagnose_trace(chain: Chain, discarded: float) -> Sampling:
+    """From the log density alone. An optimised fit has a single draw, and nothing to mix."""
+    first = int(discarded * len(chain.log_density)) if discarded else -1
+    settled = chain.log_density[None, first:]
+    return {
+        "burn_in": discarded,
+        "log_density": _density_mixing(settled),
+        "predictions": {
+            "rows": 0,
+            "r_hat": None,
+            "ess": None,
+            "worst_r_hat": None,
+            "worst_ess": None,
+        },
+        "warnings": [],
+    }
+
+
+def _density_mixing(settled: np.ndarray) -> DensityMixing:
+    return {
+        "mean": _plain(settled.mean()),
+        "r_hat": _plain(r_hat(settled)),
+        "ess": _plain(ess(settled)),
+    }

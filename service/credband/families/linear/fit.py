@@ -1,0 +1,201 @@
+"""The linear family's candidates, and their chains: AGESS, from a draw under plain noise.
+
+Each slope has a Student-t prior, whose scale is learned for its group: the inputs, their products,
+or the inputs' effects on the log of the noise. A few large slopes thus leave the rest near zero.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+from itertools import combinations_with_replacement
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from credband.families.diagnostics import diagnose, shorten
+from credband.families.interface import Fit, Job, Problem, Run
+from credband.families.linear.posterior import NO_PRODUCTS, LinearPosterior, terms_of
+from credband.families.linear.ridge import Ridge
+from credband.families.network.density import Density, NetworkProblem
+from credband.families.network.fit import chain_tasks, gather, likelihoods_for, noise_of
+from credband.families.network.layout import Layout, weights_and_biases
+from credband.families.network.noise import mean_outputs
+from credband.families.network.prior import Prior, PriorBuilder
+from credband.families.network.sizes import EFFORT, STEP_IN_ROWS, with_lengths
+from credband.inference import METHODS
+from credband.inference.interface import Chain, Meter
+from credband.recipe import ChainRecipe, StartSettings
+
+MOST_TERMS = 150  # beside other families. A Gaussian process has a linear part for wider tables
+MOST_CELLS = 20_000_000  # rows x terms, of a quadratic surface
+CHAINS, ITERATIONS, WARM_UP = 8, 200, 1000
+TRIAL = {"chains": 2, "iterations": 32, "draws": 32, "agess": {"warm_up": 300, "sweep_share": 0}}
+WORK_A_CHAIN = 5e10  # on a long table, the start is all but in the posterior's bulk
+BACKFITS = 3
+GIBBS_WORK = 2e9  # passes x terms³
+SETTINGS = {"likelihood", "noise", "method", "chains", "iterations", "draws", "agess"}
+SLOPE_SCALE, NOISE_SLOPE_SCALE = 1.0, 0.3
+FINER = 100.0  # times the precision at which the priors of a network stop
+INTERCEPT_STD = 4.0  # of the mean, and of the noise's log precision
+
+
+def candidates(problem: Problem) -> list["Linear"]:
+    recipe, width = problem.recipe, problem.encoder.width
+    if width > MOST_TERMS and recipe.family != "linear":
+        return []
+    terms = width + len(_products(problem)) if width <= MOST_TERMS else math.inf
+    curved = width < terms <= min(MOST_TERMS, MOST_CELLS / len(problem))
+    # Unlike a Student-t, a mixture keeps the mean of skewed noise.
+    first, *others = likelihoods_for(problem, "normal", "mixture")
+    noises = ("constant", "varying") if recipe.noise == "varying" else (recipe.noise,)
+    lines = [Linear(False, first, noise) for noise in noises]
+    shaped = [Linear(False, likelihood, noises[0]) for likelihood in others]
+    return lines + shaped + [line._replace(quadratic=True) for line in lines if curved]
+
+
+class Linear(NamedTuple):
+    quadratic: bool
+    likelihood: str
+    noise: str | float
+
+    def cost(self, problem: Problem, run: Run) -> list[float]:
+        size = self._size(problem)
+        recipe = self._recipe(problem, run, size)
+        gradients = METHODS["agess"].cost(recipe, len(problem), size)
+        return [gradients * (len(problem) + STEP_IN_ROWS) * size] * recipe.chains
+
+    def job(self, problem: Problem, run: Run) -> Job:
+        products, width = self._products(problem), problem.encoder.width
+        count, recipe = width + len(products), self._recipe(problem, run, self._size(problem))
+        terms = terms_of(problem.inputs, width, products)[:, :count]
+        noise = noise_of(problem, self.likelihood)
+        from_inputs = {"varying": (width,), "constant": (0,)}.get(str(self.noise), ())
+        widths = (count, mean_outputs(noise)), (*from_inputs, noise.components)
+        layout = Layout(*widths, "tanh", problem.encoder.batch_count)
+        prior = _prior(layout, width)
+        layer = NetworkProblem(
+            terms, problem.observed, problem.splitter, layout, noise, prior, recipe
+        )
+        fills = terms_of(problem.fills.T, width, products).T[:count]
+
+        def finish(chains: list[Chain]) -> Fit:
+            posterior = LinearPosterior(gather(chains, layer, problem.transform, fills), products)
+            if run.trial:
+                return Fit(posterior)
+            usual = min(self._recipe(problem, Run(), layout.weights).iterations, ITERATIONS)
+            sampling = diagnose(
+                chains, posterior.layer, terms, problem.observed, recipe, usual, run
+            )
+            return Fit(
+                posterior,
+                recipe.model_dump(mode="json", include=SETTINGS),
+                sampling,
+                shorten(chains),
+            )
+
+        return Job(chain_tasks(partial(_run_chain, _ridge(layer)), layer), finish)
+
+    def _products(self, problem: Problem) -> np.ndarray:
+        return _products(problem) if self.quadratic else NO_PRODUCTS
+
+    def _size(self, problem: Problem) -> int:
+        width = problem.encoder.width
+        return 1 + width + len(self._products(problem)) + width * (self.noise == "varying")
+
+    def _recipe(self, problem: Problem, run: Run, size: int) -> ChainRecipe:
+        """Beside a network, the recipe's lengths are the network's."""
+        asked, alone = problem.recipe, problem.recipe.family == "linear"
+        own: dict[str, Any] = {
+            "method": "agess",
+            "likelihood": self.likelihood,
+            "noise": self.noise,
+        }
+        own |= {"hidden": (), "noise_hidden": (), "start": StartSettings()}
+        if not alone:
+            own |= {"chains": None, "iterations": None, "draws": None, "agess": {}, "mclmc": {}}
+        effort = EFFORT[asked.effort]
+        usual = (WARM_UP + ITERATIONS * (3 + size / 10)) * len(problem) * size
+        length = effort * min(WORK_A_CHAIN / usual, 1) * (run.length if alone else 1)
+        recipe = asked.model_copy(update=own | TRIAL if run.trial else own)
+        lengths = int(effort * CHAINS), length * ITERATIONS, length * WARM_UP
+        return with_lengths(recipe, size, *lengths, shortened=run.length < 1)
+
+
+def _products(problem: Problem) -> np.ndarray:
+    """Each pair of inputs from two columns, and the square of each with more than two values."""
+    column = problem.encoder.inputs[:, 0]
+    pairs = [
+        (i, j)
+        for i, j in combinations_with_replacement(range(problem.encoder.width), 2)
+        if column[i] != column[j] or (i == j and len(np.unique(problem.fills[i])) > 2)
+    ]
+    return np.array(pairs, np.int64).reshape(-1, 2)
+
+
+def _prior(layout: Layout, width: int) -> Prior:
+    prior = PriorBuilder(layout)
+    for position, layer in enumerate(layout.layers):
+        terms, outputs, offset = (int(layer[key]) for key in ("fan_in", "fan_out", "offset"))
+        scale = NOISE_SLOPE_SCALE if position else SLOPE_SCALE
+        for group in filter(None, (range(min(terms, width)), range(width, terms))):
+            # With this square, the group's scale is half-normal.
+            square = prior.new_precision(0.5, 0.5 / (FINER * scale**2))
+            for term in group:
+                precision = prior.new_precision(1.0, 1.0, square)
+                prior.normal(offset + term * outputs, outputs, FINER, precision)
+        prior.normal(offset + terms * outputs, outputs, INTERCEPT_STD**-2)
+    return prior.finished()
+
+
+def _run_chain(
+    ridge: Ridge, problem: NetworkProblem, rng: np.random.Generator, meter: Meter
+) -> Chain:
+    density = problem.density(keep_units=True)
+    return METHODS["agess"].run(
+        density, _start(ridge, problem, density, rng), problem.recipe, rng, meter
+    )
+
+
+def _start(
+    ridge: Ridge, problem: NetworkProblem, density: Density, rng: np.random.Generator
+) -> np.ndarray:
+    """A draw under plain normal noise. Gibbs passes find the sparse slopes that steps would not."""
+    layout, count = problem.layout, problem.noise.components
+    (x, precisions), line = np.zeros((2, problem.prior.parameters)), ridge.sample(1, rng)[0, :-2]
+    (slopes, intercepts), (own, _) = (
+        weights_and_biases(layout.layers[0], a) for a in (x, precisions)
+    )
+    of_noise = [weights_and_biases(layer, x) for layer in layout.noise_layers]
+    for noise_slopes, _ in of_noise:
+        noise_slopes[:] = rng.normal(0, NOISE_SLOPE_SCALE / 3, noise_slopes.shape)
+    for _ in range(max(min(problem.recipe.iterations, int(GIBBS_WORK / len(line) ** 3)), 2)):
+        slopes[:, :count] = line[:, None]
+        density.redraw_precisions(x, rng)
+        density.prior_curvature(x, precisions)
+        line, variance = ridge.redraw(line, own[:, 0], problem.noise.floor, rng)
+    level = ridge.means[-1] - line @ ridge.means[:-1]
+    slopes[:, :count] = line[:, None]
+    intercepts[:count] = level + (np.arange(count) - (count - 1) / 2) * math.sqrt(variance)
+    for _, log_precisions in of_noise:
+        log_precisions[:] = -math.log(variance)
+    if layout.batches:  # from zero, the offsets and their scale would hold each other down
+        x[layout.weights :][: layout.batches] = _offsets(problem, line, level)
+    return x
+
+
+def _ridge(problem: NetworkProblem) -> Ridge:
+    """Any batches' offsets are backfitted, or their scatter would pass for noise."""
+    terms, observed, floor = problem.inputs, problem.observed, problem.noise.floor
+    ridge = Ridge.of(terms, observed, floor)
+    for _ in range(BACKFITS if problem.layout.batches else 0):
+        line = ridge.sample(32, np.random.default_rng(0))[:, :-2].mean(0)
+        offsets = _offsets(problem, line, ridge.means[-1] - line @ ridge.means[:-1])
+        within = replace(observed, values=observed.values - offsets[observed.batch])
+        ridge = Ridge.of(terms, within, floor)
+    return ridge
+
+
+def _offsets(problem: NetworkProblem, line: np.ndarray, level: float) -> np.ndarray:
+    batch, count = problem.observed.batch, problem.layout.batches
+    left = problem.observed.values - problem.inputs @ line - level
+    return np.bincount(batch, left, count) / np.maximum(np.bincount(batch, minlength=count), 1)

@@ -1,0 +1,78 @@
+"""Steps from the sampled posterior to the stored one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from credband.families.network.density import NetworkProblem
+from credband.families.network.posterior import GAP_COLUMNS, NetworkPosterior
+from credband.predictive.transforms import Transform
+
+SAMPLED_ROWS = 1000
+SHARES = np.linspace(1, 0.1, 19)  # of the learned noise variance
+CLEAR_MARGIN = 0.1
+WIDE = 0.5  # in standard deviations of the input
+MOST_GAPS = 4  # within one input's range
+BEYOND = 1e30
+STEEPNESS = 2.0  # a ramp's prior slope, over its input's typical effect
+PROBED_ROWS = 128
+PROBED_DRAWS = 32
+
+
+def sharpen(posterior: NetworkPosterior, problem: NetworkProblem) -> NetworkPosterior:
+    """Take out of the noise what is only each network's own error of approximation.
+
+    On a long table with next to no noise, each chain learns its own misfit as noise. Their average
+    fits far better than any of them, so its intervals come out too wide. Training rows flatter a
+    fit, so their verdict counts only past what that can explain.
+    """
+    leverage = posterior.layout.weights / len(problem.observed)  # at most
+    if leverage > 0.25 or not (posterior.noise.learned and problem.observed.plain):
+        return posterior
+    rows = np.random.default_rng(0).permutation(len(problem.observed))[:SAMPLED_ROWS]
+    inputs, targets = problem.inputs[rows], problem.observed.values[rows, None]
+
+    weights = problem.observed.weight[rows]
+
+    def scaled(share: float) -> NetworkPosterior:
+        return replace(posterior, noise=posterior.noise._replace(learned=float(share)))
+
+    def fit(share: float) -> float:
+        trial = replace(scaled(share), transform=Transform(0.0, 1.0))
+        return np.average(trial.predictive(inputs).logpdf(targets)[:, 0], weights=weights)
+
+    best = max(SHARES, key=fit)
+    # A sound posterior's best share on its own rows is 1 - 2 x leverage.
+    return scaled(best / (1 - leverage)) if best < 1 - 2 * leverage - CLEAR_MARGIN else posterior
+
+
+def add_ramps(posterior: NetworkPosterior, problem: NetworkProblem) -> NetworkPosterior:
+    """Add uncertainty where no training row lies: beyond an input's range, and in wide gaps.
+
+    A tanh network goes flat there, and all its draws may agree on the wrong value. So each draw
+    gets a ramp, which is zero at every training row and therefore keeps its prior: a normal slope,
+    on the scale of that input's effect elsewhere. A gap is its input, its two ends and that scale.
+    """
+    gaps, inputs = [], problem.inputs
+    for index, effect in enumerate(_effects(posterior, inputs)):
+        seen = np.unique(inputs[:, index])
+        slope = STEEPNESS * effect
+        gaps += [(index, -BEYOND, seen[0], slope), (index, seen[-1], BEYOND, slope)]
+        widths = np.diff(seen)
+        widest = (at for at in np.argsort(-widths)[:MOST_GAPS] if widths[at] > WIDE)
+        gaps += [(index, seen[at], seen[at + 1], slope) for at in widest]
+    return replace(posterior, gaps=np.array(gaps, np.float32).reshape(-1, GAP_COLUMNS))
+
+
+def _effects(posterior: NetworkPosterior, inputs: np.ndarray) -> np.ndarray:
+    """For each input, the typical change in the mean for each unit that the input moves."""
+    few = posterior.draws[:, : -(-PROBED_DRAWS // len(posterior.draws))]
+    probe = replace(posterior, draws=few, transform=Transform(0.0, 1.0))
+    rows = inputs[np.random.default_rng(0).permutation(len(inputs))[:PROBED_ROWS]]
+    before, effects = probe.predictive(rows).by_draw[0].mean(1), []
+    for index, values in enumerate(rows.T):
+        moved = rows.copy()
+        moved[:, index] = np.roll(values, 1)
+        change = probe.predictive(moved).by_draw[0].mean(1) - before
+        effects.append(np.linalg.norm(change) / (np.linalg.norm(moved[:, index] - values) or 1.0))
+    return np.array(effects)

@@ -1,1 +1,0 @@
-"""The Gaussian process: its covariance, nearest neighbours, fitting, and its draws' components."""

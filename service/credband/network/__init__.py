@@ -1,1 +1,0 @@
-"""The Bayesian neural network: its layers, prior and log posterior, and its draws' components."""

@@ -1,0 +1,155 @@
+"""From rows and a recipe to a model: choose its parts out of fold, then fit those on all rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from credband.api import Model
+from credband.checks import outlier
+from credband.families import FAMILIES, families_for
+from credband.families.interface import Candidate, Fit, Problem
+from credband.features.encoder import Encoder
+from credband.features.fit import with_outline
+from credband.model.ensemble import Ensemble, Part
+from credband.model.records import BatchScatter
+from credband.model.row_digests import digest_rows, remember
+from credband.recipe import Recipe, ResolvedRecipe
+from credband.support.progress import Report, within
+from credband.training.budget import UNLIMITED, Budget
+from credband.training.dataset import Dataset
+from credband.training.scales import Scale, scales_for
+from credband.training.selection import Choice, Entry, choose
+from credband.training.tasks import run_all
+
+PLAIN = {
+    "likelihood": "normal",
+    "noise": "constant",
+    "transform": "none",
+    "nonnegative": False,
+    "resolution": 0,
+    "scale_target": True,
+    "group": None,
+}
+OUTLINED_ROWS = 4000
+SCATTER_ROWS = 256
+CHOOSING_SHARE = 0.35  # of the work, for the progress shown
+
+
+def fit(
+    asked: Recipe, data: Dataset, report: Report, budget: Budget = UNLIMITED, length: float = 1.0
+) -> Model:
+    """The parts get at most this share of their usual `length`."""
+    raw = data.problem(asked)
+    choices = choose(raw, scales_for(raw.observed, asked), within(report, 0, CHOOSING_SHARE))
+    scale = choices[0].entry.scale
+    problem = scale.pose(raw)
+    length = min(length, budget.length(problem, choices))
+    fits = _fit_parts(problem, choices, length, within(report, CHOOSING_SHARE, 1))
+    if asked.time_limit:
+        asked = _with_lengths_fixed(problem, choices, fits, length)
+    model = _model(data, raw, asked, choices, fits)
+
+    sample = data.sample(OUTLINED_ROWS).frame
+    model = replace(model, encoder=with_outline(raw.encoder, raw.encoder.values(sample)))
+    diagnostics: dict[str, Any] = dict(fits[0].sampling or {})
+    warnings = (warning for each in fits if each.sampling for warning in each.sampling["warnings"])
+    target = data.whole[data.survey.target].iloc[data.rows]
+    outliers = outlier.check(target, scale.is_far(raw.observed))
+    diagnostics |= {"warnings": [*outliers, *warnings], "set_aside": data.survey.aside}
+    diagnostics["copies"] = model.rows - len(data)
+    if raw.encoder.batch:
+        diagnostics["batches"] = _batch_scatter(model, raw.encoder, data)
+    return replace(model, diagnostics=diagnostics, traces=fits[0].traces)
+
+
+def fit_baseline(
+    family: str,
+    candidate: Candidate,
+    asked: Recipe,
+    data: Dataset,
+    report: Report = lambda done: None,
+) -> Model:
+    """With one level of normal noise, on the target's own scale, and with no batches."""
+    asked = Recipe.checked(
+        asked.model_dump(exclude={"start", "draws"}) | PLAIN | {"family": family}
+    )
+    raw = data.problem(asked)
+    (scale,) = scales_for(raw.observed, asked)
+    choices = [Choice(Entry(family, candidate, scale), 1.0, None)]
+    return _model(data, raw, asked, choices, _fit_parts(scale.pose(raw), choices, 1, report))
+
+
+def _fit_parts(
+    problem: Problem, choices: Sequence[Choice], length: float, report: Report
+) -> list[Fit]:
+    """All parts' tasks run together, and those that cannot be divided start first."""
+    jobs = [choice.entry.candidate.job(problem, choice.run(length)) for choice in choices]
+    order = sorted(range(len(jobs)), key=lambda at: len(jobs[at].tasks))
+    results = iter(run_all([task for at in order for task in jobs[at].tasks], report))
+    fits = {at: jobs[at].finish(list(islice(results, len(jobs[at].tasks)))) for at in order}
+    return [fits[at] for at in range(len(jobs))]
+
+
+def _model(
+    data: Dataset, raw: Problem, asked: Recipe, choices: Sequence[Choice], fits: Sequence[Fit]
+) -> Model:
+    scale = choices[0].entry.scale
+    parts = tuple(
+        Part(choice.entry.family, choice.weight, each.posterior, each.settings)
+        for choice, each in zip(choices, fits, strict=True)
+    )
+    may_hold_rows = any(FAMILIES[name].stored_rows for name in families_for(asked))
+    ensemble = Ensemble(parts, scale.tail(raw, may_hold_rows))
+    inputs = data.inputs(raw.encoder)
+    digests = remember(digest_rows(inputs, scale.transform.forward(raw.observed.values)))
+    recipe = _resolved(raw.recipe, data, scale, parts)
+    return Model(raw.encoder, ensemble, recipe, asked, int(data.counts.sum()), digests)
+
+
+def _resolved(asked: Recipe, data: Dataset, scale: Scale, parts: Sequence[Part]) -> ResolvedRecipe:
+    """With the settings of a lone part, or of the one in a blend that the recipe's describe."""
+    first, *others = parts
+    described = [part for part in parts if FAMILIES[part.family].described_by]
+    settings = described[0].settings if described else {} if others else first.settings
+    choices = dict(asked) | {
+        "target": data.survey.target,
+        "columns": data.survey.headless_names,
+        "family": "blend" if others else first.family,
+        "transform": scale.name,
+        "nonnegative": scale.nonnegative,
+        "resolution": scale.resolution,
+        "likelihood": "normal" if asked.likelihood == "auto" else asked.likelihood,
+    }
+    return ResolvedRecipe.checked(choices | dict(settings))
+
+
+def _with_lengths_fixed(
+    problem: Problem, choices: Sequence[Choice], fits: Sequence[Fit], length: float
+) -> Recipe:
+    """What the clock chose becomes part of what was asked, so that the fit can be repeated."""
+    asked, fixed = problem.recipe, dict[str, Any](time_limit=None)
+    names = {"chains", "iterations", asked.method, *["draws"] * bool(asked.draws)}
+    for choice, each in zip(choices, fits, strict=True):
+        cost = choice.entry.candidate.cost
+        if cost(problem, choice.run(length)) != cost(problem, choice.run(1)):
+            fixed |= {name: value for name, value in each.settings.items() if name in names}
+    return asked.model_copy(update=fixed)
+
+
+def _batch_scatter(model: Model, encoder: Encoder, data: Dataset) -> BatchScatter:
+    """From the noise at training rows, with their batches named and without."""
+    assert encoder.batch
+    named = data.sample(SCATTER_ROWS).frame
+    inside, both = (
+        np.mean(model.predict(rows).noise_std ** 2) for rows in (named, named[encoder.names])
+    )
+    return {
+        "column": encoder.batch.name,
+        "count": encoder.batch_count,
+        "between": math.sqrt(max(both - inside, 0)),
+        "within": math.sqrt(inside),
+    }

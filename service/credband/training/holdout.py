@@ -1,0 +1,109 @@
+"""Score the whole of training, with all its choices, on rows that it never saw."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from credband.api import Model
+from credband.errors import InputError
+from credband.evaluation.findings import holdout_warnings
+from credband.evaluation.scores import errors, score, score_rows
+from credband.families.baselines import RIDGE
+from credband.model.prediction import Prediction
+from credband.model.records import HeldOutScores
+from credband.observations import Split
+from credband.recipe import Recipe
+from credband.schemas import ModelWarning
+from credband.support.progress import Report
+from credband.training.budget import Budget
+from credband.training.cross_validation import Learner, cross_validate
+from credband.training.dataset import FEWEST_ROWS, Dataset, usable_folds
+from credband.training.fit import fit, fit_baseline
+
+FEWEST_FOR_ONE_HOLDOUT = 100
+MOST_FOLDS = 10
+MOST_JUDGED = 10_000  # held-out rows: more would not move a score
+CHECK_LENGTH = 1 / 3  # of the final fit's, so the scores err on the side of caution
+
+Fitter = Callable[[Dataset, Report], Model]
+
+
+class Check(NamedTuple):
+    """A model fitted on `kept`, which has never seen `held`."""
+
+    model: Model
+    kept: Dataset
+    held: Dataset
+
+
+class Holdout(NamedTuple):
+    checks: list[Check]
+    scores: HeldOutScores | None
+    warnings: list[ModelWarning]
+
+
+def holdout_folds(data: Dataset, recipe: Recipe) -> list[Split]:
+    """A handful of held-out rows would say little, so a small table is cross-validated."""
+    if not recipe.holdout:
+        return []
+    rng, count = np.random.default_rng(recipe.seed), min(round(1 / recipe.holdout), MOST_FOLDS)
+    small = len(data) < FEWEST_FOR_ONE_HOLDOUT
+    if small and (folds := usable_folds(data.splitter, data.observed, count, rng)):
+        return folds
+    kept, held = data.splitter.hold_out(recipe.holdout, rng)
+    if len(kept) < FEWEST_ROWS / 2:
+        raise InputError(
+            f"--holdout {recipe.holdout:g} leaves {len(kept)} of the {len(data)} rows to fit on. "
+            "Give a smaller share, such as 0.2."
+        )
+    return [(np.sort(kept), rng.permutation(held)[:MOST_JUDGED])]
+
+
+def learner(fitter: Fitter, data: Dataset) -> Learner:
+    return partial(_fit_and_predict, fitter, data)
+
+
+def _fit_and_predict(
+    fitter: Fitter, data: Dataset, fold: Split, report: Report
+) -> tuple[Model, Prediction]:
+    model = fitter(data.subset(fold[0]), report)
+    return model, model.predict(data.subset(fold[1]).frame)
+
+
+def check(
+    data: Dataset, recipe: Recipe, folds: Sequence[Split], budget: Budget, report: Report
+) -> Holdout:
+    if not folds:
+        return Holdout([], None, [])
+    ours = partial(fit, recipe, budget=budget, length=CHECK_LENGTH)
+    (found,) = cross_validate([learner(ours, data)], folds, data.observed, report)
+    line = learner(partial(fit_baseline, *RIDGE, recipe), data)
+    (ridge,) = cross_validate([line], folds, data.observed, lambda _: report(1))
+    checks = [
+        Check(model, *map(data.subset, fold)) for model, fold in zip(found.fits, folds, strict=True)
+    ]
+    rows, linear = score_rows(*found.tests), score(*ridge.tests)
+    guesses = [
+        errors(np.average(kept.observed.values, weights=kept.observed.weight), held.observed)
+        for _, kept, held in checks
+    ]
+    scores: HeldOutScores = {
+        **rows.summary(),
+        "ridge_rmse": linear["rmse"],
+        "ridge_crps": linear["crps"],
+        "average_rmse": rows.average(np.square(np.concatenate(guesses))) ** 0.5,
+    }
+    dates = [name for name, kind in data.survey.features.items() if kind == "date"]
+    if dates and not data.splitter.ordered:
+        scores["caveat"] = (
+            "The held-out dates lie among the training dates, so expect larger errors on later "
+            f"ones. To test on the latest rows, train with --order-by {shlex.quote(dates[0])}."
+        )
+    if checks[1:]:
+        scores["folds"] = len(checks)
+    frame = pd.concat([each.held.frame for each in checks])
+    return Holdout(checks, scores, list(holdout_warnings(checks[0].model, frame, rows, scores)))

@@ -1,0 +1,72 @@
+"""Weights for predictive distributions, from how their mixtures score out of fold.
+
+It follows Yao, Vehtari, Simpson and Gelman: "Using stacking to average Bayesian predictive
+distributions". The loss joins the CRPS, which cares too little for a distribution's shape, with
+the log score, which spikes can flatter. The weights have a Dirichlet prior, which matters on 20
+rows and fades on 2,000.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import softmax
+
+from credband.evaluation.scores import log_score
+from credband.model.ensemble import WEIGHT_STEPS
+from credband.model.prediction import Prediction, as_measured
+from credband.observations import Observations
+
+LEVELS = (np.arange(16)[:, None] + 0.5) / 16
+LOG_SCORE_SHARE = 1 / 3
+LEAST_WEIGHT = 0.2  # a lighter part would cost more than it adds
+
+
+class Forecast(NamedTuple):
+    """Predictive distributions, as far as the score of a mixture needs them."""
+
+    errors: np.ndarray
+    """Rows x quantiles, less the truth. Beyond a limit no error is known, so there it is 0."""
+    log_density: np.ndarray
+    weight: np.ndarray
+
+    @classmethod
+    def of(cls, tests: Sequence[tuple[Prediction, Observations]]) -> Self:
+        folds = []
+        for prediction, observed in tests:
+            prediction = as_measured(prediction, observed)
+            errors = prediction.quantile(LEVELS) - observed.values
+            errors[observed.censoring * errors > 0] = 0.0
+            folds.append((errors.T, log_score(prediction, observed), observed.weight))
+        return cls(*map(np.concatenate, zip(*folds, strict=True)))
+
+    def at(self, rows: np.ndarray) -> "Forecast":
+        return Forecast(*(array[rows] for array in self))
+
+
+def losses(forecasts: Sequence[Forecast], weights: np.ndarray) -> np.ndarray:
+    """Of the mixture under each line of `weights`, in units like a negative log likelihood's."""
+    share = forecasts[0].weight / forecasts[0].weight.sum()
+    errors = [forecast.errors for forecast in forecasts]
+    # The CRPS is E|X - y| - E|X - X'| / 2, and so a quadratic in the weights.
+    misses = [share @ np.abs(each).mean(1) for each in errors]
+    apart = [
+        [share @ np.abs(a[:, :, None] - b[:, None]).mean((1, 2)) for b in errors] for a in errors
+    ]
+    crps = weights @ misses - (weights @ apart * weights).sum(1) / 2
+    logs = np.array([forecast.log_density for forecast in forecasts])
+    nll = -(logs.max(0) + np.log(weights @ np.exp(logs - logs.max(0)) + 1e-300)) @ share
+    each_row = (1 - LOG_SCORE_SHARE) * np.log(np.maximum(crps, 1e-300)) + LOG_SCORE_SHARE * nll
+    return each_row / np.square(share).sum()
+
+
+def stack(forecasts: Sequence[Forecast], prior: Sequence[float]) -> np.ndarray:
+    """The weights' posterior mean, in whole steps. `prior` has the Dirichlet's concentrations."""
+    picks = combinations_with_replacement(range(len(prior)), WEIGHT_STEPS)
+    steps = np.array([np.bincount(each, minlength=len(prior)) for each in picks])
+    grid = steps / WEIGHT_STEPS
+    log_prior = np.log(steps + 0.5) @ (np.array(prior) - 1)
+    mean = softmax(log_prior - losses(forecasts, grid)) @ grid
+    mean[mean < min(LEAST_WEIGHT, mean.max())] = 0.0
+    return grid[np.square(grid - mean / mean.sum()).sum(1).argmin()]

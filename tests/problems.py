@@ -1,0 +1,38 @@
+"""Ways into training between a table and a model."""
+
+from unittest.mock import patch
+
+import numpy as np
+
+from credband.families.interface import Run
+from credband.families.network import sizes
+from credband.families.network.fit import pose
+from credband.recipe import Recipe
+from credband.training.dataset import open_dataset
+from credband.training.fit import fit_baseline
+from credband.training.scales import scales_for
+from credband.training.stacking import stack
+
+
+def problem_of(table, **choices):
+    """What a family is given, on the first scale."""
+    recipe = Recipe(target="y", **choices)
+    raw = open_dataset(table, recipe).problem(recipe)
+    return scales_for(raw.observed, recipe)[0].pose(raw)
+
+
+def network_problem(problem):
+    return pose(problem, sizes.resolve(problem.recipe, len(problem), problem.encoder.width, Run()))
+
+
+def baseline(which, table, recipe):
+    return fit_baseline(*which, recipe, open_dataset(table, recipe))
+
+
+def weighted(*weights):
+    """Within this block, a stack gives the families these weights, in their order."""
+
+    def chosen(forecasts, prior):
+        return np.array(weights) if len(prior) == len(weights) else stack(forecasts, prior)
+
+    return patch("credband.training.selection.stack", chosen)
