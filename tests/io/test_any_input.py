@@ -8,14 +8,13 @@ CREDBAND_EXAMPLES=20000 searches for longer, and from a new seed.
 import csv
 import io
 import json
-import os
 from contextlib import suppress
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from credband.errors import InputError
@@ -26,16 +25,10 @@ from credband.features.notes import explain
 from credband.features.survey import survey_table
 from credband.io.cells import Columns, as_array
 from credband.recipe import Recipe
+from tests.searching import search
 
-LONGER = int(os.environ.get("CREDBAND_EXAMPLES", 0))
 FEWEST_READ = 3
-searched = settings(
-    max_examples=LONGER or 100,
-    derandomize=not LONGER,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-)
+searched = search(100)
 
 PIECES = [
     *"0159eE.,:;-+/%$#<>()\"' \t\n\rTZy\0²٣",

@@ -44,7 +44,7 @@ def test_an_edit_to_a_kernels_constants_changes_the_digest(tmp_path, name, stale
 def test_the_helper_compiles_only_what_a_fit_goes_on_to_use(blend, shop):
     def compiled():
         modules = covariance, kriging, posterior, mixtures, summary
-        kernels = (k for m in modules for k in vars(m).values() if hasattr(k, "signatures"))
+        kernels = (k.compiled for m in modules for k in vars(m).values() if hasattr(k, "compiled"))
         return {
             (kernel.py_func, signature) for kernel in kernels for signature in kernel.signatures
         }

@@ -1,30 +1,23 @@
 """Arbitrary cells and bodies, to each predict route of a model with every kind of column.
 
-CREDBAND_FUZZ_EXAMPLES=5000 runs that many of each kind, from a fresh seed.
+CREDBAND_EXAMPLES=5000 runs that many of each kind, from a fresh seed.
 """
 
 import csv
 import io
 import json
-import os
 import struct
 
 import numpy as np
 import pytest
 import tritonclient.http as triton
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from credband.schemas import ErrorReply
+from tests.searching import search
 
-EXAMPLES = int(os.environ.get("CREDBAND_FUZZ_EXAMPLES", 0))
-fuzz = settings(
-    max_examples=EXAMPLES or 40,
-    derandomize=not EXAMPLES,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-)
+fuzz = search(40)
 INFER = "/v2/models/shop/infer"
 JSON_LENGTH = "Inference-Header-Content-Length"
 

@@ -98,12 +98,13 @@ def test_a_blend_answers_the_same_alone_in_a_batch_and_from_its_file(blend, shop
     pd.testing.assert_frame_equal(together, alone, check_exact=True)
 
 
-def test_a_blends_samples_moments_and_quantiles_agree(shop):
-    """Behind a log, a mixture's variance can lie further out than any sample reaches."""
-    with weighted(0.5, 0.25, 0.25):
-        blend = credband.train(
-            shop, target="y", missing=-200, likelihood="normal", effort="quick", holdout=0
-        )
+def test_an_idle_component_does_not_rule_the_noise(shop):
+    asked = {"family": "network", "likelihood": "mixture", "transform": "log", "effort": "quick"}
+    prediction = credband.train(shop, target="y", missing=-200, holdout=0, **asked).predict(shop)
+    assert np.median(prediction.noise_std / prediction.mean) == pytest.approx(0.1, rel=0.3)
+
+
+def test_a_blends_samples_moments_and_quantiles_agree(blend, shop):
     prediction = blend.predict(shop[:5])
     samples = prediction.sample(40_000, seed=0)
     np.testing.assert_allclose(samples.mean(0), prediction.mean, rtol=0.01)

@@ -21,7 +21,7 @@ def new_adam(size: int, momentum: float = 0.9, memory: float = 0.99) -> Adam:
     return Adam(np.zeros(size), np.zeros(size), momentum, memory)
 
 
-@inline
+@kernel
 def climb(adam: Adam, x: np.ndarray, gradient: np.ndarray, step: int, rate: float) -> None:
     """Take step number `step`, counted from 0."""
     mean, square, momentum, memory = adam
@@ -30,14 +30,6 @@ def climb(adam: Adam, x: np.ndarray, gradient: np.ndarray, step: int, rate: floa
         mean[i] = momentum * mean[i] + (1 - momentum) * gradient[i]
         square[i] = memory * square[i] + (1 - memory) * gradient[i] * gradient[i]
         x[i] += rate * mean[i] / (math.sqrt(square[i]) + 1e-8)
-
-
-@kernel
-def climb_from_python(
-    adam: Adam, x: np.ndarray, gradient: np.ndarray, step: int, rate: float
-) -> None:
-    """If kernels called this too, their rounding would depend on which of them was loaded first."""
-    climb(adam, x, gradient, step, rate)
 
 
 @inline

@@ -19,7 +19,7 @@ import numpy as np
 from joblib import cpu_count
 from numba import njit, types
 from numba.core import event
-from numba.extending import overload_method, register_jitable
+from numba.extending import overload, overload_method, register_jitable
 
 from credband.jit.pipeline import inner_pipeline
 
@@ -124,12 +124,23 @@ event.register("numba:compile", FIRST_WAIT)
 
 
 def kernel(function: F) -> F:
-    """Compile on first call, release the GIL, and keep the result on disk."""
+    """Compile on first call, release the GIL, and keep the result on disk.
+
+    To other kernels it is an `inner` function. If they shared Python's compiled form, their
+    rounding would depend on which of them was loaded first.
+    """
     function.__qualname__ += f"_{_DIGEST}"
     compiled = njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable: compile in each process instead
         compiled.enable_caching()
-    return cast(F, compiled)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        return compiled(*arguments)
+
+    overload(call, jit_options=INNER, strict=False)(wraps(function)(lambda *_: function))
+    vars(call)["compiled"] = compiled
+    return cast(F, call)
 
 
 def inner(function: F) -> F:

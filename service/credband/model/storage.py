@@ -77,12 +77,13 @@ def _from_format_1(content: dict[str, Any]) -> dict[str, Any]:
 def _from_format_2(content: dict[str, Any]) -> dict[str, Any]:
     """It held a Gaussian process, or a network at the top level, or both. A network led.
 
-    A calibration had no doubt about its line.
+    A calibration had no doubt about its line, and a mixture no bound on its reach.
     """
     recipe, process, parts = content["recipe"], content["process"], []
     weight = process["weight"] if process else 0.0
     if "layout" in content:
         network = {key: content[key] for key in ("layout", "likelihood", "fills", "gaps")}
+        network["likelihood"] = network["likelihood"] | {"reach": 1e30}
         sampled = (
             "likelihood",
             "noise",

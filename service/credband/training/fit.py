@@ -104,7 +104,7 @@ def _model(
     )
     may_hold_rows = any(FAMILIES[name].stored_rows for name in families_for(asked))
     ensemble = Ensemble(parts, scale.tail(raw, may_hold_rows))
-    inputs = data.inputs(raw.encoder)
+    inputs = data.inputs(raw.encoder)  # with their gaps, which `raw` has filled
     digests = remember(digest_rows(inputs, scale.transform.forward(raw.observed.values)))
     recipe = _resolved(raw.recipe, data, scale, parts)
     return Model(raw.encoder, ensemble, recipe, asked, int(data.counts.sum()), digests)

@@ -57,9 +57,10 @@ def train(
 
     >>> model = train("concrete.csv", target="strength")  # doctest: +SKIP
     """
-    started, asked = time.monotonic(), gather_recipe(recipe, choices)
+    started, parent = time.monotonic(), parent_of(recipe)
+    asked = gather_recipe(parent or recipe, choices)
     with choose_progress(progress) as shown, held_open(table) as source:
-        origin = provenance_of(source, name_of(table), parent_of(recipe))
+        origin = provenance_of(source, name_of(table), parent)
         readers = readers_of_sources(table, recipe, asked.start.median_of)
         model = run_training(source, asked, shown, origin, started).model.restricted(readers)
     for each in model.diagnostics["warnings"]:
@@ -117,7 +118,7 @@ def run_training(
     held_out = check(data, recipe, folds, budget.part(share), stage("Checking", 0, share))
     model = fit(recipe, data, stage("Fitting", share, 1), budget)
     later = [*model.diagnostics["warnings"], *held_out.warnings]
-    if not model.describe()["family"]["stored_rows"]:
+    if not len(model.ensemble.stored_rows(model.encoder)):
         for column in (column for column in sketch.encoder.columns if column.pooled):
             rare = f"{len(column.pooled):,} rare labels of {column.name!r}"
             progress.note(f"In this model, the {rare} count as one.")

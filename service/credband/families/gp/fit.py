@@ -16,7 +16,7 @@ from credband.families.gp.posterior import NORMAL_ERRORS, GpPosterior
 from credband.families.interface import Fit, Job, Problem, Run
 from credband.features.inputs import CODE, EQUALS
 from credband.inference import agess
-from credband.inference.adam import climb_from_python, new_adam
+from credband.inference.adam import climb, new_adam
 from credband.inference.ellipse import from_curvature
 from credband.inference.interface import Chain, Meter, tick
 from credband.observations import Observations
@@ -173,7 +173,7 @@ def optimise(
             block = evidence.on(rng.choice(count, rows, False) if near is None else near)
         block.settle(x, 1 if block is evidence else SWEEPS // 2)
         trace[step] = block.gradient(x, slope, count / len(block.targets))
-        climb_from_python(adam, x, slope, step, rate * min(2 * (1 - step / steps), 1))
+        climb(adam, x, slope, step, rate * min(2 * (1 - step / steps), 1))
         x = x.clip(OFF - 5, 20)
         if not tick(meter, steps):
             break

@@ -16,6 +16,7 @@ from credband.families.diagnostics import diagnose, shorten
 from credband.families.interface import Fit, Job, Problem, Run
 from credband.families.linear.posterior import NO_PRODUCTS, LinearPosterior, terms_of
 from credband.families.linear.ridge import Ridge
+from credband.families.network.adjustments import restrain
 from credband.families.network.density import Density, NetworkProblem
 from credband.families.network.fit import chain_tasks, gather, likelihoods_for, noise_of
 from credband.families.network.layout import Layout, weights_and_biases
@@ -79,7 +80,8 @@ class Linear(NamedTuple):
         fills = terms_of(problem.fills.T, width, products).T[:count]
 
         def finish(chains: list[Chain]) -> Fit:
-            posterior = LinearPosterior(gather(chains, layer, problem.transform, fills), products)
+            drawn = gather(chains, layer, problem.transform, fills)
+            posterior = LinearPosterior(restrain(drawn, layer), products)
             if run.trial:
                 return Fit(posterior)
             usual = min(self._recipe(problem, Run(), layout.weights).iterations, ITERATIONS)

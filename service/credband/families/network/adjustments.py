@@ -6,6 +6,7 @@ import numpy as np
 
 from credband.families.network.density import NetworkProblem
 from credband.families.network.posterior import GAP_COLUMNS, NetworkPosterior
+from credband.predictive.calibration import outline
 from credband.predictive.transforms import Transform
 
 SAMPLED_ROWS = 1000
@@ -44,6 +45,21 @@ def sharpen(posterior: NetworkPosterior, problem: NetworkProblem) -> NetworkPost
     best = max(SHARES, key=fit)
     # A sound posterior's best share on its own rows is 1 - 2 x leverage.
     return scaled(best / (1 - leverage)) if best < 1 - 2 * leverage - CLEAR_MARGIN else posterior
+
+
+def restrain(posterior: NetworkPosterior, problem: NetworkProblem) -> NetworkPosterior:
+    """Keep a mixture's light components within reach of the residuals that were seen.
+
+    No row informs a component that weighs next to nothing, and yet it could rule the variance.
+    """
+    if posterior.noise.components == 1 or problem.observed.censoring.any():
+        return posterior
+    probe, reach = posterior.thinned(PROBED_DRAWS), 0.0
+    for start in range(0, len(problem.inputs), SAMPLED_ROWS):
+        rows = slice(start, start + SAMPLED_ROWS)
+        mean, _ = outline(probe.predictive(np.ascontiguousarray(problem.inputs[rows])).marginal)
+        reach = max(reach, np.abs(problem.observed.values[rows] - mean).max())
+    return replace(posterior, noise=posterior.noise._replace(reach=float(reach)))
 
 
 def add_ramps(posterior: NetworkPosterior, problem: NetworkProblem) -> NetworkPosterior:

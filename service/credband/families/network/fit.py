@@ -11,7 +11,7 @@ from credband.families import families_for
 from credband.families.diagnostics import diagnose, shorten
 from credband.families.interface import Fit, Job, Problem, Run
 from credband.families.network import sizes
-from credband.families.network.adjustments import add_ramps, sharpen
+from credband.families.network.adjustments import add_ramps, restrain, sharpen
 from credband.families.network.density import NetworkProblem
 from credband.families.network.layout import Layout, weights_and_biases
 from credband.families.network.noise import Noise, mean_outputs
@@ -81,7 +81,7 @@ class Network(NamedTuple):
                 chains, posterior, network.inputs, problem.observed, recipe, usual.iterations, run
             )
             settings = recipe.model_dump(mode="json", include={*SETTINGS, "draws", *METHODS})
-            posterior = add_ramps(sharpen(posterior, network), network)
+            posterior = add_ramps(restrain(sharpen(posterior, network), network), network)
             return Fit(posterior, settings, sampling, shorten(chains))
 
         if run.trial:

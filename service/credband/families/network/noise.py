@@ -39,6 +39,7 @@ class Noise(NamedTuple):
     # The widest scale in a prediction. No row restrains a component that weighs next to nothing.
     ceiling: float = 1e12
     highest: float = 1e12  # the largest training target, which bounds components behind a log
+    reach: float = 1e12  # the largest training residual, which bounds a mixture's light components
 
 
 @inline

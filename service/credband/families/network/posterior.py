@@ -18,6 +18,7 @@ from credband.jit.simd import (
     LANES,
     aligned_zeros,
     broadcast,
+    fma,
     load,
     maximum,
     minimum,
@@ -134,7 +135,7 @@ class NetworkPosterior:
             and gaps.shape[1:] == (GAP_COLUMNS,)
             and np.isin(gaps[:, 0], range(inputs)).all()
             and fills.shape == (inputs, FILLS)
-            and noise.learned >= 0
+            and min(noise.learned, noise.reach) >= 0
         )
         if not fits:
             raise ValueError("its draws and its layout do not fit together")
@@ -230,14 +231,22 @@ def _store_components(
         fixed += broadcast(ensemble.between, group)
     else:
         shift += broadcast(ensemble.offsets[group], batch)
+    middle = splat(0.0)
     if count > 1:
         softmax(outputs, count * TILE + column, count)
+        for at in range(column, count * TILE, TILE):
+            middle = fma(load(outputs, count * TILE + at), load(outputs, at), middle)
     for component in range(count):
         at = component * TILE + column
         to = (row * count + component) * ensemble.share.size + group * LANES
         weight = load(outputs, count * TILE + at) if count > 1 else splat(1.0)
-        scale = sqrt(fixed + minimum(learned_square(noise, outputs, at), noise.ceiling**2))
-        location = minimum(maximum(load(outputs, at) + shift, -LARGEST_OUTPUT), LARGEST_OUTPUT)
+        location, widest = load(outputs, at), splat(noise.ceiling)
+        if count > 1:
+            free = fma(weight, noise.ceiling, noise.reach)
+            location = minimum(maximum(location, middle - free), middle + free)
+            widest = minimum(widest, free)
+        scale = sqrt(fixed + minimum(learned_square(noise, outputs, at), widest * widest))
+        location = minimum(maximum(location + shift, -LARGEST_OUTPUT), LARGEST_OUTPUT)
         if ensemble.transform.log:  # or one wild component, however light, would rule the mean
             spread = ensemble.transform.spread
             room = weight * (LOG_HEADROOM / spread) - spread * scale * scale
