@@ -10,15 +10,15 @@ from credband.families.network.fit import pose
 from credband.recipe import Recipe
 from credband.training.dataset import open_dataset
 from credband.training.fit import fit_baseline
-from credband.training.scales import scales_for
 from credband.training.stacking import stack
+from credband.training.target_types import propose
 
 
 def problem_of(table, **choices):
     """What a family is given, on the first scale."""
     recipe = Recipe(target="y", **choices)
     raw = open_dataset(table, recipe).problem(recipe)
-    return scales_for(raw.observed, recipe)[0].pose(raw)
+    return propose(raw)[0].pose(raw)
 
 
 def network_problem(problem):

@@ -2,13 +2,24 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from credband.errors import InputError
 
 NEW_BATCH = -1
+
+
+class Link(NamedTuple):
+    """From a latent value to a discrete likelihood: see `targets.densities`."""
+
+    kind: int = 0  # for a continuous target
+    centre: float = 0.0
+    spread: float = 1.0
+
+
+NO_LINK = Link()
 
 
 @dataclass(frozen=True)
@@ -23,15 +34,19 @@ class Observations:
     weight: np.ndarray
     batch: np.ndarray
     """Each row's number among the batches that a fit tells apart, or `NEW_BATCH`."""
+    outcome: np.ndarray | None = None
+    """Behind a `link`: rows x 2, for its likelihood. The `values` then only serve to start from."""
+    link: Link = NO_LINK
 
     @classmethod
     def of(cls, values: np.ndarray, **known: Any) -> "Observations":
         """Exact measurements of equal weight and no batch, but for what is `known`."""
         usual: dict[str, Any] = {"censoring": np.int8(0), "sigma": 0.0, "weight": 1.0}
         usual["batch"] = np.int32(NEW_BATCH)
-        return cls(
-            values, **{k: np.broadcast_to(v, len(values)) for k, v in (usual | known).items()}
-        )
+        by_row: dict[str, Any] = {
+            name: np.broadcast_to(given, len(values)) for name, given in (usual | known).items()
+        }
+        return cls(values, **by_row)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -42,9 +57,13 @@ class Observations:
             return array[rows] if array.strides[0] else np.broadcast_to(array[:1], len(values))
 
         values = self.values[rows]
-        return Observations(
-            values, *map(pick, (self.censoring, self.sigma, self.weight, self.batch))
-        )
+        censoring, sigma, weight = map(pick, (self.censoring, self.sigma, self.weight))
+        outcome = None if self.outcome is None else self.outcome[rows]
+        return Observations(values, censoring, sigma, weight, pick(self.batch), outcome, self.link)
+
+    @property
+    def discrete(self) -> bool:
+        return self.outcome is not None
 
     @property
     def exact(self) -> np.ndarray:
@@ -53,8 +72,9 @@ class Observations:
 
     @property
     def plain(self) -> bool:
-        """Whether they are independent numbers: no limits, known errors or batches."""
-        return not (self.censoring.any() or self.sigma.any() or (self.batch != NEW_BATCH).any())
+        """Whether they are independent numbers: no link, limits, known errors or batches."""
+        batched = (self.batch != NEW_BATCH).any()
+        return not (self.discrete or self.censoring.any() or self.sigma.any() or batched)
 
     def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> "Observations":
         """On another scale, which an increasing `function` leads to."""

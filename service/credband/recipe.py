@@ -29,8 +29,10 @@ from credband.errors import InputError
 
 FamilyName = Literal["network", "gp", "linear"]
 MethodName = Literal["agess", "vi", "mclmc"]
+TargetName = Literal["continuous", "count", "binary", "ordinal"]
 # Model files number the shapes of noise in this order, so a new name goes last.
 LikelihoodName = Literal["normal", "student_t", "mixture"]
+IMPLIED_TYPES = {"exposure": "count", "trials": "binary", "success": "binary"}
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -51,6 +53,10 @@ def _line_spans(given: Any) -> list[str]:
         if not (found and 1 <= int(found[1]) <= int(found[2] or found[1])):
             raise ValueError("lines count from 1, and are given as in 2,40-45 (40- is to the end)")
     return spans
+
+
+def _word(given: Any) -> Any:
+    return str(given).lower() if isinstance(given, bool) else given
 
 
 def _text_encoding(name: str) -> str:
@@ -158,6 +164,21 @@ class Recipe(Reading):
     """How to fit a model, as it was asked. Only `target` is required."""
 
     target: str = Field(description="The column to predict.")
+    target_type: Literal["auto", TargetName] = Field(
+        default="auto",
+        description="continuous for measurements, count, binary for yes/no, or ordinal for a few "
+        "ordered values such as ratings. auto tells from the rows.",
+    )
+    exposure: str | None = Field(
+        default=None,
+        description="A column to which a count's mean is proportional, such as months of service.",
+    )
+    trials: str | None = Field(default=None, description="A column with the n of k out of n.")
+    success: Annotated[str | None, BeforeValidator(_word)] = Field(
+        default=None,
+        description="Which of a target's two words counts as 1. Yes/no, true/false and pass/fail "
+        "need none.",
+    )
     drop: Texts = Field(default=(), description="Columns to ignore.")
     keep: Texts = Field(default=(), description="Columns to use though they look like identifiers.")
     categorical: Texts = Field(default=(), description="Columns to read as labels, such as codes.")
@@ -246,12 +267,25 @@ class Recipe(Reading):
     vi: dict[str, Any] = {}
     mclmc: dict[str, Any] = {}
 
+    @property
+    def stated_type(self) -> str:
+        """`target_type`, or the one that another field implies."""
+        given = (name for name in IMPLIED_TYPES if getattr(self, name) is not None)
+        stated = {f"--{name}": IMPLIED_TYPES[name] for name in given}
+        if self.target_type != "auto":
+            stated[f"--target-type {self.target_type}"] = self.target_type
+        if len(set(stated.values())) > 1 or (self.trials and self.success is not None):
+            raise InputError(
+                f"{' and '.join(stated)} describe different targets. Give one of them."
+            )
+        return next(iter(stated.values()), "auto")
+
 
 class ResolvedRecipe(Recipe):
     """What was fitted. A field that none of the model's parts reads stays as it was asked."""
 
     family: Literal[FamilyName, "blend"]
-    likelihood: LikelihoodName
+    target_type: TargetName = "continuous"
     transform: Literal["none", "log", "log1p"]
     nonnegative: bool
     # A baseline that was saved in format 1 has None.

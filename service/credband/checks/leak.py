@@ -14,6 +14,8 @@ ADVICE = "If that is not known when you predict, leave it out with --drop."
 
 
 def check(table: Table) -> list[ModelWarning]:
+    if len(table.survey.features) == 1:  # there would be nothing else to predict from
+        return []
     numbers, y = table.sample[table.numbers], table.sample[table.survey.target]
     return list(_single_leaks(numbers, y)) or list(_mixed_leak(numbers, y))
 

@@ -13,12 +13,13 @@ PILE_SHARE = 0.03
 
 def check(table: Table) -> Iterator[ModelWarning]:
     values, counts = np.unique(table.survey.observed.exact, return_counts=True)
-    if len(values) < FEWEST_VALUES:
+    if table.discrete or len(values) < FEWEST_VALUES:
         return
     for way, end, sign in (1, "lowest", "<"), (-1, "highest", ">"):
         value, (count, *beside) = values[::way][0], counts[::way][:4]
         piled = count >= max(5, PILE_SHARE * counts.sum(), 3 * np.mean(beside))
-        if piled and value not in (table.recipe.bounds or ()):
+        # A pile on a bound, or on a floor of zero, gets a probability of its own.
+        if piled and value not in (*(table.recipe.bounds or ()), *[0] * (way > 0)):
             text = f"{value:.15g}"
             bound = f"{text}," if way > 0 else f",{text}"
             yield ModelWarning(

@@ -18,6 +18,8 @@ class Table(NamedTuple):
     recipe: Recipe
     distinct: np.ndarray
     """The positions of the rows that are not counted with an equal, earlier one."""
+    discrete: bool = False
+    """Whether the target seems to be."""
 
     @property
     def sample(self) -> pd.DataFrame:
@@ -26,7 +28,8 @@ class Table(NamedTuple):
 
     @property
     def numbers(self) -> list[str]:
-        return [name for name, kind in self.survey.features.items() if kind == "number"]
+        kinds, sizes = self.survey.features, self.survey.sizes
+        return [name for name, kind in kinds.items() if kind == "number" and name not in sizes]
 
 
 def places(numbers: pd.Index) -> str:

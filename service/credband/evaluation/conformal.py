@@ -11,17 +11,22 @@ import numpy as np
 from scipy import optimize, special
 
 from credband.errors import InputError
+from credband.evaluation.platt import fit_link_calibration
+from credband.features.encoder import Encoded
 from credband.io.frames import Measured
 from credband.io.table import held_open, name_of
+from credband.model.ensemble import Ensemble
 from credband.model.fitted import FittedModel
 from credband.model.lineage import provenance_of
 from credband.model.prediction import Prediction, outlines
 from credband.model.row_digests import KEPT, remember
 from credband.model.tables import read_measured
+from credband.observations import Observations
 from credband.predictive.calibration import LARGEST, PARTS, Calibration
 from credband.recipe import Reading
 from credband.schemas import LEVELS
 from credband.support.files import readers_of
+from credband.targets.linked import Linked
 
 FEWEST_CALIBRATED = 15
 FEWEST_FITTED, SHARE_FITTED = 6, 0.2
@@ -42,8 +47,8 @@ class Calibrating(NamedTuple, Generic[M]):
 
 def calibrate(model: M, table: Any, reading: Reading) -> Calibrating[M]:
     """It corrects the parts. A tail stays beside them, unless the new rows show such values too."""
-    ensemble, again = replace(model.ensemble, calibration=None), model.ensemble.calibration
-    original = replace(model, ensemble=ensemble) if again else model
+    again = model.ensemble.calibration
+    original = replace(model, ensemble=_uncalibrated(model.ensemble)) if again else model
     with held_open(table) as source:
         frame, observed, *_ = measured = read_measured(model, source, reading)
         provenance = provenance_of(source, name_of(table), original)
@@ -51,13 +56,36 @@ def calibrate(model: M, table: Any, reading: Reading) -> Calibrating[M]:
         provenance["parent"] = model.provenance["parent"]
     digests = model.digests_of(frame, observed)
     _require_usable(model, measured, digests)
-    z = ensemble.transform.forward(observed.values)
-    mean, std = outlines(Prediction(ensemble.body, model.encoder.encode(frame)))
-    calibration = fit_calibration(mean, std, z)._replace(row_digests=remember(digests))
-    tail = None if ensemble.tail is None or ensemble.tail.reaches(z).any() else ensemble.tail
-    ensemble = replace(ensemble, tail=tail, calibration=calibration)
+    inputs = model.encoder.encode(frame).inputs
+    ensemble = _calibrated(original.ensemble, inputs, observed, digests)
     new = replace(model, ensemble=ensemble, provenance=provenance)
     return Calibrating(new.restricted(readers_of(table)), original, measured)
+
+
+def _uncalibrated(ensemble: Ensemble) -> Ensemble:
+    return replace(ensemble, calibration=None, gate=ensemble.gate and _uncalibrated(ensemble.gate))
+
+
+def _calibrated(
+    ensemble: Ensemble, inputs: np.ndarray, observed: Observations, digests: np.ndarray
+) -> Ensemble:
+    seen: dict[str, Any] = {"rows": len(inputs), "row_digests": remember(digests)}
+    if isinstance(posterior := ensemble.posterior, Linked):
+        line = fit_link_calibration(posterior, inputs, observed)
+        return replace(ensemble, calibration=line._replace(**seen))
+    if ensemble.gate:  # the guarantee would hold only among the values above zero
+        above, seen["levels"] = observed.values > 0, []
+        if above.sum() < FEWEST_CALIBRATED:
+            raise InputError(
+                f"Too few rows above zero: the table has {above.sum()}, and calibrating needs "
+                f"{FEWEST_CALIBRATED}."
+            )
+        gate = _calibrated(ensemble.gate, inputs, replace(observed, values=1.0 * above), digests)
+        ensemble, inputs, observed = replace(ensemble, gate=gate), inputs[above], observed[above]
+    z = ensemble.transform.forward(observed.values)
+    mean, std = outlines(Prediction(ensemble.body, Encoded(inputs, {})))
+    tail = None if ensemble.tail is None or ensemble.tail.reaches(z).any() else ensemble.tail
+    return replace(ensemble, tail=tail, calibration=fit_calibration(mean, std, z)._replace(**seen))
 
 
 def conformal_rows(count: int) -> int:
@@ -173,9 +201,13 @@ def _require_usable(model: FittedModel, measured: Measured, digests: np.ndarray)
             "These rows have known errors, which calibrating would take for noise. Train again "
             "with them. Or leave out their column, to get intervals for such measurements."
         )
-    transform = model.ensemble.transform
-    beyond = (observed.values < transform.least) | (observed.values > transform.most)
-    if (beyond := beyond | transform.log & (observed.values + transform.offset <= 0)).any():
+    transform, y = model.ensemble.transform, observed.values
+    if model.ensemble.target or model.ensemble.gate:
+        beyond = np.isinf(model.predict(frame).logpdf(y))
+    else:
+        beyond = (y < transform.least) | (y > transform.most)
+        beyond |= transform.log & (y + transform.offset <= 0)
+    if beyond.any():
         raise InputError(
             f"The target is beyond what the model can predict in {places(beyond)}. Correct it, or "
             "train again with these rows."

@@ -13,6 +13,7 @@ from credband.model.prediction import (
     at_least,
     cdf_range,
     select,
+    steps,
     summarise,
 )
 from credband.model.records import Scores
@@ -96,10 +97,11 @@ def _by_row(prediction: Prediction, observed: Observations) -> RowScores:
     summary = summarise(prediction, Questions(LEVELS))
     lower, upper = summary.lower.T, summary.upper.T
     held = ((lower <= y) & (y <= upper)).astype(np.float32)
-    if side.any():  # a limit counts by the chance that the value beyond it is inside
-        (first, last), tail = cdf_range(prediction, observed), (1 - np.array(LEVELS)[:, None]) / 2
-        inside = np.minimum(last, 1 - tail) - np.maximum(first, tail)
-        held = np.where(side, np.maximum(inside, 0) / np.maximum(last - first, 1e-30), held)
+    # A limit, or a value with mass of its own, counts by the share of its range that is inside.
+    first, last = ends = cdf_range(prediction, observed)
+    tail = (1 - np.array(LEVELS)[:, None]) / 2
+    inside = np.maximum(np.minimum(last, 1 - tail) - np.maximum(first, tail), 0)
+    held = np.where(last > first, inside / np.maximum(last - first, 1e-30), held).astype(np.float32)
     above, below = (y > upper[JUDGED]) & (side >= 0), (y < lower[JUDGED]) & (side <= 0)
     return RowScores(
         truth=y,
@@ -109,7 +111,7 @@ def _by_row(prediction: Prediction, observed: Observations) -> RowScores:
         error=errors(summary.mean, observed),
         log_density=log_score(prediction, observed),
         crps=crps(prediction, observed),
-        pit=pit(prediction, observed),
+        pit=_at_random_within(ends),
         missed=above.astype(np.int8) - below,
         held=held,
         lower=lower,
@@ -136,7 +138,11 @@ def log_score(prediction: Prediction, observed: Observations) -> np.ndarray:
 
 def pit(prediction: Prediction, observed: Observations) -> np.ndarray:
     """The probability integral transform: the CDF at the truth, at random within any range."""
-    ends = np.sort(cdf_range(prediction, observed), 0)
+    return _at_random_within(cdf_range(prediction, observed))
+
+
+def _at_random_within(ends: np.ndarray) -> np.ndarray:
+    ends = np.sort(ends, 0)
     # With one seed, the first row of every request would get the same share of its range.
     return np.random.default_rng(crc32(ends.tobytes())).uniform(*ends)
 
@@ -152,12 +158,12 @@ def coverage_band(level: float, rows: int) -> np.ndarray:
 
 
 def crps(prediction: Prediction, observed: Observations) -> np.ndarray:
-    """The integral of (F(t) - [t ≥ y])², in pieces that end at quantiles and at y.
+    """The integral of (F(t) - [t ≥ y])², in pieces that end at quantiles, at steps and at y.
 
     Beyond a limit, [t ≥ y] is unknown, so that side is left out (Avati and others).
     """
     y = observed.values
-    knots = np.sort(np.vstack([prediction.quantile(_KNOTS), y]), 0)
+    knots = np.sort(np.vstack([prediction.quantile(_KNOTS), steps(prediction), y]), 0)
     half = np.diff(knots, axis=0) / 2
     t = knots[:-1] + half * (1 + _NODES[:, None, None])
     gap = (prediction.cdf(t) - (t >= y)) * (observed.censoring * (t - y) <= 0)

@@ -28,6 +28,10 @@ class PartPosterior(Posterior, Protocol):
     def draws(self) -> np.ndarray:
         """float32: chains x draws x parameters."""
 
+    @property
+    def between(self) -> np.ndarray:
+        """For each draw, the variance of the batches' offsets, or 0."""
+
     def thinned(self, size: int) -> Self:
         """With this many draws, a multiple of 32. That is its share of a stack's 512."""
 
@@ -41,7 +45,7 @@ class Problem:
 
     inputs: np.ndarray
     """float32, with no gaps. The first `encoder.width` are standardised numbers, and indicators of
-    labels. Then comes a code for each column of labels, and last that of any batch."""
+    labels. Then come a code for each column of labels, any exposure or trials, and any batch."""
     observed: Observations
     """On the scale of `transform`."""
     splitter: Splitter

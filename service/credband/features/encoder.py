@@ -16,7 +16,7 @@ import numpy as np
 from credband.features.background import ROWS
 from credband.features.disclosure import estimate_shown
 from credband.features.example import make_example
-from credband.features.inputs import CODE, Input, compute_inputs
+from credband.features.inputs import CODE, SIZES, TRIALS, Input, compute_inputs
 from credband.features.novelty import UNUSUAL, Clusters
 from credband.io import cells
 from credband.io.cells import Columns, fold
@@ -235,6 +235,8 @@ class Encoder:
     """Made-up rows, as values. A trial fit or a baseline has none."""
     batch: Column | None = None
     """It is no feature, and a row need not have it. If there is one, its code is the last input."""
+    target_labels: tuple[str, ...] = ()
+    """If the target was two words: the one that counts as 0, and the one that counts as 1."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -246,8 +248,19 @@ class Encoder:
 
     @property
     def width(self) -> int:
-        """How many inputs the network takes. After them come the labels' codes, for the process."""
-        return int(np.sum(self.inputs[:, 1] != CODE))
+        """How many inputs the network takes. After them come the labels' codes, and any size."""
+        return int(np.sum(self.inputs[:, 1] < CODE))
+
+    @cached_property
+    def sizes(self) -> dict[str, str]:
+        """By name, the role of any column that is a row's size: exposure or trials."""
+        column, function = self.inputs[-1, :2]
+        return {self.names[int(column)]: role for role in SIZES if SIZES[role] == function}
+
+    @property
+    def size_at(self) -> int | None:
+        """Which input that is."""
+        return len(self.inputs) - 1 if self.sizes else None
 
     @property
     def batch_count(self) -> int:
@@ -297,10 +310,11 @@ class Encoder:
             reading = self._reading
         else:
             reading = reading.model_copy(update={"missing": (*self.missing, *reading.missing)})
-        return Parser(reading, separator, self._formats)
+        return Parser(reading, separator, self._formats, sizes=self.sizes)
 
     def describe(self) -> list[dict[str, Any]]:
-        return [column.describe() for column in self.columns]
+        roles = {name: {"role": role} for name, role in self.sizes.items()}
+        return [column.describe() | roles.get(column.name, {}) for column in self.columns]
 
     def example(self) -> dict[str, Any]:
         """A made-up row within the training ranges."""
@@ -321,6 +335,7 @@ class Encoder:
             "clusters": self.clusters and self.clusters._asdict(),
             "background": self.background,
             "batch": self.batch and asdict(self.batch),
+            "target_labels": self.target_labels,
         }
 
     @classmethod
@@ -337,7 +352,8 @@ class Encoder:
         if not (
             inputs.shape[1:] == (len(Input._fields),)
             and np.isin(inputs[:, 0], range(len(columns))).all()
-            and np.isin(inputs[:, 1], range(CODE + 1)).all()
+            and np.isin(inputs[:, 1], range(TRIALS + 1)).all()
+            and (inputs[:-1, 1] <= CODE).all()
             and np.isfinite(inputs[:, :-1]).all()
             and not np.isinf(inputs).any()
             and (inputs[:, [3, 5]] > 0).all()
@@ -357,7 +373,10 @@ class Encoder:
                 replace(c, shown=estimate_shown(c, inputs[inputs[:, 0] == at], cells, rows))
                 for at, (c, cells) in enumerate(zip(columns, background.T, strict=True))
             )
-        return cls(columns, inputs, missing, units, clusters or None, background, batch)
+        labels = tuple(plain["target_labels"])
+        if list(map(type, labels)) not in ([], [str, str]):
+            raise ValueError("its target's labels are not two words")
+        return cls(columns, inputs, missing, units, clusters or None, background, batch, labels)
 
     def _read(self, rows: Any) -> _Read:
         if isinstance(rows, Columns):
@@ -416,11 +435,14 @@ class Encoder:
     @cached_property
     def _ranges(self) -> np.ndarray:
         """Each column's lowest and highest value, and how many common labels it has."""
-        return np.array([(*c.familiar, len(c.labels)) for c in self.columns], float)
+        ends = ((0, math.inf) if c.name in self.sizes else c.familiar for c in self.columns)
+        return np.array(
+            [(*e, len(c.labels)) for e, c in zip(ends, self.columns, strict=True)], float
+        )
 
     @cached_property
     def _all_numbers(self) -> bool:
-        return not self.missing and set(self.kinds.values()) == {"number"}
+        return not (self.missing or self.sizes) and set(self.kinds.values()) == {"number"}
 
     @cached_property
     def _reading(self) -> Reading:

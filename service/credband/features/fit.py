@@ -16,6 +16,7 @@ from credband.features.inputs import (
     LINEAR,
     NO_LABEL_CODE,
     SINE,
+    SIZES,
     WEEKEND,
     ZERO,
     Input,
@@ -41,10 +42,12 @@ def fit_encoder(
     formats: Mapping[str, ColumnFormat],
     missing: tuple[str, ...],
     tame_tails: bool = True,
+    sizes: Mapping[str, str] = {},
 ) -> Encoder:
+    """`sizes` has the role of any column that is the exposure or the trials."""
     label_columns = sum(kind not in READERS for kind in kinds.values())
     most_labels = int(np.clip(LABEL_INPUTS // max(label_columns, 1), *LABELS))
-    columns, inputs, codes = [], [], []
+    columns, inputs, codes, size = [], [], [], []
     for at, ((name, kind), cells) in enumerate(zip(kinds.items(), arrays, strict=True)):
         if kind in READERS:
             values = floats(cells, kind, lambda text: None, ())
@@ -73,6 +76,9 @@ def fit_encoder(
             column = _label_column(name, kind, cells, most_labels)
             values = column.codes(cells)
         columns.append(column)
+        if name in sizes:
+            size.append(Input(at, SIZES[sizes[name]]))
+            continue
         inputs += _inputs(at, column, values, tame_tails)
         if kind not in READERS:
             learned = learns_from_gaps(int(np.isnan(values).sum()), len(values))
@@ -80,7 +86,7 @@ def fit_encoder(
     units = {
         name: column_format.unit for name, column_format in formats.items() if column_format.unit
     }
-    return Encoder(tuple(columns), np.array(inputs + codes, float), missing, units)
+    return Encoder(tuple(columns), np.array(inputs + codes + size, float), missing, units)
 
 
 def learns_from_gaps(gaps: int, rows: int) -> bool:

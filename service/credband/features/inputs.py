@@ -7,7 +7,8 @@ import numpy as np
 
 from credband.jit.compiler import inline, kernel
 
-LINEAR, ASINH, EQUALS, SINE, WEEKEND, ZERO, CODE = range(7)
+LINEAR, ASINH, EQUALS, SINE, WEEKEND, ZERO, CODE, EXPOSURE, TRIALS = range(9)
+SIZES = {"exposure": EXPOSURE, "trials": TRIALS}
 NO_LABEL_CODE = -2.0
 # In standard deviations. Beyond any training row, yet far from overflow in float32.
 INPUT_LIMIT = 1e4
@@ -59,7 +60,7 @@ def _input(line: np.ndarray, values: np.ndarray, ranges: np.ndarray) -> float:
     value = values[column]
     if math.isnan(value):
         return line[6]
-    if function == CODE:
+    if function >= CODE:
         return value
     if ranges[column, 2]:
         if value < 0:  # an unseen label

@@ -18,11 +18,14 @@ CYCLES = {YEAR: "yearly", WEEK: "weekly", DAY: "daily"}
 
 def explain(frame: pd.DataFrame, survey: Survey, encoder: Encoder) -> list[str]:
     y = frame[survey.target]
-    rows = [(survey.target, "target", f"{y.min():.6g} to {y.max():.6g}, in {len(y):,} rows")]
+    span = f"{y.min():.6g} to {y.max():.6g}"
+    if labels := survey.target_labels:
+        span = f"{_shorten(labels[0], NAME_WIDTH)} as 0 and {_shorten(labels[1], NAME_WIDTH)} as 1"
+    rows = [(survey.target, "target", f"{span}, in {len(y):,} rows")]
     for at, column in enumerate(encoder.columns):
         inputs = encoder.inputs[encoder.inputs[:, 0] == at]
         remarks = _remarks(column, inputs, int(frame[column.name].isna().sum()))
-        rows.append((column.name, column.kind, "; ".join(remarks)))
+        rows.append((column.name, encoder.sizes.get(column.name, column.kind), "; ".join(remarks)))
     if (more := len(rows) - MOST_LINES) > 0:
         rows[MOST_LINES:] = [(f"{more:,} more", "", "see `credband inspect`")]
     rows += [(name, "set aside", reason) for name, reason in survey.aside.items()]

@@ -10,6 +10,7 @@ import pandas as pd
 from credband.errors import InputError
 from credband.features.encoder import label_key
 from credband.features.fit import learns_from_gaps
+from credband.features.inputs import SIZES
 from credband.io.cells import find, find_all
 from credband.io.frames import parse_measured
 from credband.io.grid import ROW_NAMES
@@ -17,6 +18,7 @@ from credband.io.notation import Kind
 from credband.io.parser import ColumnFormat, Parser
 from credband.io.table import open_table
 from credband.io.targets import Roles
+from credband.io.two_words import TwoWords
 from credband.observations import Observations
 from credband.recipe import Recipe
 
@@ -54,6 +56,9 @@ class Survey(NamedTuple):
     headless_names: tuple[str, ...]
     """All columns, if the file had no header."""
     notes: list[str]
+    sizes: dict[str, str]
+    """By name, the role of any feature that is the exposure or the trials."""
+    target_labels: tuple[str, ...]
 
 
 def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
@@ -65,15 +70,17 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
         group = recipe.group and find(recipe.group, present, "for group")
         order_by = recipe.order_by and find(recipe.order_by, present, "for order_by")
         roles = Roles.required(target, recipe, present)
-        dropped = find_all(recipe.drop, present, "to drop") - {target}
-        categorical = find_all(recipe.categorical, present, "to read as labels") - {target}
+        sizes = _sizes(recipe, present, {target, group, *roles.qualifiers})
+        dropped = find_all(recipe.drop, present, "to drop") - {target, *sizes}
+        categorical = find_all(recipe.categorical, present, "to read as labels") - {target, *sizes}
         kept = find_all(recipe.keep, present, "to keep") | categorical
         names = {name: name for name in present if name not in dropped - {group, order_by}}
         given: dict[str, Kind] = dict.fromkeys(names.keys() & {*categorical, group}, "label")
-        parser = Parser(recipe, table.separator, advice=ADVICE)
+        given |= dict.fromkeys(sizes, "number")
+        parser = Parser(recipe, table.separator, advice=ADVICE, sizes=sizes)
         doubts: list[str] = []
-        (frame, observed, kinds, left_out), counts = parse_measured(
-            table, target, roles, names, given, parser, doubts.append
+        (frame, observed, kinds, left_out, labels), counts = parse_measured(
+            table, target, roles, names, given, parser, TwoWords((), recipe.success), doubts.append
         )
 
     notes = [*table.notes(), *doubts]
@@ -94,7 +101,7 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
     aside |= dict.fromkeys({ROW_NAMES} & {*present} - kept - {target}, "the rows' names")
     aside |= {group: "the group"} if group else {}
     aside |= {name: ROLES[role] for name, role in roles.qualifiers.items()}
-    candidates = [name for name in present if name not in {*aside, target}]
+    candidates = [name for name in present if name not in {*aside, target, *sizes}]
     for name in candidates:
         trusted = name in kept or name in parser.units or name == order_by or len(candidates) == 1
         if name not in kinds:
@@ -113,13 +120,20 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
     if not features:
         reasons = "".join(f" {name!r}: {reason}." for name, reason in list(aside.items())[:10])
         raise InputError(f"No column is left to predict {target!r} from.{reasons}")
+    features = {name: kinds[name] for name in present if name in features or name in sizes}
     conventions = {name: parser.column_format(name, kind) for name, kind in kinds.items()}
     headless = () if table.has_header else tuple(present)
     unused = [name for name in candidates if name in aside]
-    survey = Survey(
-        target, group, order_by, observed, features, aside, unused, conventions, headless, notes
-    )
-    return frame, survey
+    columns = features, aside, unused, conventions, headless
+    return frame, Survey(target, group, order_by, observed, *columns, notes, sizes, labels)
+
+
+def _sizes(recipe: Recipe, present: list[str], taken: set[str | None]) -> dict[str, str]:
+    named = {role: name for role in SIZES if (name := getattr(recipe, role))}
+    sizes = {find(name, present, f"for {role}"): role for role, name in named.items()}
+    if sizes.keys() & taken:
+        raise InputError(f"--{next(iter(named))} needs a column of its own.")
+    return sizes
 
 
 def _target_notes(
@@ -140,7 +154,8 @@ def _target_notes(
         )
     whole = 1 if in_percent or y.max() <= 1 else 100
     named = in_percent or PERCENTAGE.search(target.replace("_", " "))
-    if not recipe.bounds and 0 <= y.min() < y.max() <= whole and (named or y.max() >= 0.95 * whole):
+    is_open = not (recipe.bounds or recipe.trials or recipe.exposure or np.isin(y, (0, 1)).all())
+    if is_open and 0 <= y.min() < y.max() <= whole and (named or y.max() >= 0.95 * whole):
         yield f"If {target!r} cannot leave the range 0 to {whole}, give --bounds 0,{whole}."
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from credband.io.notation import READERS, Kind, kind_of, read_number
 from credband.io.parser import Parser
 from credband.io.table import Table, columns_of
 from credband.io.targets import Roles, observe, read_sides
+from credband.io.two_words import TwoWords
 from credband.io.values import is_missing, is_value
 from credband.observations import Observations
 from credband.support.limits import MOST_ROWS, require_at_most
@@ -33,6 +35,8 @@ class Measured(NamedTuple):
     kinds: dict[str, Kind]
     """Of the columns that have any value."""
     left_out: int
+    target_labels: tuple[str, ...] = ()
+    """If it was two words: those that 0 and 1 stand for."""
 
 
 def parse_part(
@@ -62,10 +66,11 @@ def parse_measured(
     names: dict[str, str],
     kinds: Mapping[str, Kind],
     parser: Parser,
+    words: TwoWords,
     note: Callable[[str], None] = lambda text: None,
 ) -> tuple[Measured, dict[str, pd.Series]]:
     """The columns in `names`, and the counts of any labels. First values decide unknown kinds."""
-    kinds, left_out = {**kinds, target: "number"}, 0
+    kinds, left_out = {**kinds, target: "label" if words.expected else "number"}, 0
     names = {**names, target: roles.target} | {name: name for name in roles.qualifiers}
     for name, role in roles.qualifiers.items():
         kinds[name] = "label" if role in ("censored", "event") else "number"
@@ -77,18 +82,21 @@ def parse_measured(
         for name, label in names.items():
             if (cast := _cast(whole[label], name, kinds.get(name), parser)) is not None:
                 whole[label] = pd.Series(cast, whole.index, copy=False)
-        side = read_sides(whole, roles.target, parser)
         if roles.sigma and not parts:
             parser.guess_kind(roles.sigma, as_array(whole[roles.sigma]))
         targets = columns_of(whole, {target: names[target]})
         if not (parts or parser.formats):  # a model knows its target's unit
             parser.guess_kind(target, targets.arrays[target])
-        empty = parser.empty(targets, target)
+        if not (parts or parser.unit(target)) and _are_words(targets.arrays[target], parser):
+            kinds[target] = "label"
+        if kinds[target] == "label":
+            side = np.zeros(len(whole), np.int8)
+            empty = pd.isna(parser.read(targets, {target: "label"})[target])
+        else:
+            side, empty = read_sides(whole, roles.target, parser), parser.empty(targets, target)
         left_out += int(empty.sum())
         if not len(part := whole[~empty] if empty.any() else whole):
             continue
-        if not (parts or parser.unit(target)):
-            _require_numbers(target, targets.arrays[target][~empty])
         for name in [name for name in names if name not in kinds]:
             if kind := _guess_kind(name, part[names[name]], parser):
                 kinds[name] = kind
@@ -106,6 +114,9 @@ def parse_measured(
         raise InputError(f"The target {target!r} has no value in any row.")
     frame = in_zones(parts[0] if len(parts) == 1 else pd.concat(parts), parser)
     counts = _read_labels(frame, kinds, parser)
+    labels: tuple[str, ...] = ()
+    if counts.pop(target, None) is not None:
+        (frame[target], labels), kinds[target] = words.read(frame[target]), "number"
     if table.is_laid_out:
         summaries.refuse_summaries(frame, target, pd.concat(titles), note)
     observed = observe(frame, np.concatenate(sides), target, roles, parser)
@@ -116,7 +127,7 @@ def parse_measured(
         counts = _read_labels(frame, kinds, parser)
         note(f"Left out {np.sum(~counted):,} row(s) with a weight of 0.")
     kinds = {name: kinds[name] for name in names if name in kinds}
-    return Measured(frame, observed, kinds, left_out), counts
+    return Measured(frame, observed, kinds, left_out, labels), counts
 
 
 def _read_labels(
@@ -199,13 +210,10 @@ def in_zones(frame: pd.DataFrame, parser: Parser) -> pd.DataFrame:
     return frame
 
 
-def _require_numbers(target: str, cells: np.ndarray) -> None:
+def _are_words(cells: np.ndarray, parser: Parser) -> bool:
     """A stray word among numbers is told later, by its cell."""
-    if all(isinstance(cell, str) and not is_value(cell) for cell in cells[:20]):
-        raise InputError(
-            f"The target {target!r} holds text, such as {cells[0][:40]!r}, and credband "
-            "predicts numbers. Name another target, or give all its cells one unit, or none."
-        )
+    first = list(islice((cell for cell in cells if not is_missing(cell, parser.missing)), 20))
+    return bool(first) and not any(map(is_value, first))
 
 
 def _series(values: np.ndarray, kind: Kind, index: pd.Index) -> pd.Series:

@@ -44,6 +44,10 @@ PLAINLY = {
     "number": "Give a plain number, with no quotes. For 12%, that is 0.12.",
     "date": "Give an ISO date.",
 }
+SIZE_LIMITS = {
+    "exposure": (1e30, "a number that is not negative"),
+    "trials": (1e7, "a whole number from 0 to 10 million"),  # float32 holds those exactly
+}
 ONE_WAY = "Spell the whole column in one way."
 DAY_NUMBERS = (10_000, 80_000)  # 1927 to 2119, as a spreadsheet counts them
 IS_UTC = re.compile(r"(?:Etc/)?(?:UTC|GMT|Z|\+00:00)")
@@ -67,6 +71,8 @@ class Parser:
     separator: str = ","
     formats: Mapping[str, ColumnFormat] = field(default_factory=dict)
     advice: str = "Correct it."
+    sizes: Mapping[str, str] = field(default_factory=dict)
+    """By column, its role as `exposure` or `trials`."""
     settled: dict[str, str] = field(default_factory=dict)
     percentages: set[str] = field(default_factory=set)
     """The columns whose cells end in %."""
@@ -347,6 +353,13 @@ class Parser:
             raise _needs(columns, name, NEEDS[kind], int(wrong.argmax()), far)
         if kind == "number" and self._sentinels:
             read[np.isin(read, self._sentinels)] = np.nan
+        if role := self.sizes.get(name):
+            most, what = SIZE_LIMITS[role]
+            fits = (read >= 0) & (read <= most) & ((read == read.round()) | (role == "exposure"))
+            if not fits.all():
+                size = read[at := int(fits.argmin())]
+                instead = "no value." if np.isnan(size) else f"{size:.15g}."
+                raise _needs(columns, name, f"the {role}, as {what}", at, instead)
         return read
 
     def _refusal(

@@ -40,6 +40,7 @@ KERNEL_SOURCES = (
     "jit",
     "predictive",
     "inference",
+    *(f"targets/{name}.py" for name in ("densities", "sums")),
     *(f"families/network/{name}.py" for name in ("density", "layers", "layout", "noise")),
     *(f"families/network/{name}.py" for name in ("posterior", "prior", "warm_start")),
     *(f"families/gp/{name}.py" for name in ("covariance", "kriging", "neighbours")),

@@ -1,12 +1,13 @@
 """A model's weighted parts, with any tail and calibration: one posterior, and its stored form."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from credband import targets
 from credband.families import FAMILIES
 from credband.families.interface import PartPosterior
 from credband.features.encoder import Encoder
@@ -14,10 +15,15 @@ from credband.predictive.calibration import Calibrated, Calibration
 from credband.predictive.distribution import Posterior, Stack
 from credband.predictive.tail import Tail, Tailed
 from credband.predictive.transforms import Transform
+from credband.targets import TargetType
+from credband.targets.hurdle import Hurdle
+from credband.targets.linked import LinkCalibration, Linked
 
 STACKED_DRAWS = 512
 WEIGHT_STEPS = 16
 """Weights are in sixteenths, since every draw of a stack weighs the same."""
+
+AnyPosterior = Posterior | Linked | Hurdle
 
 
 class Part(NamedTuple):
@@ -33,7 +39,11 @@ class Ensemble:
     parts: tuple[Part, ...]
     """The first is the lead: a model's `draws`, traces and diagnostics are its own."""
     tail: Tail | None = None
-    calibration: Calibration | None = None
+    calibration: Calibration | LinkCalibration | None = None
+    target: TargetType | None = None
+    """If it is discrete. The parts then predict the latent value behind its link."""
+    gate: "Ensemble | None" = None
+    """A yes/no model of whether the target is above zero. The parts then predict those values."""
 
     @property
     def lead(self) -> Part:
@@ -44,10 +54,17 @@ class Ensemble:
         return self.lead.posterior.transform
 
     @cached_property
-    def posterior(self) -> Posterior:
-        members = self._members
-        if self.calibration:
+    def posterior(self) -> AnyPosterior:
+        members: Sequence[Posterior] = self._members
+        if self.target:
+            assert not isinstance(self.calibration, Calibration)
+            between = np.concatenate([each.between for each in self._members])
+            return Linked(self.body, self.target, between, self.calibration)
+        if isinstance(self.calibration, Calibration):
             members = [Calibrated(self.body, self.calibration)]
+        if self.gate:
+            assert isinstance(self.gate.posterior, Linked)
+            return Hurdle(_stacked(members), self.gate.posterior)
         return _stacked([Tailed(each, self.tail) for each in members] if self.tail else members)
 
     @cached_property
@@ -63,7 +80,7 @@ class Ensemble:
 
     def stored_rows(self, encoder: Encoder) -> np.ndarray:
         """The training rows that it holds, as `Encoder.values` gives them."""
-        for part in self.parts:
+        for part in (*(self.gate.parts if self.gate else ()), *self.parts):
             if rows_of := FAMILIES[part.family].stored_rows:
                 return rows_of(part.posterior, encoder)
         return np.empty((0, len(encoder.columns)))
@@ -85,6 +102,8 @@ class Ensemble:
         if self.tail:
             chance = self.tail.components[:, 0].sum()
             summary += f" Any row has a {100 * chance:.2g}% chance of a far value."
+        if self.gate:
+            summary += " A model of its own gives the chance of exactly zero."
         stored = len(self.stored_rows(encoder)) + (len(self.tail.settings) if self.tail else 0)
         return {
             "weights": dict.fromkeys(FAMILIES, 0.0) | {part.family: part.weight for part in parts},
@@ -99,6 +118,8 @@ class Ensemble:
             "draws": parts[0]["posterior"].pop("draws"),
             "parts": parts,
             "transform": self.transform._asdict(),
+            "target": self.target and targets.to_plain(self.target),
+            "gate": self.gate and self.gate.to_plain(),
             "tail": self.tail and self.tail._asdict(),
             "calibration": self.calibration and self.calibration._asdict(),
         }
@@ -114,14 +135,21 @@ class Ensemble:
         if steps.sum() != WEIGHT_STEPS or not np.isin(steps, range(WEIGHT_STEPS + 1)).all():
             raise ValueError("its parts have impossible weights")
         tail, later = plain["tail"], plain["calibration"]
+        if plain["target"] is not None:
+            target = targets.from_plain(plain["target"], encoder.size_at)
+            return cls(tuple(parts), None, later and LinkCalibration.from_plain(later), target)
+        gate = None if plain["gate"] is None else cls.from_plain(plain["gate"], encoder)
+        if gate and not (isinstance(gate.target, targets.Binary) and gate.target.name == "binary"):
+            raise ValueError("its model of zeros is not binary")
         return cls(
             tuple(parts),
             None if tail is None else Tail.from_plain(tail, encoder.width),
             None if later is None else Calibration.from_plain(later),
+            gate=gate,
         )
 
     @cached_property
-    def _members(self) -> list[Posterior]:
+    def _members(self) -> list[PartPosterior]:
         return [
             posterior if weight == 1 else posterior.thinned(round(weight * STACKED_DRAWS))
             for _, weight, posterior, _ in self.parts
@@ -129,5 +157,5 @@ class Ensemble:
         ]
 
 
-def _stacked(members: list[Posterior]) -> Posterior:
+def _stacked(members: Sequence[Posterior]) -> Posterior:
     return Stack(tuple(members)) if members[1:] else members[0]

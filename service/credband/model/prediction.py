@@ -1,6 +1,6 @@
 """The answer for a batch of rows. The library, the command line and HTTP all read it from here."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from credband.errors import InputError
 from credband.features.encoder import Encoded
+from credband.model.ensemble import AnyPosterior
 from credband.observations import Observations
 from credband.predictive.calibration import outline
-from credband.predictive.distribution import Posterior, Predictive
 from credband.predictive.questions import Questions, Summary, check_fractions
 from credband.predictive.transforms import within
 from credband.schemas import RowWarning
@@ -37,7 +37,7 @@ class Prediction:
     >>> lower, upper = p.interval(0.9)  # doctest: +SKIP
     """
 
-    _posterior: Posterior
+    _posterior: AnyPosterior
     _rows: Encoded
     _index: "pd.Index | None" = None
     _sigma: np.ndarray | None = None
@@ -69,6 +69,14 @@ class Prediction:
         draws = moments_of_draws(self)[0].T
         return within(self._posterior.transform, draws + (self.mean - draws.mean(0)))
 
+    @cached_property
+    def probabilities(self) -> list[dict[float, float]]:
+        """For each row of a binary or an ordinal target, every value with its chance.
+
+        It is empty for other targets, and for a row of more than 100 trials.
+        """
+        return [row for _, part in self._parts() for row in part.probabilities()]
+
     @property
     def warnings(self) -> list[list[RowWarning]]:
         """Each row's warnings, as dicts with `code`, `column` and `message`."""
@@ -87,19 +95,23 @@ class Prediction:
     def quantile(self, p: ArrayLike) -> np.ndarray:
         """The value that a new measurement stays below with probability `p`."""
         check_fractions(np.ravel(p).tolist(), "quantiles")
-        return self._at(Predictive.quantile, p)
+        return self._at("quantile", p)
 
     def cdf(self, y: ArrayLike) -> np.ndarray:
         """P(measurement ≤ y), for one value or one per row."""
-        return self._at(Predictive.cdf, y)
+        return self._at("cdf", y)
 
     def exceedance(self, threshold: ArrayLike) -> np.ndarray:
         """P(measurement > threshold), accurate far into the tail."""
-        return self._at(Predictive.exceedance, threshold)
+        return self._at("exceedance", threshold)
+
+    def pmf(self, y: ArrayLike) -> np.ndarray:
+        """P(measurement = y). It is 0 for a value that has no mass of its own."""
+        return self._at("pmf", y)
 
     def logpdf(self, y: ArrayLike) -> np.ndarray:
-        """The log density at y, for one value or one per row."""
-        return self._at(Predictive.logpdf, y)
+        """The log density at y, or the log of its `pmf` if it has mass of its own."""
+        return self._at("logpdf", y)
 
     def sample(self, count: int, seed: int | None = None) -> np.ndarray:
         """Simulated measurements: `count` x rows. Each line comes from one posterior draw."""
@@ -147,16 +159,14 @@ class Prediction:
     def _moments(self) -> Summary:
         return summarise(self, Questions(()))
 
-    def _parts(self, joint: bool = False) -> Iterator[tuple[slice, Predictive]]:
+    def _parts(self, joint: bool = False) -> Iterator[tuple[slice, Any]]:
         for start in range(0, len(self), PART_ROWS):
             rows = slice(start, start + PART_ROWS)
-            part = self._posterior.predictive(self._rows.inputs[rows], joint)
+            part: Any = self._posterior.predictive(self._rows.inputs[rows], joint)
             yield rows, part if self._sigma is None else part.widened(self._sigma[rows])
 
-    def _at(
-        self, function: Callable[[Predictive, np.ndarray], np.ndarray], values: ArrayLike
-    ) -> np.ndarray:
-        """Apply `function` to one value, one per row, or several such lines of values."""
+    def _at(self, question: str, values: ArrayLike) -> np.ndarray:
+        """Ask it about one value, one per row, or several such lines of values."""
         try:
             given = np.asarray(values, float)
             shape = np.broadcast_shapes(given.shape, (len(self),))
@@ -165,7 +175,7 @@ class Prediction:
         if shape is None or shape[-1] != len(self) or np.isnan(given).any():
             raise InputError(f"Give one number, or one for each of the {len(self)} rows.")
         by_row = np.broadcast_to(given, shape).reshape(-1, len(self)).T
-        answers = [function(part, by_row[rows]) for rows, part in self._parts()]
+        answers = [getattr(part, question)(by_row[rows]) for rows, part in self._parts()]
         return np.concatenate(answers).T.reshape(shape)
 
 
@@ -212,16 +222,19 @@ def as_measured(prediction: Prediction, observed: Observations) -> Prediction:
 
 
 def cdf_range(prediction: Prediction, observed: Observations) -> np.ndarray:
-    """Where in its distribution each truth lies: two ends, which differ for a limit or a bound."""
-    y, least = observed.values, prediction._posterior.transform.least
-    at_most = prediction.cdf(y)
-    below = np.where(y < prediction._posterior.transform.most, at_most, 1 - at_least(prediction, y))
-    lower = np.where((observed.censoring < 0) | (y <= least), 0.0, below)
-    return np.array([lower, np.where(observed.censoring > 0, 1.0, at_most)])
+    """Where in its distribution each truth lies: two ends, which differ for a limit or a mass."""
+    at_most, side = prediction.cdf(observed.values), observed.censoring
+    below = np.maximum(at_most - prediction.pmf(observed.values), 0)
+    return np.array([np.where(side < 0, 0.0, below), np.where(side > 0, 1.0, at_most)])
+
+
+def steps(prediction: Prediction) -> np.ndarray:
+    """Lines of values at which the rows' CDFs jump."""
+    return np.concatenate([part.steps() for _, part in prediction._parts()]).T
 
 
 def at_least(prediction: Prediction, y: np.ndarray) -> np.ndarray:
-    return prediction._at(Predictive.at_least, y)
+    return prediction._at("at_least", y)
 
 
 def outlines(prediction: Prediction) -> np.ndarray:

@@ -47,6 +47,8 @@ class Scores(TypedDict):
 class HeldOutScores(Scores):
     ridge_rmse: float
     ridge_crps: float
+    baseline: NotRequired[str]
+    """What those two are of, if not ridge regression."""
     average_rmse: NotRequired[float]
     """Of always guessing the training rows' average."""
     caveat: NotRequired[str]

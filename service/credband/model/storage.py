@@ -100,7 +100,10 @@ def _from_format_2(content: dict[str, Any]) -> dict[str, Any]:
     sure = dict.fromkeys(("pivot", "shift_doubt", "slope_doubt"), 0.0)
     content = content | {"calibration": content["calibration"] and sure | content["calibration"]}
     keys = "family", "weight", "posterior", "settings"
-    return content | {"parts": [dict(zip(keys, part, strict=True)) for part in parts], "tail": None}
+    stored = [dict(zip(keys, part, strict=True)) for part in parts]
+    encoder = content["encoder"] | {"target_labels": []}
+    absent = dict.fromkeys(("target", "gate", "tail"))
+    return content | absent | {"parts": stored, "encoder": encoder}
 
 
 def digest(content: Mapping[str, Any]) -> str:

@@ -13,6 +13,7 @@ from credband.io.grid import Reject, refuse_line
 from credband.io.notation import Kind
 from credband.io.table import Table, columns_of, open_table
 from credband.io.targets import Roles
+from credband.io.two_words import TwoWords
 from credband.model.fitted import FittedModel
 from credband.recipe import Reading, Recipe
 
@@ -67,7 +68,13 @@ def read_measured(
         names |= {name: name for name in others if name not in (*names.values(), target)}
         roles = Roles.optional(target, model.recipe, table.names)
         parser = encoder.parser(reading, table.separator)
-        return parse_measured(table, model.target, roles, names, kinds, parser)[0]
+        words = TwoWords(encoder.target_labels)
+        measured, _ = parse_measured(table, model.target, roles, names, kinds, parser, words)
+    if measured.target_labels and model.recipe.target_type != "binary":
+        raise InputError(
+            f"The target {model.target!r} holds words, and this model predicts numbers."
+        )
+    return measured
 
 
 def _wanted(model: FittedModel, present: list[str]) -> tuple[dict[str, str], dict[str, Kind]]:

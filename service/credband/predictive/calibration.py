@@ -74,6 +74,12 @@ def outline(mixtures: Mixtures) -> np.ndarray:
     return np.array([mean, np.sqrt((weight * squares).sum(1))])
 
 
+def line_scores(draws: int) -> np.ndarray:
+    """Two lines of normal scores, in orders that follow neither each other nor the draws."""
+    order = (np.outer([0.754878, 0.569840], np.arange(draws)) % 1).argsort().argsort()
+    return normal_scores((order + 0.5) / draws)
+
+
 @dataclass(frozen=True, eq=False)
 class Calibrated:
     original: Posterior
@@ -130,9 +136,7 @@ class Calibrated:
 
     @cached_property
     def _line_scores(self) -> np.ndarray:
-        """Two lines of normal scores, in orders that follow neither each other nor the draws."""
-        order = (np.outer([0.754878, 0.569840], np.arange(self.size)) % 1).argsort().argsort()
-        return normal_scores((order + 0.5) / self.size)
+        return line_scores(self.size)
 
     @cached_property
     def _laid_out(self) -> Draws:

@@ -55,6 +55,21 @@ class Predictive:
         """The exceedance, with any mass at the upper bound."""
         return np.where(y <= self.transform.most, self._tail(-1.0, y), 0.0)
 
+    def pmf(self, y: np.ndarray) -> np.ndarray:
+        """Only a bound has any mass of its own."""
+        mass, least, most = self._per_row(np.zeros(y.shape)), *self.transform[-2:]
+        if (y == least).any():
+            mass = np.where(y == least, self.cdf(y), mass)
+        return np.where(y == most, self.at_least(y), mass) if (y == most).any() else mass
+
+    def steps(self) -> np.ndarray:
+        """Values within each row's range at which its CDF jumps."""
+        return self._per_row(np.empty(0))
+
+    def probabilities(self) -> list[dict[float, float]]:
+        """For each row, every possible value with its chance, if they are few."""
+        return [{} for _ in self.marginal.weight]
+
     def logpdf(self, y: np.ndarray) -> np.ndarray:
         z = self._per_row(self.transform.forward(y))
         log_densities(self.marginal, z, z)

@@ -14,8 +14,8 @@ from credband.families import families_for
 from credband.families.interface import WORK_A_SECOND, Problem, Run
 from credband.recipe import Recipe
 from credband.support.progress import rough
-from credband.training.scales import scales_for
 from credband.training.selection import TRIAL, Choice, entries_for, folds_of, scouts
+from credband.training.target_types import propose
 
 LENGTHS = np.geomspace(1, 0.02, 40).tolist()  # shares of the usual
 MARGIN = 0.8  # of the time left: a machine's speed varies
@@ -33,16 +33,16 @@ class Budget:
     def part(self, share: float) -> "Budget":
         return replace(self, deadline=time.monotonic() + share * self.left)
 
-    def length(self, problem: Problem, choices: Sequence[Choice]) -> float:
+    def length(self, problems: Sequence[Problem], choices: Sequence[Choice]) -> float:
         """The longest that the time left allows."""
 
         def seconds(length: float) -> float:
             tasks = (
                 work / (choice.trial.rate if choice.trial else WORK_A_SECOND)
-                for choice in choices
+                for problem, choice in zip(problems, choices, strict=True)
                 for work in choice.entry.candidate.cost(problem, choice.run(length))
             )
-            return _by_the_clock(list(tasks)) + _closing_seconds(problem)
+            return _by_the_clock(list(tasks)) + _closing_seconds(problems[-1])
 
         room = MARGIN * self.left
         return next((length for length in LENGTHS if seconds(length) <= room), LENGTHS[-1])
@@ -53,7 +53,7 @@ UNLIMITED = Budget()
 
 def expected_seconds(raw: Problem, length: float) -> float:
     """Of a whole fit on a recent machine, before any trial. It refuses a job past the limits."""
-    scales = scales_for(raw.observed, raw.recipe)
+    scales = propose(raw)
     entries, (sample, folds) = entries_for(raw, scales), folds_of(raw, scales[0])
     on_first = [each for each in entries if each[0].scale is scales[0]]
     elsewhere = [entry for entry in scouts(sample, entries) if entry.scale is not scales[0]]

@@ -68,7 +68,7 @@ def compare(table: Any, recipe: Recipe, folds: int, progress: Progress) -> Compa
     introduce(data, recipe, data.encoder(recipe), progress)
     if recipe.start.median_of:
         progress.note("`start.median_of` is set aside: that model may have seen the held-out rows.")
-    fitters = line_up(recipe)
+    fitters = line_up(recipe, data.seems_discrete(recipe))
 
     def report(done: float) -> None:
         progress.update(f"Fold {min(int(done * folds) + 1, folds)} of {folds}", done or None)
@@ -85,7 +85,7 @@ def compare(table: Any, recipe: Recipe, folds: int, progress: Progress) -> Compa
     return Comparison(data.survey.target, len(data), folds, scores)
 
 
-def line_up(recipe: Recipe) -> dict[str, Fitter]:
+def line_up(recipe: Recipe, discrete: bool = False) -> dict[str, Fitter]:
     """The baselines, each family's variants, and the blend. The recipe may narrow the field."""
     families = families_for(recipe) if recipe.family != "blend" else []
     if recipe.family == "auto" and not recipe.model_fields_set & {"method", "noise"}:
@@ -98,7 +98,7 @@ def line_up(recipe: Recipe) -> dict[str, Fitter]:
     if len(families) != 1:
         changes["blend"] = {"family": "blend"}
     recipe = _changed(recipe, {"start": {"median_of": None}})
-    baselines = {"ridge": RIDGE, "plain network": PLAIN_NETWORK}
+    baselines = {"GLM": RIDGE} if discrete else {"ridge": RIDGE, "plain network": PLAIN_NETWORK}
     return {name: partial(fit_baseline, *each, recipe) for name, each in baselines.items()} | {
         name: partial(fit, _changed(recipe, change)) for name, change in changes.items()
     }

@@ -19,12 +19,21 @@ from credband.io.cells import as_array
 from credband.observations import Observations, Split, Splitter
 from credband.predictive.transforms import Transform
 from credband.recipe import Recipe
+from credband.training.target_types import types_for
 
 FEWEST_ROWS = 10
 PART_ROWS = 8192
 SKETCHED_ROWS = 256
 MOST_BATCHES = 2000
 FEWEST_REPEATS = 3
+MOST_COUNT = 1e12
+SUPPORTS = {
+    "count": "A count is a whole number from 0 to 1e12. Correct it, or give another --target-type.",
+    "exposure": "Give the count itself, as a whole number. With no exposure it can only be 0.",
+    "trials": "Give the number of successes, as a whole number from 0 to the number of trials.",
+    "binary": "A binary target is 0 or 1. Give --success VALUE for two other values, or --trials "
+    "COLUMN for k of n.",
+}
 
 
 @dataclass(frozen=True)
@@ -87,10 +96,13 @@ class Dataset:
         """Measured on these rows alone."""
         kinds = self.survey.features
         columns = (as_array(self.whole[name])[self.rows] for name in kinds)
-        encoder = fit_encoder(
-            columns, kinds, self.survey.conventions, recipe.missing, recipe.tame_tails
-        )
-        return replace(encoder, batch=self._batches() if recipe.group else None)
+        reading = self.survey.conventions, recipe.missing, recipe.tame_tails, self.survey.sizes
+        encoder, batch = fit_encoder(columns, kinds, *reading), recipe.group and self._batches()
+        return replace(encoder, batch=batch or None, target_labels=self.survey.target_labels)
+
+    def seems_discrete(self, recipe: Recipe) -> bool:
+        """Before any trial."""
+        return types_for(self.observed, recipe, len(self))[0] != "continuous"
 
     def _batches(self) -> Column | None:
         """Unless rows share a batch, nothing tells its offset from their noise."""
@@ -107,7 +119,13 @@ def open_dataset(table: Any, recipe: Recipe) -> Dataset:
             f"Too few rows: the table has {len(frame)}, and a fit needs {FEWEST_ROWS}."
         )
     _require_within(recipe.bounds or (None, None), frame, survey)
-    original = _originals(frame, survey)
+    if survey.target_labels and recipe.stated_type not in ("auto", "binary"):
+        raise InputError(
+            f"The target {survey.target!r} has two words, so it is binary, and not "
+            f"{recipe.stated_type}. Leave that out, or give it as numbers."
+        )
+    _require_on_support(recipe.stated_type, frame, survey)
+    original = _originals(frame, survey, recipe)
     rows = np.flatnonzero(original == np.arange(len(frame))).astype(np.int32)
     if len(rows) < len(frame):
         # Frequencies stay true, and yet a row that was pasted twice adds no certainty.
@@ -131,29 +149,33 @@ def usable_folds(
     marked: np.ndarray | None = None,
 ) -> list[Split]:
     """Of at most `count` folds, those that leave enough to fit on."""
-    count, fewest = min(count, splitter.most_folds), max(0.4 * len(observed), FEWEST_ROWS / 2)
+    count, fewest = min(count, splitter.most_folds), 0.4 * len(observed)
     return [
         (kept, held)
         for kept, held in (splitter.folds(count, rng, marked) if count > 1 else ())
-        if len(kept) >= fewest
-        and len(held)
-        and np.ptp(observed.values[kept])
-        and np.ptp(splitter.block[kept])
+        if len(kept) >= fewest and len(held) and can_fit(splitter, observed, kept)
     ]
 
 
-def _originals(frame: pd.DataFrame, survey: Survey) -> np.ndarray:
+def can_fit(splitter: Splitter, observed: Observations, rows: np.ndarray) -> bool:
+    enough = len(rows) >= FEWEST_ROWS / 2
+    return bool(enough and np.ptp(observed.values[rows]) and np.ptp(splitter.block[rows]))
+
+
+def _originals(frame: pd.DataFrame, survey: Survey, recipe: Recipe) -> np.ndarray:
     """For each row, the first that equals it in every column, unless equal rows are natural.
 
-    They are for limits, and for replicates of a target with few values.
+    They are for limits, for zeros, and for replicates of a discrete target.
     """
     own, y = np.arange(len(frame)), survey.observed.values
     digests = pd.util.hash_pandas_object(frame, index=False).to_numpy()
-    digests = np.where(survey.observed.censoring == 0, digests, own.astype(np.uint64))
+    digests = np.where((survey.observed.censoring == 0) & (y != 0), digests, own.astype(np.uint64))
     _, first, place = np.unique(digests, return_index=True, return_inverse=True)
     if len(first) == len(frame) or len(first) < FEWEST_ROWS:
         return own
-    natural = is_discrete(y[first]) and frame.iloc[first].duplicated(list(survey.features)).any()
+    distinct = survey.observed[first]
+    discrete = is_discrete(y[first]) or types_for(distinct, recipe, len(first))[0] != "continuous"
+    natural = discrete and frame.iloc[first].duplicated(list(survey.features)).any()
     return own if natural else first[place]
 
 
@@ -177,6 +199,21 @@ def _require_within(bounds: tuple[float | None, ...], frame: pd.DataFrame, surve
             )
     if side.any() and len(survey.observed.exact) < 2 and not side.min() < 0 < side.max():
         raise InputError("Nearly every target is a limit on one side, which leaves nothing to fit.")
+
+
+def _require_on_support(stated: str, frame: pd.DataFrame, survey: Survey) -> None:
+    if stated not in ("count", "binary"):
+        return
+    y, (column, role) = survey.observed.values, next(iter(survey.sizes.items()), (None, None))
+    size = frame[column].to_numpy() if column else np.ones(len(y))
+    most = size if stated == "binary" else np.where(size > 0, MOST_COUNT, 0)
+    if (wrong := (y < 0) | (y > most) | (y != y.round())).any():
+        at = wrong.argmax()
+        beside = f", where {column!r} is {size[at]:.15g}" if column else ""
+        raise InputError(
+            f"The target {survey.target!r} is {y[at]:.15g} in {frame.index.name} "
+            f"{frame.index[at]}{beside}. {SUPPORTS[role or stated]}"
+        )
 
 
 def _splitter(frame: pd.DataFrame, survey: Survey) -> Splitter:

@@ -21,18 +21,18 @@ from credband.recipe import Recipe, ResolvedRecipe
 from credband.support.progress import Report, within
 from credband.training.budget import UNLIMITED, Budget
 from credband.training.dataset import Dataset
-from credband.training.scales import Scale, scales_for
+from credband.training.scales import Scale
 from credband.training.selection import Choice, Entry, choose
+from credband.training.target_types import propose
 from credband.training.tasks import run_all
 
 PLAIN = {
     "likelihood": "normal",
-    "noise": "constant",
+    "target_type": "continuous",
     "transform": "none",
     "nonnegative": False,
     "resolution": 0,
     "scale_target": True,
-    "group": None,
 }
 OUTLINED_ROWS = 4000
 SCATTER_ROWS = 256
@@ -44,13 +44,13 @@ def fit(
 ) -> Model:
     """The parts get at most this share of their usual `length`."""
     raw = data.problem(asked)
-    choices = choose(raw, scales_for(raw.observed, asked), within(report, 0, CHOOSING_SHARE))
+    choices = choose(raw, propose(raw), within(report, 0, CHOOSING_SHARE))
     scale = choices[0].entry.scale
-    problem = scale.pose(raw)
-    length = min(length, budget.length(problem, choices))
-    fits = _fit_parts(problem, choices, length, within(report, CHOOSING_SHARE, 1))
+    problems = _posed(raw, choices)
+    length = min(length, budget.length(problems, choices))
+    fits = _fit_parts(problems, choices, length, within(report, CHOOSING_SHARE, 1))
     if asked.time_limit:
-        asked = _with_lengths_fixed(problem, choices, fits, length)
+        asked = _with_lengths_fixed(asked, problems, choices, fits, length)
     model = _model(data, raw, asked, choices, fits)
 
     sample = data.sample(OUTLINED_ROWS).frame
@@ -58,7 +58,7 @@ def fit(
     diagnostics: dict[str, Any] = dict(fits[0].sampling or {})
     warnings = (warning for each in fits if each.sampling for warning in each.sampling["warnings"])
     target = data.whole[data.survey.target].iloc[data.rows]
-    outliers = outlier.check(target, scale.is_far(raw.observed))
+    outliers = outlier.check(target, scale.is_far(raw.observed)) if model.ensemble.tail else ()
     diagnostics |= {"warnings": [*outliers, *warnings], "set_aside": data.survey.aside}
     diagnostics["copies"] = model.rows - len(data)
     if raw.encoder.batch:
@@ -73,21 +73,31 @@ def fit_baseline(
     data: Dataset,
     report: Report = lambda done: None,
 ) -> Model:
-    """With one level of normal noise, on the target's own scale, and with no batches."""
-    asked = Recipe.checked(
-        asked.model_dump(exclude={"start", "draws"}) | PLAIN | {"family": family}
-    )
+    """With one level of noise and no batches. A continuous target is normal on its own scale."""
+    plain: dict[str, Any] = {"family": family, "noise": "constant", "group": None}
+    plain |= {} if data.seems_discrete(asked) else PLAIN
+    asked = Recipe.checked(asked.model_dump(exclude={"start", "draws"}) | plain)
     raw = data.problem(asked)
-    (scale,) = scales_for(raw.observed, asked)
+    scale = propose(raw)[0]
     choices = [Choice(Entry(family, candidate, scale), 1.0, None)]
-    return _model(data, raw, asked, choices, _fit_parts(scale.pose(raw), choices, 1, report))
+    return _model(data, raw, asked, choices, _fit_parts(_posed(raw, choices), choices, 1, report))
+
+
+def _posed(raw: Problem, choices: Sequence[Choice]) -> list[Problem]:
+    """One for each choice. Those on one scale share it."""
+    scales = {id(choice.entry.scale): choice.entry.scale for choice in choices}
+    problems = {key: scale.pose(raw) for key, scale in scales.items()}
+    return [problems[id(choice.entry.scale)] for choice in choices]
 
 
 def _fit_parts(
-    problem: Problem, choices: Sequence[Choice], length: float, report: Report
+    problems: Sequence[Problem], choices: Sequence[Choice], length: float, report: Report
 ) -> list[Fit]:
     """All parts' tasks run together, and those that cannot be divided start first."""
-    jobs = [choice.entry.candidate.job(problem, choice.run(length)) for choice in choices]
+    jobs = [
+        choice.entry.candidate.job(problem, choice.run(length))
+        for problem, choice in zip(problems, choices, strict=True)
+    ]
     order = sorted(range(len(jobs)), key=lambda at: len(jobs[at].tasks))
     results = iter(run_all([task for at in order for task in jobs[at].tasks], report))
     fits = {at: jobs[at].finish(list(islice(results, len(jobs[at].tasks)))) for at in order}
@@ -98,16 +108,27 @@ def _model(
     data: Dataset, raw: Problem, asked: Recipe, choices: Sequence[Choice], fits: Sequence[Fit]
 ) -> Model:
     scale = choices[0].entry.scale
-    parts = tuple(
-        Part(choice.entry.family, choice.weight, each.posterior, each.settings)
-        for choice, each in zip(choices, fits, strict=True)
-    )
+    parts = _parts_on(scale, choices, fits)
+    gate = None
+    if scale.gate:
+        gate = Ensemble(_parts_on(scale.gate, choices, fits), target=scale.gate.target)
     may_hold_rows = any(FAMILIES[name].stored_rows for name in families_for(asked))
-    ensemble = Ensemble(parts, scale.tail(raw, may_hold_rows))
+    ensemble = Ensemble(parts, scale.tail(raw, may_hold_rows), target=scale.target, gate=gate)
     inputs = data.inputs(raw.encoder)  # with their gaps, which `raw` has filled
     digests = remember(digest_rows(inputs, scale.transform.forward(raw.observed.values)))
     recipe = _resolved(raw.recipe, data, scale, parts)
     return Model(raw.encoder, ensemble, recipe, asked, int(data.counts.sum()), digests)
+
+
+def _parts_on(scale: Scale, choices: Sequence[Choice], fits: Sequence[Fit]) -> tuple[Part, ...]:
+    parts = []
+    for choice, each in zip(choices, fits, strict=True):
+        if choice.entry.scale is scale:
+            settings = {
+                key: value for key, value in each.settings.items() if key not in scale.implied
+            }
+            parts.append(Part(choice.entry.family, choice.weight, each.posterior, settings))
+    return tuple(parts)
 
 
 def _resolved(asked: Recipe, data: Dataset, scale: Scale, parts: Sequence[Part]) -> ResolvedRecipe:
@@ -122,18 +143,26 @@ def _resolved(asked: Recipe, data: Dataset, scale: Scale, parts: Sequence[Part])
         "transform": scale.name,
         "nonnegative": scale.nonnegative,
         "resolution": scale.resolution,
-        "likelihood": "normal" if asked.likelihood == "auto" else asked.likelihood,
+        "target_type": scale.target.name if scale.target else "continuous",
     }
+    if not scale.target and asked.likelihood == "auto":
+        choices["likelihood"] = "normal"
+    if labels := data.survey.target_labels:
+        choices["success"] = labels[1]
     return ResolvedRecipe.checked(choices | dict(settings))
 
 
 def _with_lengths_fixed(
-    problem: Problem, choices: Sequence[Choice], fits: Sequence[Fit], length: float
+    asked: Recipe,
+    problems: Sequence[Problem],
+    choices: Sequence[Choice],
+    fits: Sequence[Fit],
+    length: float,
 ) -> Recipe:
     """What the clock chose becomes part of what was asked, so that the fit can be repeated."""
-    asked, fixed = problem.recipe, dict[str, Any](time_limit=None)
+    fixed = dict[str, Any](time_limit=None)
     names = {"chains", "iterations", asked.method, *["draws"] * bool(asked.draws)}
-    for choice, each in zip(choices, fits, strict=True):
+    for problem, choice, each in zip(problems, choices, fits, strict=True):
         cost = choice.entry.candidate.cost
         if cost(problem, choice.run(length)) != cost(problem, choice.run(1)):
             fixed |= {name: value for name, value in each.settings.items() if name in names}

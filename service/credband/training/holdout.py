@@ -97,6 +97,8 @@ def check(
         "ridge_crps": linear["crps"],
         "average_rmse": rows.average(np.square(np.concatenate(guesses))) ** 0.5,
     }
+    if ridge.fits[0].ensemble.target:
+        scores["baseline"] = "a GLM"
     dates = [name for name, kind in data.survey.features.items() if kind == "date"]
     if dates and not data.splitter.ordered:
         scores["caveat"] = (

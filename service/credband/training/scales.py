@@ -6,6 +6,7 @@ range become a tail, so that they neither sway the fit nor drop out of the predi
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from credband.predictive.likelihoods import has_mean_behind_log
 from credband.predictive.tail import LARGEST, Tail
 from credband.predictive.transforms import Transform, fit_transform
 from credband.recipe import Recipe
+from credband.targets import TargetType
 
 EVERYTHING = (-math.inf, math.inf)
 LEAST_VARIANCE = 1e-12  # float32 resolves nothing finer in a standardised target
@@ -24,6 +26,7 @@ SKEWED = 0.5
 FEWEST_ZEROS = 3  # that make a pile
 FAR = 4.0  # times as far from the median as every ordinary value
 MOST_FAR_SHARE, MOST_FAR_ROWS = 0.2, 30  # or 1%. From more, a mixture learns where they occur
+ODDS_AGAINST_CHANCE = 50
 TAIL_COMPONENTS = 4
 TAIL_WIDTH = 0.25  # of a far value's distance from the median
 OWN_SETTING_ROWS = 7  # at a far value's own setting, the table's share counts as this many rows
@@ -36,6 +39,15 @@ class Scale:
     nonnegative: bool
     resolution: float
     ordinary: tuple[float, float] = EVERYTHING
+    target: TargetType | None = None
+    """If it is discrete."""
+    gate: "Scale | None" = None
+    """That of a yes/no model of whether a row is `ordinary`, in place of a tail."""
+
+    @property
+    def implied(self) -> dict[str, Any]:
+        """Fields of the recipe that it sets for the families."""
+        return {}
 
     def is_far(self, observed: Observations) -> np.ndarray:
         return (observed.values < self.ordinary[0]) | (observed.values > self.ordinary[1])
@@ -60,7 +72,7 @@ class Scale:
 
     def tail(self, raw: Problem, with_settings: bool) -> Tail | None:
         y, weight = raw.observed.values, raw.observed.weight
-        if not len(far := np.flatnonzero(self.is_far(raw.observed))):
+        if self.gate or not len(far := np.flatnonzero(self.is_far(raw.observed))):
             return None
         far, middle = far[np.argsort(y[far])], np.median(y)
         cuts = np.sort(np.argsort(-np.diff(np.arcsinh(y[far] - middle)))[: TAIL_COMPONENTS - 1])
@@ -88,17 +100,16 @@ class Scale:
         )
 
 
-def scales_for(observed: Observations, recipe: Recipe) -> list[Scale]:
+def scales_for(raw: Problem) -> list[Scale]:
     """Those worth a trial, with the one to take on no evidence first."""
-    y = observed.values
-    if np.ptp(y) == 0:
-        raise InputError(f"The target {recipe.target!r} is constant: there is nothing to predict.")
-    if not LEAST_SPAN < np.ptp(y / 2) < MOST_SPAN:
-        raise InputError("The target's values are too large or too small. Change their units.")
+    observed, recipe, y = raw.observed, raw.recipe, raw.observed.values
+    require_a_span(y, recipe)
     step = recording_step(observed.exact) if recipe.resolution is None else recipe.resolution
     # A recipe that names the shape of the noise has said what to make of far values.
     shape_is_open = recipe.likelihood == "auto" and isinstance(recipe.noise, str)
-    ranges = dict.fromkeys([ordinary_range(observed) if shape_is_open else EVERYTHING, EVERYTHING])
+    low, high = usual = ordinary_range(observed) if shape_is_open else EVERYTHING
+    explained = lie_together(raw.inputs[:, : raw.encoder.width], (y < low) | (y > high))
+    ranges = dict.fromkeys([EVERYTHING if explained else usual, EVERYTHING])
     bodies = {(low, high): y[(low <= y) & (y <= high)] for low, high in ranges}
     scales, names = [], _transforms(next(iter(bodies.values())), observed, recipe, step)
     for ordinary, body in bodies.items():
@@ -111,19 +122,44 @@ def scales_for(observed: Observations, recipe: Recipe) -> list[Scale]:
     return scales
 
 
+def require_a_span(y: np.ndarray, recipe: Recipe) -> None:
+    if np.ptp(y) == 0:
+        raise InputError(f"The target {recipe.target!r} is constant: there is nothing to predict.")
+    if not LEAST_SPAN < np.ptp(y / 2) < MOST_SPAN:
+        raise InputError("The target's values are too large or too small. Change their units.")
+
+
 def ordinary_range(observed: Observations) -> tuple[float, float]:
-    """All but the few exact values that lie beyond a wide gap."""
-    middle = np.median(observed.values)
-    distance = np.abs(observed.values - middle)
+    """All but the few exact values that lie beyond a wide gap. Limits say nothing of a spread."""
+    exact = observed[observed.censoring == 0] if observed.censoring.any() else observed
+    middle = np.median(exact.values if len(exact) else observed.values)
+    distance = np.abs(exact.values - middle)
     order = np.argsort(-distance)[: max(MOST_FAR_ROWS, len(distance) // 100) + 1]
     beyond, within = distance[order[:-1]], distance[order[1:]]
-    few = observed.weight[order[:-1]].cumsum() <= MOST_FAR_SHARE * observed.weight.sum()
-    exact = np.logical_and.accumulate(observed.censoring[order[:-1]] == 0)
-    gaps = np.flatnonzero((beyond > FAR * within) & (within > 0) & few & exact)
+    few = exact.weight[order[:-1]].cumsum() <= MOST_FAR_SHARE * exact.weight.sum()
+    within = np.maximum(
+        within, np.abs(observed.values - middle)[observed.censoring != 0].max(initial=0)
+    )
+    gaps = np.flatnonzero((beyond > FAR * within) & (within > 0) & few)
     if not len(gaps):
         return EVERYTHING
     reach = 2 * float(within[gaps[-1]])
     return middle - reach, middle + reach
+
+
+def lie_together(inputs: np.ndarray, marked: np.ndarray) -> bool:
+    """Whether, along some input, these rows are closer together or to an end than chance allows.
+
+    A few held-out rows could not show that: a rise at the end of a sweep would pass for a tail.
+    """
+    count, rows = int(marked.sum()), len(marked)
+    if count < 2:
+        return False
+    from_low, to_high = inputs >= inputs[marked].min(0), inputs <= inputs[marked].max(0)
+    at_an_end = np.minimum(from_low.sum(0), to_high.sum(0)).min()
+    among = (from_low & to_high).sum(0).min()
+    ways = min(2 * math.comb(at_an_end, count), rows * math.comb(among - 1, count - 1))
+    return ways * inputs.shape[1] * ODDS_AGAINST_CHANCE < math.comb(rows, count)
 
 
 def recording_step(y: np.ndarray) -> float:

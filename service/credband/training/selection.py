@@ -14,13 +14,16 @@ from credband.errors import InputError
 from credband.families import FAMILIES, families_for
 from credband.families.interface import Candidate, PartPosterior, Problem, Run
 from credband.features.encoder import Encoded
+from credband.model.ensemble import Ensemble, Part
 from credband.model.prediction import Prediction
 from credband.observations import NEW_BATCH, Split
+from credband.recipe import Recipe
 from credband.support.progress import Report, within
 from credband.training.cross_validation import cross_validate
-from credband.training.dataset import is_discrete, usable_folds
+from credband.training.dataset import can_fit, is_discrete, usable_folds
 from credband.training.scales import Scale
 from credband.training.stacking import Forecast, losses, stack
+from credband.training.target_types import above_zero
 from credband.training.tasks import run_all
 
 FOLDS = (5, 10)  # the fewest and the most: a short table can spare few rows
@@ -75,40 +78,69 @@ def entries_for(raw: Problem, scales: Sequence[Scale]) -> list[list[Entry]]:
 
 
 def choose(raw: Problem, scales: Sequence[Scale], report: Report) -> list[Choice]:
-    """A few candidates settle the scale, and the others are tried on that alone."""
-    entries, recipe = entries_for(raw, scales), raw.recipe
+    """A few candidates settle the scale, and the others are tried on that alone.
+
+    The heaviest part comes first. After the scale's own come those of any gate.
+    """
+    recipe, whole = raw.recipe, raw
     raw, folds = folds_of(raw, scales[0])
-    step_is_open = recipe.resolution is None and scales[0].resolution > 0
-    if not (folds and (sum(map(len, entries)) > 1 or step_is_open or recipe.time_limit)):
+    scales = [scale for scale in scales if not scale.gate or _leaves_enough(scale, raw, folds)]
+    entries = entries_for(whole, scales)
+    is_open = sum(map(len, entries)) > 1 or _step_is_open(scales[0], recipe)
+    if not (folds and (is_open or recipe.time_limit)):
         return [Choice(entries[0][0], 1.0, None)]
 
     trials = _try(scouts(raw, entries), raw, folds, within(report, 0, 0.3))
     held = raw.subset(np.concatenate([rows for _, rows in folds]))
+    gate, chance = _try_gate(scales[0].gate, whole, raw, folds, within(report, 0.3, 0.3))
     by_scale = [[trial for trial in trials if trial.entry.scale is scale] for scale in scales]
-    trials = by_scale[_best([_loss_of_scale(each, raw, held) for each in by_scale], len(held))]
-    scale = trials[0].entry.scale
-    tried, on_scale = (
-        [trial.entry for trial in trials],
-        (e for e in chain(*entries) if e.scale is scale),
-    )
-    trials += _try(
-        [entry for entry in on_scale if entry not in tried], raw, folds, within(report, 0.3, 1)
-    )
+    by_loss = [_loss_of_scale(each, raw, held, chance) for each in by_scale]
+    trials = by_scale[_best(by_loss, len(held))]
+    scale, tried = trials[0].entry.scale, [trial.entry for trial in trials]
+    untried = [e for e in chain(*entries) if e.scale is scale and e not in tried]
+    trials += _try(untried, raw, folds, within(report, 0.3, 1))
 
-    ordinary = ~scale.is_far(held.observed)
+    choices = _stacked(trials, ~scale.is_far(held.observed))
+    if _step_is_open(scale, recipe) and _beats_rounding(trials, scale, held):
+        exact = replace(scale, resolution=0.0)
+        choices = [each._replace(entry=each.entry._replace(scale=exact)) for each in choices]
+    return choices + (gate if scale.gate else [])
+
+
+def _stacked(trials: list[Trial], rows: np.ndarray) -> list[Choice]:
+    """Each family's best on these held rows, if it gets any weight."""
     winners = [
-        _best_of([trial for trial in trials if trial.entry.family == name], ordinary)
+        _best_of([trial for trial in trials if trial.entry.family == name], rows)
         for name in FAMILIES
         if any(trial.entry.family == name for trial in trials)
     ]
-    if step_is_open and _beats_rounding(winners, scale, held):
-        scale = replace(scale, resolution=0.0)
     choices = [
-        Choice(trial.entry._replace(scale=scale), float(weight), trial)
-        for trial, weight in zip(winners, _weights(winners, ordinary), strict=True)
+        Choice(trial.entry, float(weight), trial)
+        for trial, weight in zip(winners, _weights(winners, rows), strict=True)
         if weight
     ]
     return sorted(choices, key=lambda choice: -choice.weight)
+
+
+def _try_gate(
+    gate: Scale | None, whole: Problem, raw: Problem, folds: list[Split], report: Report
+) -> tuple[list[Choice], np.ndarray]:
+    """Its parts, and the chance that they give each held row of a value above zero."""
+    if gate is None:
+        return [], np.empty(0)
+    above = np.concatenate([raw.observed.values[rows] > 0 for _, rows in folds])
+    trials = _try(scouts(raw, entries_for(whole, [gate])), above_zero(raw), folds, report)
+    choices = _stacked(trials, np.ones(len(above), bool))
+    seen = sum(c.weight * np.exp(c.trial.forecast.log_density) for c in choices if c.trial)
+    return choices, np.where(above, seen, 1 - seen).clip(1e-9, 1 - 1e-9)
+
+
+def _leaves_enough(scale: Scale, raw: Problem, folds: list[Split]) -> bool:
+    """Whether some ordinary rows are held out, and every fold keeps enough of them to fit on."""
+    ordinary = ~scale.is_far(raw.observed)
+    return any(ordinary[held].any() for _, held in folds) and all(
+        can_fit(raw.splitter, raw.observed, kept[ordinary[kept]]) for kept, _ in folds
+    )
 
 
 def scouts(raw: Problem, entries: list[list[Entry]]) -> list[Entry]:
@@ -154,7 +186,8 @@ def _fit_fold(
     if raw.encoder.batch:
         inputs[:, -1] = NEW_BATCH
     work = fit.length * sum(entry.candidate.cost(problem, TRIAL))
-    return (fit.posterior, work), Prediction(fit.posterior, Encoded(inputs, {}))
+    alone = Ensemble((Part(entry.family, 1.0, fit.posterior, {}),), target=entry.scale.target)
+    return (fit.posterior, work), Prediction(alone.posterior, Encoded(inputs, {}))
 
 
 def _best(losses: Sequence[float], rows: int) -> int:
@@ -172,21 +205,36 @@ def _weights(trials: list[Trial], rows: np.ndarray) -> np.ndarray:
     return stack([trial.forecast.at(rows) for trial in trials], prior)
 
 
-def _loss_of_scale(trials: list[Trial], raw: Problem, held: Problem) -> float:
-    """Of the stack on all held rows, with any tail's density beside its own."""
+def _loss_of_scale(trials: list[Trial], raw: Problem, held: Problem, chance: np.ndarray) -> float:
+    """Of the stack on all held rows, with any tail beside it, or any gate's `chance` before it."""
     scale, y = trials[0].entry.scale, held.observed.values
     forecasts = [trial.forecast for trial in trials]
+    if scale.gate:
+        forecasts = [each.behind_hurdle(y, chance) for each in forecasts]
     if tail := scale.tail(raw, with_settings=False):
-        chance, location, width = tail.components.T
-        of_tail = stats.norm.pdf(scale.transform.forward(y)[:, None], location, width) @ chance
+        share, location, width = tail.components.T
+        of_tail = stats.norm.pdf(scale.transform.forward(y)[:, None], location, width) @ share
         of_tail = np.log(of_tail + 1e-300) + scale.transform.log_slope(y)
+        far = scale.is_far(held.observed)
+        if far.any() and any((each.log_density > of_tail)[far].all() for each in forecasts):
+            return math.inf  # the other rows foretell them
         forecasts = [
             each._replace(
-                log_density=np.logaddexp(each.log_density + math.log1p(-chance.sum()), of_tail)
+                log_density=np.logaddexp(each.log_density + math.log1p(-share.sum()), of_tail)
             )
             for each in forecasts
         ]
+    if scale.resolution:  # a density times the step is a probability, as a discrete type gives
+        is_density = (held.observed.censoring == 0) & ~np.isin(y, scale.transform[-2:])
+        step = is_density * math.log(scale.resolution)
+        forecasts = [
+            each._replace(log_density=np.minimum(each.log_density + step, 0)) for each in forecasts
+        ]
     return losses(forecasts, _weights(trials, ~scale.is_far(held.observed))[None])[0]
+
+
+def _step_is_open(scale: Scale, recipe: Recipe) -> bool:
+    return recipe.resolution is None and scale.resolution > 0
 
 
 def _beats_rounding(trials: list[Trial], scale: Scale, held: Problem) -> bool:

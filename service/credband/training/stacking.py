@@ -41,6 +41,14 @@ class Forecast(NamedTuple):
             folds.append((errors.T, log_score(prediction, observed), observed.weight))
         return cls(*map(np.concatenate, zip(*folds, strict=True)))
 
+    def behind_hurdle(self, y: np.ndarray, chance: np.ndarray) -> "Forecast":
+        """This is of the values above zero, and each row has that `chance` of one."""
+        among = 1 - (1 - LEVELS.T) / chance[:, None]
+        picks = (among * len(LEVELS)).astype(int).clip(0, len(LEVELS) - 1)
+        errors = np.where(among > 0, np.take_along_axis(self.errors, picks, 1), -y[:, None])
+        log_density = np.where(y > 0, np.log(chance) + self.log_density, np.log1p(-chance))
+        return Forecast(errors, log_density, self.weight)
+
     def at(self, rows: np.ndarray) -> "Forecast":
         return Forecast(*(array[rows] for array in self))
 

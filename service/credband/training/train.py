@@ -137,8 +137,8 @@ def introduce(
     data: Dataset, recipe: Recipe, encoder: Encoder, progress: Progress
 ) -> list[ModelWarning]:
     """Tell the user what was understood of the table. Returns the warnings about it."""
-    notes = data.survey.notes
-    found = table_warnings(Table(data.whole, data.survey, recipe, data.rows))
+    notes, discrete = data.survey.notes, data.seems_discrete(recipe)
+    found = table_warnings(Table(data.whole, data.survey, recipe, data.rows, discrete))
     if recipe.group and not encoder.batch:
         notes = [*notes, NO_BATCHES]
     said = (f"Warning: {warning['message']}" for warning in found)

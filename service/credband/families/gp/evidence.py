@@ -8,6 +8,7 @@ A censored row stands in as a measurement with a wide error, which expectation p
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -39,11 +40,13 @@ class Evidence:
     """The values, or for a limit its stand-in's. `settle` changes these in place."""
     slack: np.ndarray
     """The variance of a stand-in's error, or 0."""
+    cavity: np.ndarray
+    """Behind a link, what the other rows say of each row's function: means, then variances."""
 
     @classmethod
     def of(
         cls, points: np.ndarray, observed: Observations, numbers: int, floor: float, kind: str
-    ) -> "Evidence":
+    ) -> Self:
         """The `kind` of noise is varying, constant or fixed."""
         labels = len(points) - 2 * numbers - (observed.batch[0] != NEW_BATCH)
         terms = noise.noise_terms(points, numbers, labels) if kind == "varying" else noise.NO_TERMS
@@ -52,12 +55,17 @@ class Evidence:
         stand_ins = (
             observed.values + 0.5 * observed.censoring,
             np.abs(observed.censoring).astype(float),
+            np.repeat([[0.0], [1.0]], len(observed), 1),
         )
         return cls(points, observed, numbers, floor, kind != "fixed", *by_term, *stand_ins)
 
     @property
     def batched(self) -> bool:
         return bool(self.observed.batch[0] != NEW_BATCH)
+
+    @property
+    def has_stand_ins(self) -> bool:
+        return bool(self.observed.censoring.any())
 
     @cached_property
     def prior(self) -> np.ndarray:
@@ -79,7 +87,9 @@ class Evidence:
 
     def on(self, rows: np.ndarray) -> "Evidence":
         by_row = {name: getattr(self, name)[rows] for name in ("observed", "targets", "slack")}
-        by_column = {name: getattr(self, name).take(rows, 1) for name in ("points", "noise_design")}
+        by_column = {
+            name: getattr(self, name).take(rows, 1) for name in ("points", "noise_design", "cavity")
+        }
         return replace(self, **by_row, **by_column)
 
     def variances(self, x: np.ndarray) -> np.ndarray:
@@ -114,8 +124,7 @@ class Evidence:
         pull.flat[:: len(pull) + 1] *= 0.5
         c, work = self.covariance(natural), covariance.scratch(self.points)
         covariance.add_slopes(c, self.points, pull, self.covariance(out), *work)
-        weight = self.observed.weight
-        by_variance = pull.diagonal() / weight + 0.5 * (1 - weight) / self.measured(x)
+        by_variance = self._by_variance(x, pull.diagonal())
         by_log_variance, first = by_variance * self._learned(x), len(x) - len(self.noise_terms)
         out *= natural
         out[NOISE] = by_log_variance.sum()
@@ -142,6 +151,11 @@ class Evidence:
             variance = 1 / precision.diagonal()
             self.match(targets - variance * (precision @ (targets - centre)), variance - slack)
 
+    def propagate(self, x: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> None:
+        """One sweep, from what the other rows say of the function at each row."""
+        limits = self.observed.censoring != 0
+        self.match(mean[limits], (variance + self.variances(x) - self.slack)[limits])
+
     def match(self, mean: np.ndarray, variance: np.ndarray) -> None:
         """From each limit's leave-one-out normal, by the moments of its truncation."""
         limits = self.observed.censoring != 0
@@ -165,6 +179,14 @@ class Evidence:
 
     def _value(self, x: np.ndarray, factor: np.ndarray, alpha: np.ndarray, times: float) -> float:
         fit = -0.5 * self.targets @ alpha - np.log(factor.diagonal()).sum()
-        # A normal density to the power of a weight is a wider normal, times this.
-        fit += 0.5 * (1 - self.observed.weight) @ np.log(self.measured(x))
+        fit += self._beside_stand_ins(x)
         return times * fit - 0.5 * np.square((x - self.prior[0]) / self.prior[1]).sum()
+
+    def _beside_stand_ins(self, x: np.ndarray) -> float:
+        """A normal density to the power of a weight is a wider normal, times this."""
+        return 0.5 * (1 - self.observed.weight) @ np.log(self.measured(x))
+
+    def _by_variance(self, x: np.ndarray, pull: np.ndarray) -> np.ndarray:
+        """The slope by each row's `measured`, from that by the matrix's diagonal."""
+        weight = self.observed.weight
+        return pull / weight + 0.5 * (1 - weight) / self.measured(x)

@@ -13,6 +13,7 @@ from credband.families.gp import covariance, neighbours
 from credband.families.gp.evidence import OFF, Evidence
 from credband.families.gp.kriging import MEAN, STRETCH, VARIANCE, VARIANTS, krige, shrunk
 from credband.families.gp.posterior import NORMAL_ERRORS, GpPosterior
+from credband.families.gp.propagation import LatentEvidence
 from credband.families.interface import Fit, Job, Problem, Run
 from credband.features.inputs import CODE, EQUALS
 from credband.inference import agess
@@ -70,12 +71,13 @@ class GaussianProcess(NamedTuple):
         sampled = rows <= MOST_SAMPLED and not run.trial
         sampling = sampled * _iterations(rows, inputs, run) * _iteration_work(rows, inputs)
         solving = 0.3 * rows**3 if rows <= MOST_SOLVED else 0
-        return [3e8 + steps + sampling + solving + rows * (6e5 + 1.5 * rows * inputs)]
+        sweeps = 3 if problem.observed.discrete else 1
+        return [3e8 + sweeps * (steps + solving) + sampling + rows * (6e5 + 1.5 * rows * inputs)]
 
     def job(self, problem: Problem, run: Run) -> Job:
         functions = problem.encoder.inputs[:, 1]
         functions = np.append(functions, CODE) if problem.encoder.batch else functions
-        numbers, labels = ~np.isin(functions, (EQUALS, CODE)), functions == CODE
+        numbers, labels = (functions != EQUALS) & (functions < CODE), functions == CODE
         kind = self.noise if isinstance(self.noise, str) else "fixed"
         columns = np.flatnonzero(numbers), np.flatnonzero(labels), problem.fills
         posed = GpProblem(
@@ -99,15 +101,18 @@ def fit_gp(problem: GpProblem, seed: int, run: Run, meter: Meter) -> tuple[GpPos
     kept = np.sort(rng.permutation(len(problem.inputs))[:most])
     rows, observed = problem.inputs[kept[:, None], columns], problem.observed[kept]
     knots = covariance.find_knots(rows[:, : len(problem.numbers)])
-    centre, spread = observed.values.mean(), observed.values.std() or 1.0
-    observed = observed.mapped(lambda y: (y - centre) / spread)
-    points = covariance.as_points(rows, knots)
-    # Rows that counted many times would teach it that there is no noise, so the weights are scaled
-    # to add up to Kish's effective number of rows.
-    weight = observed.weight
-    relative = replace(observed, weight=weight / np.average(weight, weights=weight))
+    points, kind, centre, spread = covariance.as_points(rows, knots), Evidence, 0.0, 1.0
+    if observed.discrete:
+        kind, relative = LatentEvidence, observed
+    else:
+        centre, spread = observed.values.mean(), observed.values.std() or 1.0
+        observed = observed.mapped(lambda y: (y - centre) / spread)
+        # Rows that counted many times would teach it that there is no noise, so the weights are
+        # scaled to add up to Kish's effective number of rows.
+        weight = observed.weight
+        relative = replace(observed, weight=weight / np.average(weight, weights=weight))
     floor = problem.floor / spread**2
-    evidence = Evidence.of(points, relative, len(knots), floor, problem.noise)
+    evidence = kind.of(points, relative, len(knots), floor, problem.noise)
 
     steps, block = (TRIAL_STEPS, TRIAL_BLOCK_ROWS) if run.trial else (STEPS, BLOCK_ROWS)
     chain = optimise(evidence, rng, start, steps, block, meter)
@@ -138,12 +143,10 @@ def fit_gp(problem: GpProblem, seed: int, run: Run, meter: Meter) -> tuple[GpPos
         transform=problem.transform,
         batched=evidence.batched,
     )
-    for _ in range(SWEEPS if len(rows) > MOST_SOLVED and observed.censoring.any() else 0):
-        near = _left_out(gp)
-        limits, measured = evidence.observed.censoring != 0, gp.variances - evidence.slack
-        evidence.match(near[MEAN, limits], (near[VARIANCE] + measured)[limits])
+    for _ in range(SWEEPS if len(rows) > MOST_SOLVED and evidence.has_stand_ins else 0):
+        evidence.propagate(draws[0], *_left_out(gp)[[MEAN, VARIANCE]])
         gp = replace(gp, variances=evidence.variances(draws[0]))
-    if len(rows) > MOST_SAMPLED and problem.noise != "fixed":
+    if len(rows) > MOST_SAMPLED and (problem.noise != "fixed" or observed.discrete):
         gp = _calibrated(gp, evidence, precision[0], problem.noise == "varying", rng)
     return gp, chain
 
@@ -252,7 +255,7 @@ def _calibrated(
 ) -> GpPosterior:
     """Leave-one-out errors set the errors' shape, and any local change in their size.
 
-    Known errors and batches hide the noise's own shape, which then stays normal.
+    Known errors, batches and a link hide the noise's own shape, which then stays normal.
     """
     near, shrink, noise = _left_out(gp), 1.0, gp.variances
     errors, latent = gp.targets - near[MEAN], near[VARIANCE]
@@ -262,7 +265,7 @@ def _calibrated(
             shrink = float(np.clip(np.median(exact / np.maximum(latent, 1e-300)), 1e-6, 1))
         latent = exact if gp.whitener.size else shrunk(latent, shrink)
     observed, mean = evidence.observed, gp.targets - errors
-    if observed.sigma.any() or evidence.batched:
+    if observed.sigma.any() or evidence.batched or observed.discrete:
         return replace(gp, shrink=shrink)
     std = np.sqrt(latent + evidence.measured(gp.draws[0, 0].astype(float)))
     errors, local = (observed.values - mean) / std, np.empty(0)

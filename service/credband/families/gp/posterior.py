@@ -79,6 +79,11 @@ class GpPosterior:
     def key(self) -> int:
         return crc32(self.targets.tobytes() + self.draws.tobytes() + repr(self.transform).encode())
 
+    @property
+    def between(self) -> np.ndarray:
+        own = np.exp(self.draws[0, :, -1 - len(self.noise_terms)].astype(float))
+        return np.resize(self.batched * self.spread**2 * own, self.size)
+
     def thinned(self, size: int) -> "GpPosterior":
         return replace(self, size=size)
 

@@ -11,10 +11,16 @@ from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import optimize
 
 from credband.families.diagnostics import diagnose, shorten
 from credband.families.interface import Fit, Job, Problem, Run
-from credband.families.linear.posterior import NO_PRODUCTS, LinearPosterior, terms_of
+from credband.families.linear.posterior import (
+    NO_PRODUCTS,
+    NONE_STRAIGHTENED,
+    LinearPosterior,
+    terms_of,
+)
 from credband.families.linear.ridge import Ridge
 from credband.families.network.adjustments import restrain
 from credband.families.network.density import Density, NetworkProblem
@@ -23,6 +29,7 @@ from credband.families.network.layout import Layout, weights_and_biases
 from credband.families.network.noise import mean_outputs
 from credband.families.network.prior import Prior, PriorBuilder
 from credband.families.network.sizes import EFFORT, STEP_IN_ROWS, with_lengths
+from credband.features.inputs import ASINH
 from credband.inference import METHODS
 from credband.inference.interface import Chain, Meter
 from credband.recipe import ChainRecipe, StartSettings
@@ -33,6 +40,7 @@ CHAINS, ITERATIONS, WARM_UP = 8, 200, 1000
 TRIAL = {"chains": 2, "iterations": 32, "draws": 32, "agess": {"warm_up": 300, "sweep_share": 0}}
 WORK_A_CHAIN = 5e10  # on a long table, the start is all but in the posterior's bulk
 BACKFITS = 3
+ASCENTS, ASCENT_GRADIENTS = 3, 25
 GIBBS_WORK = 2e9  # passes x terms³
 SETTINGS = {"likelihood", "noise", "method", "chains", "iterations", "draws", "agess"}
 SLOPE_SCALE, NOISE_SLOPE_SCALE = 1.0, 0.3
@@ -49,15 +57,20 @@ def candidates(problem: Problem) -> list["Linear"]:
     # Unlike a Student-t, a mixture keeps the mean of skewed noise.
     first, *others = likelihoods_for(problem, "normal", "mixture")
     noises = ("constant", "varying") if recipe.noise == "varying" else (recipe.noise,)
-    lines = [Linear(False, first, noise) for noise in noises]
-    shaped = [Linear(False, likelihood, noises[0]) for likelihood in others]
-    return lines + shaped + [line._replace(quadratic=True) for line in lines if curved]
+    # A long tail that the encoder drew in suits a power law, and its own units a plain trend.
+    tamed = ASINH in problem.encoder.inputs[:, 1]
+    straight = tamed and not (problem.transform.log or problem.observed.discrete)
+    lines = [Linear(False, first, noise, straight) for noise in noises]
+    shaped = [Linear(False, likelihood, noises[0], straight) for likelihood in others]
+    surfaces = [Linear(True, first, noise) for noise in noises if curved]
+    return lines + [lines[0]._replace(straight=not straight)] * tamed + shaped + surfaces
 
 
 class Linear(NamedTuple):
     quadratic: bool
     likelihood: str
     noise: str | float
+    straight: bool = False
 
     def cost(self, problem: Problem, run: Run) -> list[float]:
         size = self._size(problem)
@@ -68,7 +81,8 @@ class Linear(NamedTuple):
     def job(self, problem: Problem, run: Run) -> Job:
         products, width = self._products(problem), problem.encoder.width
         count, recipe = width + len(products), self._recipe(problem, run, self._size(problem))
-        terms = terms_of(problem.inputs, width, products)[:, :count]
+        straightened = _straightened(problem) if self.straight else NONE_STRAIGHTENED
+        terms = terms_of(problem.inputs, width, straightened, products)[:, :count]
         noise = noise_of(problem, self.likelihood)
         from_inputs = {"varying": (width,), "constant": (0,)}.get(str(self.noise), ())
         widths = (count, mean_outputs(noise)), (*from_inputs, noise.components)
@@ -77,11 +91,11 @@ class Linear(NamedTuple):
         layer = NetworkProblem(
             terms, problem.observed, problem.splitter, layout, noise, prior, recipe
         )
-        fills = terms_of(problem.fills.T, width, products).T[:count]
+        fills = terms_of(problem.fills.T, width, straightened, products).T[:count]
 
         def finish(chains: list[Chain]) -> Fit:
             drawn = gather(chains, layer, problem.transform, fills)
-            posterior = LinearPosterior(restrain(drawn, layer), products)
+            posterior = LinearPosterior(restrain(drawn, layer), products, straightened)
             if run.trial:
                 return Fit(posterior)
             usual = min(self._recipe(problem, Run(), layout.weights).iterations, ITERATIONS)
@@ -134,6 +148,13 @@ def _products(problem: Problem) -> np.ndarray:
     return np.array(pairs, np.int64).reshape(-1, 2)
 
 
+def _straightened(problem: Problem) -> np.ndarray:
+    at = np.flatnonzero(problem.encoder.inputs[:, 1] == ASINH)
+    mean, std = problem.encoder.inputs[at, 4:6].T
+    own = np.sinh((problem.inputs[:, at] * std + mean).clip(-300, 300))
+    return np.column_stack([at, mean, std, own.mean(0), own.std(0).clip(1e-6)])
+
+
 def _prior(layout: Layout, width: int) -> Prior:
     prior = PriorBuilder(layout)
     for position, layer in enumerate(layout.layers):
@@ -153,9 +174,23 @@ def _run_chain(
     ridge: Ridge, problem: NetworkProblem, rng: np.random.Generator, meter: Meter
 ) -> Chain:
     density = problem.density(keep_units=True)
-    return METHODS["agess"].run(
-        density, _start(ridge, problem, density, rng), problem.recipe, rng, meter
-    )
+    start = _start(ridge, problem, density, rng)
+    for _ in range(ASCENTS if problem.observed.discrete else 0):
+        _ascend(density, start)
+        density.redraw_precisions(start, rng)
+    return METHODS["agess"].run(density, start, problem.recipe, rng, meter)
+
+
+def _ascend(density: Density, x: np.ndarray) -> None:
+    """Towards the mode at the prior's precisions. Behind a link, least squares starts far off."""
+    gradient, moving = np.empty_like(x), density.moving
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        x[:moving] = weights
+        return -density.gradient(x, gradient), -gradient[:moving]
+
+    options = {"maxfun": ASCENT_GRADIENTS}
+    x[:moving] = optimize.minimize(loss, x[:moving], jac=True, method="L-BFGS-B", options=options).x
 
 
 def _start(

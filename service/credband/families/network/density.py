@@ -9,11 +9,11 @@ import numpy as np
 
 from credband.families.network.layers import TILE, backward, forward, forward_from
 from credband.families.network.layout import Layout
-from credband.families.network.noise import Noise, log_likelihood
+from credband.families.network.noise import Noise, discrete_log_likelihood, log_likelihood
 from credband.families.network.prior import Prior, log_prior, prior_curvature, redraw_precisions
 from credband.jit.compiler import compiled_methods, inline, inner
 from credband.jit.simd import LANES, aligned_zeros, broadcast, load, splat, store, total
-from credband.observations import NEW_BATCH, Observations, Splitter
+from credband.observations import NEW_BATCH, Link, Observations, Splitter
 from credband.recipe import ChainRecipe
 
 ALL = -1
@@ -28,12 +28,15 @@ class Tiles(NamedTuple):
     observed: np.ndarray  # tiles x lines x TILE, as `noise.log_likelihood` takes them
     batch: np.ndarray  # tiles x TILE, or tiles x 0 if there are no batches
     size: int
+    link: Link
 
 
 def tile_rows(inputs: np.ndarray, observed: Observations, chosen: np.ndarray) -> Tiles:
     """The `chosen` rows, in that order."""
     tiles, lines = -(-len(chosen) // TILE), [observed.values, observed.weight]
-    if observed.censoring.any() or observed.sigma.any():
+    if observed.outcome is not None:
+        lines = [np.broadcast_to(0.0, len(observed)), observed.weight, *observed.outcome.T]
+    elif observed.censoring.any() or observed.sigma.any():
         lines += [np.square(observed.sigma), observed.censoring]
     batch = np.zeros((tiles, TILE * (observed.batch[0] != NEW_BATCH)), np.int32)
     rows = Tiles(
@@ -41,6 +44,7 @@ def tile_rows(inputs: np.ndarray, observed: Observations, chosen: np.ndarray) ->
         aligned_zeros(tiles, len(lines), TILE),
         batch,
         len(chosen),
+        observed.link,
     )
     for tile in range(tiles):
         part = chosen[tile * TILE : (tile + 1) * TILE]
@@ -129,7 +133,7 @@ class Density(NamedTuple):
 
     def _row_gradients(self, x: np.ndarray, tile: int) -> np.ndarray:
         inputs, observed, batch = (array[tile : tile + 1] for array in self.rows[:3])
-        rows = Tiles(inputs, observed, batch, TILE)
+        rows = Tiles(inputs, observed, batch, TILE, self.rows.link)
         alone = self._replace(rows=rows, work=self.work._replace(order=np.zeros(1, np.int64)))
         alone.gradient(x, np.empty_like(x))
         units, slopes = self.work.units[0].astype(float), self.work.slopes.astype(float)
@@ -190,7 +194,11 @@ def _log_likelihood(
             _copy_lines(rows.observed[tile], observed)
             for row in range(width):
                 observed[0, row] -= offsets[batch[row]]
-        value += log_likelihood(density.noise, units[outputs:], observed, slopes[outputs:], width)
+        tile_of = density.noise, units[outputs:], observed, slopes[outputs:], width
+        if rows.link.kind:
+            value += discrete_log_likelihood(rows.link, *tile_of)
+        else:
+            value += log_likelihood(*tile_of)
         if len(gradient):
             backward(layers, weights, units, slopes, width, work.tally)
             for component in range(density.noise.components):

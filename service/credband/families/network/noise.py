@@ -23,10 +23,13 @@ from credband.jit.simd import (
     total,
     where_positive,
 )
+from credband.observations import Link
 from credband.predictive.likelihoods import VARIANCE, log_cdf, log_kernel
+from credband.targets.densities import log_mass
 
 # Where the lines of a tile's observations start. Padding has no weight.
 TARGET, WEIGHT, KNOWN_VARIANCE, CENSORING = range(0, 4 * TILE, TILE)
+OUTCOME = KNOWN_VARIANCE  # behind a link, it takes the place of the last two
 
 
 class Noise(NamedTuple):
@@ -85,6 +88,29 @@ def log_likelihood(
         else:
             value = _mixture(noise, outputs, observed, slopes, column)
         weight = load(observed, WEIGHT + column)
+        summed += where_positive(weight, weight * value, 0.0)
+    return total(summed)
+
+
+@inner
+def discrete_log_likelihood(
+    link: Link,
+    noise: Noise,
+    outputs: np.ndarray,
+    observed: np.ndarray,
+    slopes: np.ndarray,
+    width: int,
+) -> float:
+    """The same behind a link. The first line of `observed` is zero, less any batch's offset."""
+    summed = splat(0.0)
+    for at in range(0, width, LANES):
+        weight, learned = load(observed, WEIGHT + at), learned_square(noise, outputs, at)
+        location, square = load(outputs, at) - load(observed, at), learned + noise.floor
+        a, b = load(observed, OUTCOME + at), load(observed, OUTCOME + TILE + at)
+        value, by_location, by_log_square = log_mass(link, location, square, a, b)
+        store(slopes, at, where_positive(weight, weight * by_location, 0.0))
+        by_log_precision = 0.0 - weight * by_log_square * (learned / square)
+        store(slopes, at + TILE, where_positive(weight, by_log_precision, 0.0))
         summed += where_positive(weight, weight * value, 0.0)
     return total(summed)
 

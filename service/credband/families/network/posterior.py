@@ -75,6 +75,10 @@ class NetworkPosterior:
     def key(self) -> int:
         return crc32(self.draws.tobytes() + repr(self.transform).encode())
 
+    @property
+    def between(self) -> np.ndarray:
+        return self._ensemble.between.ravel()[: self.size]
+
     def predictive(self, inputs: np.ndarray, joint: bool = False) -> Predictive:
         """It reads the first inputs, and any batch from the last. Its draws are always joint."""
         rows, width = inputs.shape

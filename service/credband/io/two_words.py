@@ -1,0 +1,73 @@
+"""A target of two words, such as Yes and No, as 0 and 1."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from credband.errors import InputError
+from credband.io.cells import fold
+from credband.io.targets import FALSE, TRUE
+
+PLAIN = dict.fromkeys(FALSE, 0) | dict.fromkeys(TRUE, 1)
+KNOWN = PLAIN | dict.fromkeys(("fail", "failed", "failure"), 0)
+KNOWN |= dict.fromkeys(("pass", "passed", "success"), 1)
+MOST_SHOWN = 5
+
+
+class TwoWords(NamedTuple):
+    labels: tuple[str, ...] = ()
+    """Those of a model that exists, with the one that counts as 1 last."""
+    success: str | None = None
+
+    @property
+    def expected(self) -> bool:
+        return bool(self.labels) or self.success is not None
+
+    def read(self, column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
+        """The labels of a target as numbers, and the two that 0 and 1 stand for."""
+        counts = column.value_counts()
+        keys = {label: _key(label) for label in counts.index}
+        labels = self.labels or self._settle(str(column.name), keys)
+        meanings = {_key(label): float(at) for at, label in enumerate(labels)}
+        if not any(map(str.isdecimal, meanings)):  # predictions say 0 and 1, so outcomes may too
+            meanings |= {"0": 0.0, "1": 1.0}
+        numbers = column.map({label: meanings.get(key, np.nan) for label, key in keys.items()})
+        if (unknown := numbers.isna().to_numpy()).any():
+            at = int(unknown.argmax())
+            raise InputError(
+                f"The target {column.name!r} has {column.iloc[at]!r:.60} in {column.index.name} "
+                f"{column.index[at]}. Give {labels[0]!r:.60} or {labels[1]!r:.60}.",
+                ("rows", at, str(column.name)),
+            )
+        return numbers.to_numpy(float), labels
+
+    def _settle(self, target: str, keys: dict[str, str]) -> tuple[str, ...]:
+        commonest = {key: label for label, key in reversed(keys.items())}
+        shown = ", ".join(f"{label!r:.40}" for label in list(keys)[:MOST_SHOWN])
+        shown += " and more" * (len(keys) > MOST_SHOWN)
+        if len(commonest) == 1:
+            raise InputError(f"The target {target!r} is constant: there is nothing to predict.")
+        if len(commonest) > 2:
+            raise InputError(
+                f"The target {target!r} holds text, with {len(commonest):,} values: {shown}. "
+                "credband predicts numbers or one of two words, and not unordered classes. If they "
+                "have an order, number them. If they are amounts, give all one unit, or none."
+            )
+        if self.success is not None:
+            ranks = {key: int(key == _key(self.success)) for key in commonest}
+        else:
+            ranks = {key: KNOWN.get(key, -1) for key in commonest}
+        if set(ranks.values()) != {0, 1}:
+            wrong = "" if self.success is None else f", and not {self.success!r:.40}"
+            raise InputError(
+                f"The target {target!r} has {shown}{wrong}. Say which counts as 1, as in --success "
+                f"{next(iter(commonest.values()))!r:.40}."
+            )
+        return tuple(commonest[key] for key in sorted(ranks, key=ranks.__getitem__))
+
+
+def _key(label: str) -> str:
+    """What all spellings of a word share: yes, Y and true are 1."""
+    word = fold(label).removesuffix(".0")
+    return str(PLAIN.get(word, word))
