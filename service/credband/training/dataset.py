@@ -169,12 +169,15 @@ def _originals(frame: pd.DataFrame, survey: Survey, recipe: Recipe) -> np.ndarra
     """
     own, y = np.arange(len(frame)), survey.observed.values
     digests = pd.util.hash_pandas_object(frame, index=False).to_numpy()
-    digests = np.where((survey.observed.censoring == 0) & (y != 0), digests, own.astype(np.uint64))
+    typed = types_for(survey.observed, recipe, len(frame))[0] != "continuous"
+    apart = (survey.observed.censoring != 0) | ((y == 0) & (not typed))
+    digests = np.where(apart, own.astype(np.uint64), digests)
     _, first, place = np.unique(digests, return_index=True, return_inverse=True)
     if len(first) == len(frame) or len(first) < FEWEST_ROWS:
         return own
-    distinct = survey.observed[first]
-    discrete = is_discrete(y[first]) or types_for(distinct, recipe, len(first))[0] != "continuous"
+    discrete = (
+        is_discrete(y[first]) or types_for(survey.observed[first], recipe, 0)[0] != "continuous"
+    )
     natural = discrete and frame.iloc[first].duplicated(list(survey.features)).any()
     return own if natural else first[place]
 
