@@ -194,7 +194,7 @@ def test_another_column_settles_the_decimal_mark(file):
         ("a,y\n" + "red,1\nblue,2\n" * 6 + "Yhteensä,18\n", "Line 14 seems to sum up"),
         ("a,b,c,y\n" + "red,1,1,1\nblue,2,3,2\n" * 6 + "Keskiarvo,,,1.5\n", "sum up"),
         ("a,y\n0,1\n64%,2\n30,3\n", "'64%' in line 3, but '30' in line 4"),
-        ("a,y\n1,low\n2,high\n", "holds text, such as 'low'"),
+        ("a,y\n1,low\n2,high\n", "has 'low', 'high'. Say which counts as 1"),
         ("a,y\n1,2\n2,3\n3,5\n\nb,c,d\n1,2,3\n", "line 6 has 3 cells.*second table.*--skip 6-"),
         ("a,y\n1,2\n2,3\n3,5\n\nb,c\n1,2\n", "Line 6 has words.*second table.*--skip 6-"),
         ("a,y\n1,2\n2,3\n3,5\nMean,3.3\n", "Line 5 has 'Mean'.*--skip 5"),

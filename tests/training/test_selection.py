@@ -24,7 +24,7 @@ def curve(noise, rows=600, seed=0):
 def chosen(table, **choices):
     recipe = Recipe(target="y", family="network", **choices)
     raw = open_dataset(table, recipe).problem(recipe)
-    ((entry, _, _),) = choose(raw, scales_for(raw.observed, recipe), lambda done: None)
+    ((entry, _, _),) = choose(raw, scales_for(raw), lambda done: None)
     return {"likelihood": entry.candidate.likelihood, "resolution": entry.scale.resolution}
 
 

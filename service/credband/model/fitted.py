@@ -144,19 +144,21 @@ class FittedModel:
         return self._restore, (storage.plain(self._content()), self.version, self.readers)
 
     def __repr__(self) -> str:
-        scores = self.scores
+        scores, scale = self.scores, f"transform {self.recipe.transform}"
+        scale = f"target_type {self.recipe.target_type}" if self.ensemble.target else scale
         lines = [
             f"credband.Model {self.version}: predicts {self.target!r} from "
             f"{textwrap.shorten(', '.join(self.features), 200, placeholder=' ...')}",
-            f"  fitted on {self.rows:,} rows, with transform {self.recipe.transform}",
+            f"  fitted on {self.rows:,} rows, with {scale}",
             f"  {self.ensemble.describe(self.encoder)['summary']}",
         ]
         if later := self.ensemble.calibration:
             lines.append(f"  calibrated on {later.rows:,} later rows")
         elif scores:
             lines.append(
-                f"  on {scores['rows']:,} held-out rows: RMSE {scores['rmse']:.4g} (ridge "
-                f"{scores['ridge_rmse']:.4g}), 95% intervals held {scores['coverage']['0.95']:.0%}"
+                f"  on {scores['rows']:,} held-out rows: RMSE {scores['rmse']:.4g} "
+                f"({scores.get('baseline', 'ridge')} {scores['ridge_rmse']:.4g}), "
+                f"95% intervals held {scores['coverage']['0.95']:.0%}"
             )
         warnings = self.diagnostics.get("warnings", [])
         return "\n".join(lines + [f"  warning: {each['message']}" for each in warnings])

@@ -84,15 +84,16 @@ def choose(raw: Problem, scales: Sequence[Scale], report: Report) -> list[Choice
     """
     recipe, whole = raw.recipe, raw
     raw, folds = folds_of(raw, scales[0])
-    scales = [scale for scale in scales if not scale.gate or _leaves_enough(scale, raw, folds)]
     entries = entries_for(whole, scales)
+    gate, chance = _try_gate(scales[0].gate, whole, raw, folds, within(report, 0, 0))
+    if gate and not _leaves_enough(scales[0], raw, folds):
+        return [_untried(entries, scales[0]), *gate]
     is_open = sum(map(len, entries)) > 1 or _step_is_open(scales[0], recipe)
     if not (folds and (is_open or recipe.time_limit)):
         return [Choice(entries[0][0], 1.0, None)]
 
     trials = _try(scouts(raw, entries), raw, folds, within(report, 0, 0.3))
     held = raw.subset(np.concatenate([rows for _, rows in folds]))
-    gate, chance = _try_gate(scales[0].gate, whole, raw, folds, within(report, 0.3, 0.3))
     by_scale = [[trial for trial in trials if trial.entry.scale is scale] for scale in scales]
     by_loss = [_loss_of_scale(each, raw, held, chance) for each in by_scale]
     trials = by_scale[_best(by_loss, len(held))]
@@ -128,11 +129,20 @@ def _try_gate(
     """Its parts, and the chance that they give each held row of a value above zero."""
     if gate is None:
         return [], np.empty(0)
+    entries = entries_for(whole, [gate])
+    if not folds:
+        return [_untried(entries, gate)], np.empty(0)
     above = np.concatenate([raw.observed.values[rows] > 0 for _, rows in folds])
-    trials = _try(scouts(raw, entries_for(whole, [gate])), above_zero(raw), folds, report)
+    trials = _try(scouts(raw, entries), above_zero(raw), folds, report)
     choices = _stacked(trials, np.ones(len(above), bool))
     seen = sum(c.weight * np.exp(c.trial.forecast.log_density) for c in choices if c.trial)
     return choices, np.where(above, seen, 1 - seen).clip(1e-9, 1 - 1e-9)
+
+
+def _untried(entries: list[list[Entry]], scale: Scale) -> Choice:
+    """With too few rows for a trial: the first candidate of the family that the prior favours."""
+    plainest = (first for first, *_ in entries if first.scale is scale)
+    return Choice(max(plainest, key=lambda entry: FAMILIES[entry.family].prior), 1.0, None)
 
 
 def _leaves_enough(scale: Scale, raw: Problem, folds: list[Split]) -> bool:

@@ -3,6 +3,7 @@
 A discrete type is one more scale, on which the families see a latent value behind a link.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,18 +15,26 @@ from credband.errors import InputError
 from credband.families.interface import Problem
 from credband.features.fit import FEW_VALUES
 from credband.observations import Observations
-from credband.predictive.transforms import fit_transform
+from credband.predictive.transforms import UNBOUNDED, Transform, fit_transform
 from credband.recipe import Recipe
 from credband.targets import Binary, Count, Ordinal, TargetType
 from credband.targets.densities import log_masses
 from credband.targets.linked import sizes_of
 from credband.targets.ordinal import MOST_LEVELS
-from credband.training.scales import SKEWED, Scale, recording_step, require_a_span, scales_for
+from credband.training.scales import (
+    FEWEST_ZEROS,
+    SKEWED,
+    Scale,
+    recording_step,
+    require_a_span,
+    scales_for,
+)
 
 TYPICAL_COUNT = 50  # the highest median at which whole numbers are tried as counts
 HIGHEST_RATING, USUAL_TOPS = 10, (5, 10)
 FIRM_END = 5  # rows at the lowest or the highest value, after which no further one is expected
-ZERO_SHARE, FEWEST_POSITIVE = 0.1, 8  # for zeros to get a model of their own
+ZERO_SHARE, FEWEST_POSITIVE = 0.1, 3  # for zeros to get a model of their own
+HANDFUL = 10
 CUT_ROWS, CUT_PASSES = 2000, 30
 
 
@@ -56,6 +65,14 @@ class DiscreteScale(Scale):
 class GateScale(DiscreteScale):
     def pose(self, raw: Problem) -> Problem:
         return super().pose(above_zero(raw))
+
+
+class HurdleScale(Scale):
+    def pose(self, raw: Problem) -> Problem:
+        """A handful of values cannot show that their noise is small: they may agree by chance."""
+        problem = super().pose(raw)
+        least = (len(problem) < HANDFUL) / len(problem) / self.transform.spread**2
+        return replace(problem, floor=max(problem.floor, least))
 
 
 def above_zero(raw: Problem) -> Problem:
@@ -95,7 +112,9 @@ def types_for(observed: Observations, recipe: Recipe, distinct: int) -> list[str
     if few and step == 1 and values[0] in range(1, HIGHEST_RATING) and y.max() <= HIGHEST_RATING:
         return ["ordinal", *counted]
     if counted and (values[0] <= 1 or np.mean((y - y.mean()) ** 3) > SKEWED * y.std() ** 3):
-        return ["count", "ordinal" if few else "continuous"]
+        if few and step:  # an ordinal support ends, which takes more evidence than a score's
+            return ["count", "ordinal" if counts[-1] >= max(FIRM_END, len(y) / 20) else "rounded"]
+        return ["count", "continuous"]
     if few and step:
         return ["continuous", "rounded", "ordinal"]
     # Values that only recur with their rows, as in a price list, say nothing of those between.
@@ -141,18 +160,19 @@ def _has_many_zeros(raw: Problem) -> bool:
     y, recipe = raw.observed.values, raw.recipe
     is_open = recipe.transform == "auto" and not any(_continuous_only(raw.observed, recipe))
     is_open = is_open and recipe.nonnegative is not False and y.min() == 0
-    zeros = np.average(y == 0, weights=raw.observed.weight)
-    return is_open and zeros >= ZERO_SHARE and len(np.unique(y)) > FEWEST_POSITIVE
+    many = np.sum(y == 0) >= max(ZERO_SHARE * len(y), FEWEST_ZEROS)
+    return bool(is_open and many and len(np.unique(y)) > FEWEST_POSITIVE)
 
 
 def _hurdle(raw: Problem) -> Scale:
     """The values above zero are fitted behind a log."""
     y, (_, high) = raw.observed.values, raw.recipe.bounds or (None, None)
-    transform = fit_transform(y[y > 0], "log", True, True)
-    transform = transform if high is None else transform._replace(most=high)
+    logs = np.log(y[y > 0])
+    spread = math.sqrt(logs.var() + 1 / len(logs))
+    transform = Transform(float(logs.mean()), spread, True, 0.0, 0.0, high or UNBOUNDED)
     step = recording_step(y[y > 0])
     gate = _discrete(GateScale, "binary", above_zero(raw))
-    return Scale("log", transform, True, step, (y[y > 0].min() * 1e-9, np.inf), gate=gate)
+    return HurdleScale("log", transform, True, step, (y[y > 0].min() * 1e-9, np.inf), gate=gate)
 
 
 def _discrete(scale: type[DiscreteScale], name: str, raw: Problem) -> DiscreteScale:

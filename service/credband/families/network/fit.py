@@ -73,6 +73,7 @@ class Network(NamedTuple):
             if run.trial:
                 steps = np.mean([len(chain.log_density) for chain in chains])
                 return Fit(posterior, length=float(steps / recipe.iterations))
+            posterior = restrain(posterior, network)
             left_open = problem.recipe.model_copy(update={"iterations": None, "draws": None})
             usual = sizes.resolve(
                 left_open, len(problem), problem.encoder.width, Run(weight=run.weight)
@@ -81,7 +82,7 @@ class Network(NamedTuple):
                 chains, posterior, network.inputs, problem.observed, recipe, usual.iterations, run
             )
             settings = recipe.model_dump(mode="json", include={*SETTINGS, "draws", *METHODS})
-            posterior = add_ramps(restrain(sharpen(posterior, network), network), network)
+            posterior = add_ramps(sharpen(posterior, network), network)
             return Fit(posterior, settings, sampling, shorten(chains))
 
         if run.trial:

@@ -164,7 +164,7 @@ class NetworkPosterior:
         weights[:] = draws[:, : layout.weights]
         offsets = draws[:, layout.weights :][:, : layout.batches].copy()
         between = np.exp(-draws[:, -1].clip(-20, 80)) * bool(layout.batches)
-        between = np.minimum(between, np.float32(min(self.noise.ceiling, 1e15)) ** 2)
+        between = np.minimum(between, np.float32(min(abs(self.noise.ceiling), 1e15)) ** 2)
         batches = offsets, np.ascontiguousarray(between / np.float32(VARIANCE[self.noise.shape]))
         # Neighbouring draws get opposite scores, so the ramps leave every chain's mean alone.
         ranks = np.where(lanes % 2, self.size - 1 - lanes // 2, lanes // 2) % self.size
