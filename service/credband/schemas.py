@@ -121,6 +121,11 @@ class ContrastRequest(BaseModel):
     levels: list[Fraction] = _numbers([0.95], "The levels of the credible intervals.")
 
 
+def _optional_list() -> Any:
+    """A reply leaves it out where it would be empty."""
+    return Field(default_factory=list)
+
+
 class _Reply(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, protected_namespaces=())
 
@@ -149,6 +154,13 @@ class Exceedance(_Reply):
     probability: float
 
 
+class Probability(_Reply):
+    """The probability that a new measurement is exactly `value`."""
+
+    value: float
+    probability: float
+
+
 class PredictionWarning(_Reply):
     """A reason to trust this row's answer less, such as `out_of_range`."""
 
@@ -171,6 +183,8 @@ class RowPrediction(_Reply):
     intervals: list[Interval]
     quantiles: list[Quantile]
     exceedance: list[Exceedance]
+    probabilities: list[Probability] = _optional_list()
+    """Of every value of a binary or an ordinal target. Absent otherwise, and past 100 trials."""
     warnings: list[PredictionWarning]
 
 
@@ -195,6 +209,8 @@ class ModelReply(_Reply):
 class PredictReply(ModelReply):
     """One prediction for each row, in the order of the request."""
 
+    values: list[float] = _optional_list()
+    """Those that an ordinal target can take, in every row. Absent for other targets."""
     predictions: list[RowPrediction]
 
 
@@ -297,8 +313,10 @@ class ModelDetails(ModelEntry):
 
     model_config = ConfigDict(extra="allow")
 
+    target_labels: list[str] = _optional_list()
+    """If the target was two words: the one that counts as 0, and the one that counts as 1."""
     features: list[dict[str, Any]]
-    """Each column's `name` and `kind`, and the values seen in training."""
+    """Each column's `name` and `kind`, the values seen in training, and any `role`."""
     example: dict[str, Any]
     """A valid row."""
     rows: int

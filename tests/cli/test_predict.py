@@ -10,6 +10,7 @@ import pytest
 from pyarrow import parquet
 
 import credband
+from tests.server.discrete import model_of
 
 
 def test_the_csv_has_the_input_and_then_the_librarys_numbers(run, model, model_path, table):
@@ -20,6 +21,15 @@ def test_the_csv_has_the_input_and_then_the_librarys_numbers(run, model, model_p
     expected = table.join(model.predict(table).to_frame([0.5, 0.975], [0.1], [-4]))
     assert status == 0
     pd.testing.assert_frame_equal(written, expected, check_exact=True, check_dtype=False)
+
+
+def test_an_ordinal_target_adds_the_probability_of_each_value(run):
+    model_of("stars").save("stars.joblib")
+    Path("new.csv").write_text("x\n-1\n2\n")
+    written = pd.read_csv(io.StringIO(run("predict", "stars.joblib", "new.csv").out))
+    for stars in range(1, 6):
+        expected = model_of("stars").predict([[-1], [2]]).pmf(stars)
+        assert written[f"probability_{stars}"].to_numpy() == pytest.approx(expected)
 
 
 def test_input_cells_keep_their_spelling_and_formulas_stay_text(run, model_path):

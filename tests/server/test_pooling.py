@@ -22,8 +22,8 @@ def test_jobs_that_arrive_together_share_a_pass_but_no_answer_or_fault(model, sh
     expected = [summarise(each.predict(rows), questions) for each, rows, questions in good]
     pool, passes = Pool(), []
 
-    def counted(prediction, questions):
-        summary = summarise(prediction, questions)
+    def counted(prediction, *asked):
+        summary = summarise(prediction, *asked)
         passes.append(len(prediction))
         return summary
 

@@ -21,7 +21,7 @@ def test_reply_holds_the_librarys_numbers(http, model, table, path, count):
     reply = http.post(path, json={"rows": rows.to_dict("records"), **questions}).json()
     p = model.predict(rows)
 
-    assert PredictReply.model_validate(reply).model_dump() == reply
+    assert PredictReply.model_validate(reply).model_dump(exclude_unset=True) == reply
     assert (reply["model"], reply["version"], reply["target"]) == ("model", model.version, "y")
     for name in "mean", "std", "noise_std", "model_std":
         assert [row[name] for row in reply["predictions"]] == getattr(p, name).tolist()

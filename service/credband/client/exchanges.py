@@ -145,7 +145,7 @@ class Remote:
         asked: Asked,
     ) -> Exchange[Answers]:
         """If the model is replaced on the way, the earlier batches go again."""
-        (key,) = shape.model_fields.keys() - ModelReply.model_fields.keys()
+        *_, key = shape.model_fields  # the last has an answer for each row
         model, version, request_id = asked
         request_id = request_id or secrets.token_hex(8)
         size, changes, answers, first = self._batch_rows, 0, list[Any](), None

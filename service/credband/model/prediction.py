@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise, starmap
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -15,16 +15,20 @@ from credband.features.encoder import Encoded
 from credband.model.ensemble import AnyPosterior
 from credband.observations import Observations
 from credband.predictive.calibration import outline
-from credband.predictive.questions import Questions, Summary, check_fractions
+from credband.predictive.questions import UNLISTED, Listing, Questions, Summary, check_fractions
 from credband.predictive.transforms import within
 from credband.schemas import RowWarning
 from credband.support.caches import without_caches
+from credband.targets import Binary, Count, Ordinal
+from credband.targets.distribution import MOST_LISTED
+from credband.targets.linked import Linked
 
 if TYPE_CHECKING:
     import pandas as pd
 
 # A row's mixture takes several kilobytes, so long inputs pass in parts that stay in cache.
 PART_ROWS = 64
+PART_VALUES = 256  # rows x an ordinal target's values, each of which has a chance in every draw
 SHOWN_ROWS = 5
 SHOWN_COLUMNS = ("mean", "noise_std", "model_std", "lower_95", "upper_95")
 
@@ -134,7 +138,8 @@ class Prediction:
         import pandas as pd
 
         asked = (tuple(np.array(each, object).ravel()) for each in (levels, quantiles, thresholds))
-        return pd.DataFrame(summarise(self, Questions(*asked)).columns(), self._index)
+        summary = summarise(self, Questions(*asked), listing_of(self._posterior, flat=True))
+        return pd.DataFrame(summary.columns(), self._index)
 
     def __len__(self) -> int:
         return len(self._rows.inputs)
@@ -160,8 +165,9 @@ class Prediction:
         return summarise(self, Questions(()))
 
     def _parts(self, joint: bool = False) -> Iterator[tuple[slice, Any]]:
-        for start in range(0, len(self), PART_ROWS):
-            rows = slice(start, start + PART_ROWS)
+        step = min(PART_ROWS, PART_VALUES // (len(listing_of(self._posterior, True).values) or 1))
+        for start in range(0, len(self), step):
+            rows = slice(start, start + step)
             part: Any = self._posterior.predictive(self._rows.inputs[rows], joint)
             yield rows, part if self._sigma is None else part.widened(self._sigma[rows])
 
@@ -182,25 +188,55 @@ class Prediction:
 # For credband's other packages. As methods, these would be part of the public interface.
 
 
-def summarise(prediction: Prediction, questions: Questions) -> Summary:
+def listing_of(posterior: AnyPosterior, flat: bool = False) -> Listing:
+    """What `probabilities` may list, which sizes a reply before any row is predicted.
+
+    The `flat` form needs no column for a yes or a no, whose mean is its probability.
+    """
+    if not (isinstance(posterior, Linked) and isinstance(posterior.target, Binary | Ordinal)):
+        return UNLISTED
+    target = posterior.target
+    if flat and target.name == "binary":
+        return UNLISTED
+    values = target.values if target.size_at is None else np.arange(MOST_LISTED + 1.0)
+    return Listing(tuple(values.tolist()), target.name != "binary")
+
+
+def sums_counts(posterior: AnyPosterior) -> bool:
+    """Whether a quantile or an exceedance may take a long sum, as that of a large count does."""
+    return isinstance(posterior, Linked) and (
+        isinstance(posterior.target, Count) or posterior.target.size_at is not None
+    )
+
+
+def summarise(prediction: Prediction, questions: Questions, listing: Listing = UNLISTED) -> Summary:
     """Everything that a reply holds, in one pass over the rows."""
     questions.check()
-    table = np.empty((len(prediction), questions.width))
+    width, listed = questions.width, list[int]()
+    table = np.zeros((len(prediction), width + len(listing.values)))
     for rows, part in prediction._parts():
         part.summarise(questions, table[rows])
-    return Summary(questions, table, prediction._rows.warnings)
+        if listing.values:
+            for line, chances in zip(table[rows, width:], part.probabilities(), strict=True):
+                line[: len(chances)] = list(chances.values())
+                listed.append(len(chances))
+    return Summary(questions, table, prediction._rows.warnings, listing, listed)
 
 
-def summarise_together(predictions: Sequence[Prediction], questions: Questions) -> list[Summary]:
+def summarise_together(
+    predictions: Sequence[Prediction], questions: Questions, listing: Listing
+) -> list[Summary]:
     """The same for several predictions of one model, which then share a pass over its draws."""
     if len(predictions) == 1:
-        return [summarise(predictions[0], questions)]
+        return [summarise(predictions[0], questions, listing)]
     inputs = np.concatenate([each._rows.inputs for each in predictions])
-    table = summarise(Prediction(predictions[0]._posterior, Encoded(inputs, {})), questions).table
-    stops = accumulate(map(len, predictions))
+    whole = summarise(
+        Prediction(predictions[0]._posterior, Encoded(inputs, {})), questions, listing
+    )
+    spans = starmap(slice, pairwise(accumulate(map(len, predictions), initial=0)))
     return [
-        Summary(questions, table[stop - len(each) : stop], each._rows.warnings)
-        for each, stop in zip(predictions, stops, strict=True)
+        Summary(questions, whole.table[rows], each._rows.warnings, listing, whole.listed[rows])
+        for each, rows in zip(predictions, spans, strict=True)
     ]
 
 

@@ -1,7 +1,7 @@
 """What is asked about each row. Only this file knows the names and order of the answers."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
@@ -69,6 +69,27 @@ def positions(questions: Questions) -> dict[str, Any]:
     return questions.record(count())
 
 
+class Listing(NamedTuple):
+    """The values whose probabilities are listed. A row may have only the first few, or none."""
+
+    values: tuple[float, ...] = ()
+    flat: bool = False
+    """Whether each has a column in the flat form, which all rows must then have."""
+
+    def record(self, line: Iterable[Any]) -> dict[str, Any]:
+        """What a row's probabilities add to `Questions.record`."""
+        listed = [{"value": y, "probability": p} for y, p in zip(self.values, line, strict=False)]
+        return {"probabilities": listed} if listed else {}
+
+    def names(self) -> list[str]:
+        """Of the flat form's columns. Each value has all its digits, so that no two are alike."""
+        spelled = (repr(value).removesuffix(".0") for value in self.values if self.flat)
+        return [f"probability_{value}" for value in spelled]
+
+
+UNLISTED = Listing()
+
+
 def _moment(at: int) -> Any:
     return property(lambda self: self.table[:, at])
 
@@ -85,8 +106,12 @@ class Summary:
 
     questions: Questions
     table: np.ndarray
+    """A line has the answers to `questions`, and then a probability for each listed value."""
     warnings: Mapping[int, list[RowWarning]]
     """Of the rows that have any."""
+    listing: Listing = UNLISTED
+    listed: Sequence[int] = ()
+    """With a listing, how many of its values each row has."""
 
     mean, std, noise_std, model_std = map(_moment, range(len(MOMENTS)))
     lower, upper, mean_lower, mean_upper = (_by_question("intervals", end) for end in BOUNDS)
@@ -94,7 +119,7 @@ class Summary:
     exceedance = _by_question("exceedance", "probability")
 
     def columns(self) -> dict[str, Any]:
-        """The flat form: `mean`, ..., `lower_95`, `quantile_0.1`, `exceed_40`, `warnings`."""
+        """The flat form: `mean`, ..., `lower_95`, `quantile_0.1`, `exceed_40`, `probability_3`."""
         nested = self.questions.record(self.table.T)
         columns = {name: nested[name] for name in MOMENTS}
         for interval in nested["intervals"]:
@@ -103,6 +128,7 @@ class Summary:
             }
         columns |= {f"quantile_{q['p']:.15g}": q["value"] for q in nested["quantiles"]}
         columns |= {f"exceed_{e['threshold']:.15g}": e["probability"] for e in nested["exceedance"]}
+        columns |= zip(self.listing.names(), self.table.T[self.questions.width :], strict=False)
         columns["warnings"] = texts = [""] * len(self.table)
         for row, warnings in self.warnings.items():
             texts[row] = "; ".join(

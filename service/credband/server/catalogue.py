@@ -10,7 +10,7 @@ from typing import Self
 from credband.api import Model, load
 from credband.errors import CredbandError, InputError, ModelFileError
 from credband.model.lineage import schema_changes
-from credband.model.prediction import summarise
+from credband.model.prediction import listing_of, summarise
 from credband.predictive.questions import Questions
 from credband.server.refusals import RefusedError
 
@@ -146,7 +146,8 @@ def _load_warm(name: str, file: Path, *rivals: Path) -> Model:
     if rivals:
         raise InputError(f"{file} and {rivals[0]} would both be {name!r}. Rename one.")
     model = load(file)
-    summarise(model.predict([model.describe()["example"]]), Questions())
+    prediction = model.predict([model.describe()["example"]])
+    summarise(prediction, Questions(), listing_of(model.ensemble.posterior))
     return model
 
 

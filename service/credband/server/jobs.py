@@ -13,13 +13,14 @@ from fastapi import Response
 from credband.api import Model
 from credband.errors import InputError
 from credband.io.cells import Columns
-from credband.model.prediction import summarise
-from credband.predictive.questions import Questions, Summary
+from credband.model.prediction import summarise, sums_counts
+from credband.predictive.questions import UNLISTED, Listing, Questions, Summary
 from credband.schemas import RowWarning
 from credband.server.refusals import too_large
 from credband.server.settings import ServerSettings
 
 PART_NUMBERS = 16_384  # between parts, other threads get their turn
+COUNT_NUMBERS = 40  # what a count's quantile or exceedance counts as, since it may take a long sum
 _NUMBER = orjson.Fragment(b"%b")
 
 
@@ -31,18 +32,23 @@ class Job(NamedTuple):
     questions: Questions
     write: Callable[["Job", Summary], Response]
     """The protocol's way to write the reply."""
+    listing: Listing = UNLISTED
 
     def measure(self, settings: ServerSettings) -> int:
-        """How many numbers the reply will have. A job past a limit is refused."""
+        """How many numbers the reply counts as. A job past a limit is refused."""
         rows = self.rows
         count = len(next(iter(rows.arrays.values()), ()) if isinstance(rows, Columns) else rows)
         if count == 0:
             raise InputError("There are no rows. Give at least one.", ("rows",))
         check_rows(count, settings)
-        return check_questions(count, self.questions, settings)
+        more = len(self.listing.values)
+        if sums_counts(self.model.ensemble.posterior):
+            levels, quantiles, thresholds = map(len, self.questions)
+            more += (COUNT_NUMBERS - 1) * (2 * levels + quantiles + thresholds)
+        return check_questions(count, self.questions, settings, more)
 
     def run(self) -> "Answer":
-        return self.answer(summarise(self.model.predict(self.rows), self.questions))
+        return self.answer(summarise(self.model.predict(self.rows), self.questions, self.listing))
 
     def answer(self, summary: Summary) -> "Answer":
         # JSON has no infinity, and the `null` written in its place would pass for an answer.
@@ -80,13 +86,16 @@ def check_rows(count: int, settings: ServerSettings) -> None:
         raise too_large("rows", settings.max_rows, "max_rows", ("rows",))
 
 
-def check_questions(rows: int, questions: Questions, settings: ServerSettings) -> int:
-    """How many numbers the reply will have."""
+def check_questions(
+    rows: int, questions: Questions, settings: ServerSettings, more: int = 0
+) -> int:
+    """How many numbers the reply counts as, with `more` for each row."""
     for kind, values in zip(Questions._fields, questions, strict=True):
         if len(values) > settings.max_questions:
             raise too_large(kind, settings.max_questions, "max_questions", (kind,))
-    if (numbers := rows * questions.width) > settings.max_numbers:
-        raise too_large("numbers in the reply", settings.max_numbers, "max_numbers", ("rows",))
+    if (numbers := rows * (each := questions.width + more)) > settings.max_numbers:
+        what = "numbers in the reply" + f" (a row counts as {each:,})" * bool(more)
+        raise too_large(what, settings.max_numbers, "max_numbers", ("rows",))
     return numbers
 
 
@@ -113,21 +122,28 @@ def _strict_json(value: Any) -> Any:
 
 def write_predictions(job: Job, summary: Summary) -> Response:
     """A `schemas.PredictReply`."""
-    return _reply(job, _row_template(job.questions), summary.table, summary.warnings, b"[]")
+    table, (values, flat) = summary.table, summary.listing
+    if not values:
+        return _reply(job, [_row_template(job.questions)] * len(table), table, summary.warnings)
+    listed = summary.listed
+    by_length = {n: _row_template(job.questions, Listing(values[:n])) for n in set(listed)}
+    shown = np.arange(table.shape[1]) < job.questions.width + np.array(listed)[:, None]
+    templates, head = [by_length[n] for n in listed], {"values": values} if flat else {}
+    return _reply(job, templates, table, summary.warnings, shown=shown, head=head)
 
 
 def write_records(job: Job, summary: Summary) -> Response:
     """The same, but each prediction is flat, with the columns of `credband predict`."""
     columns = summary.columns()
     texts = columns.pop("warnings")
-    template = _up_to_warnings(dict.fromkeys(columns, _NUMBER))
+    templates = [_up_to_warnings(dict.fromkeys(columns, _NUMBER))] * len(texts)
     warnings = {row: texts[row] for row in summary.warnings}
-    return _reply(job, template, np.column_stack(list(columns.values())), warnings, b'""')
+    return _reply(job, templates, np.column_stack(list(columns.values())), warnings, b'""')
 
 
-@lru_cache(64)
-def _row_template(questions: Questions) -> bytes:
-    return _up_to_warnings(questions.record(repeat(_NUMBER)))
+@lru_cache(256)
+def _row_template(questions: Questions, listing: Listing = UNLISTED) -> bytes:
+    return _up_to_warnings(questions.record(repeat(_NUMBER)) | listing.record(repeat(_NUMBER)))
 
 
 def _up_to_warnings(row: Mapping[str, Any]) -> bytes:
@@ -135,15 +151,25 @@ def _up_to_warnings(row: Mapping[str, Any]) -> bytes:
 
 
 def _reply(
-    job: Job, template: bytes, table: np.ndarray, warnings: Mapping[int, Any], none: bytes
+    job: Job,
+    templates: list[bytes],
+    table: np.ndarray,
+    warnings: Mapping[int, Any],
+    none: bytes = b"[]",
+    shown: np.ndarray | None = None,
+    head: Mapping[str, Any] = {},
 ) -> Response:
-    rows = [template + none + b"}"] * len(table)
+    """Each row has a template for its numbers: all of its line, or those that are `shown`."""
+    whole = {template: template + none + b"}" for template in set(templates)}
+    rows = [whole[template] for template in templates]
     for row, said in warnings.items():
-        rows[row] = template + orjson.dumps(said).replace(b"%", b"%%") + b"}"
+        rows[row] = templates[row] + orjson.dumps(said).replace(b"%", b"%%") + b"}"
     parts, step = [], PART_NUMBERS // table.shape[1] + 1
     for start in range(0, len(rows), step):
-        text = orjson.dumps(table[start : start + step].ravel(), option=orjson.OPT_SERIALIZE_NUMPY)
-        parts.append(b",".join(rows[start : start + step]) % tuple(text[1:-1].split(b",")))
-    head = {"model": job.name, "version": job.model.version, "target": job.model.target}
+        part = slice(start, start + step)
+        numbers = table[part].ravel() if shown is None else table[part][shown[part]]
+        text = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)
+        parts.append(b",".join(rows[part]) % tuple(text[1:-1].split(b",")))
+    head = {"model": job.name, "version": job.model.version, "target": job.model.target, **head}
     body = b'%b,"predictions":[%b]}' % (orjson.dumps(head)[:-1], b",".join(parts))
     return Response(body, media_type="application/json")

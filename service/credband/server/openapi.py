@@ -84,9 +84,10 @@ def _example(
     make: Callable[[str, Json], Json], path: str, name: str, model: Model, measured: bool = False
 ) -> Json:
     row = model.describe()["example"]
-    example = make(
-        name, row | {model.target: model.predict([row]).mean.item()} if measured else row
-    )
+    if measured:  # the median, since a discrete target cannot have its mean
+        truth, words = model.predict([row]).quantile(0.5).item(), model.encoder.target_labels
+        row |= {model.target: words[int(truth)] if words else truth}
+    example = make(name, row)
     if path.startswith("/models/"):  # the path names the model
         example.pop("model", None)
     return example
@@ -166,4 +167,7 @@ def _cell_schema(feature: Json) -> Json:
     else:
         seen = {"x-min": feature["min"], "x-max": feature["max"]}
         description = f"Trained on {feature['min']} to {feature['max']}."
+    if role := feature.get("role"):  # no row may lack it
+        allowed = {"type": "integer" if role == "trials" else "number", "minimum": 0}
+        return {**allowed, "x-kind": kind, **seen, "description": f"The {role}. {description}"}
     return {"type": [*JSON_TYPES[kind], "null"], "x-kind": kind, **seen, "description": description}

@@ -12,6 +12,7 @@ from credband.decisions.contrast import to_records as contrast_records
 from credband.decisions.explanation import to_records as explanation_records
 from credband.errors import InputError
 from credband.io import cells
+from credband.model.prediction import listing_of
 from credband.predictive.questions import Questions
 from credband.server import metrics
 from credband.server.calls import Call, Shape, ThisCall, parse_json, reads_body, validate
@@ -27,6 +28,7 @@ from credband.server.options import one_model
 from credband.server.refusals import documented, too_large
 
 router = APIRouter()
+VALUES_EXPLAINED = 8  # of an ordinal target, that take as long as one continuous value
 _PREDICTS: dict[str, Any] = {"response_model": schemas.PredictReply, "responses": documented()}
 
 
@@ -60,8 +62,12 @@ async def explain(call: ThisCall, name: str) -> Response:
 
     def work() -> Answer:
         asked, model = _read_rows(call, name, schemas.RowsRequest, "rows")
-        if len(asked.rows) * len(model.features) > (most := call.service.settings.max_explained):
-            raise too_large("values to explain (rows x features)", most, "max_explained", ["rows"])
+        values = listing_of(model.ensemble.posterior, flat=True).values
+        most = call.service.settings.max_explained
+        weight = len(values) // VALUES_EXPLAINED or 1
+        if len(asked.rows) * len(model.features) * weight > most:
+            what = "rows x features" + f" x {weight}" * (weight > 1)
+            raise too_large(f"values to explain ({what})", most, "max_explained", ["rows"])
         records = explanation_records(model.explain(asked.rows))
         return answer_with(name, model, {"explanations": records}, [r["warnings"] for r in records])
 
@@ -100,7 +106,7 @@ async def outcomes(call: ThisCall, name: str) -> Response:
 
         asked, model = _read_rows(call, name, schemas.OutcomesRequest, "rows")
         check_rows(len(asked.rows), call.service.settings)
-        found = score_outcomes(model, asked.rows)
+        found = score_outcomes(model, asked.rows, call.service.settings)
         new = for_metrics(model, found)
         reply = found.result | {"counted": 0 if asked.dry_run else len(new.pit)}
         answer = answer_with(name, model, reply, found.row_warnings)
@@ -125,11 +131,19 @@ async def list_models(call: ThisCall) -> schemas.ModelList:
     return schemas.ModelList(models=entries, default=catalogue.default, broken=broken)
 
 
-@router.get("/models/{name}", tags=["service"], responses=documented(401, 404, 409, 422))
+@router.get(
+    "/models/{name}",
+    tags=["service"],
+    responses=documented(401, 404, 409, 422),
+    response_model_exclude_unset=True,
+)
 async def describe_model(call: ThisCall, name: str) -> schemas.ModelDetails:
     """A model's features, an example row, its recipe, scores and diagnostics."""
     _, model = call.find(name)
-    return schemas.ModelDetails(name=name, **model.describe())
+    details = model.describe()
+    if labels := model.encoder.target_labels:
+        details["target_labels"] = labels
+    return schemas.ModelDetails(name=name, **details)
 
 
 @router.get("/health", tags=["service"])
@@ -157,7 +171,8 @@ def _read(call: Call, named: str | None) -> Job:
     if not body.finite:
         _refuse_non_finite(asked.rows, model.features)
     questions = Questions(tuple(asked.levels), tuple(asked.quantiles), tuple(asked.thresholds))
-    return Job(name, model, asked.rows, questions, write_predictions)
+    listing = listing_of(model.ensemble.posterior)
+    return Job(name, model, asked.rows, questions, write_predictions, listing)
 
 
 def _read_rows(call: Call, name: str, shape: type[Shape], *keys: str) -> tuple[Shape, Model]:

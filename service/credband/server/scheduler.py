@@ -7,12 +7,12 @@ from functools import cached_property
 
 from credband.api import Model
 from credband.model.prediction import Prediction, summarise_together
-from credband.predictive.questions import Questions, Summary
+from credband.predictive.questions import Listing, Questions, Summary
 from credband.server.jobs import Answer, Job
 from credband.server.refusals import RefusedError, busy
 from credband.server.settings import ServerSettings
 
-# Within these sizes a job takes about a millisecond at most, so it never waits behind a batch.
+# Within these sizes a job takes a millisecond, or a few for large counts, so it waits for no batch.
 INLINE_BYTES = 65_536
 INLINE_NUMBERS = 256
 CALLER_GONE = 499  # nginx's status for it; only the log and the metrics see it
@@ -80,12 +80,14 @@ class Pool:
     """
 
     def __init__(self) -> None:
-        self._open: dict[tuple[Model, Questions], tuple[list[Prediction], list[Summary]]] = {}
+        self._open: dict[
+            tuple[Model, Questions, Listing], tuple[list[Prediction], list[Summary]]
+        ] = {}
 
     async def summarise(self, job: Job) -> Summary:
         """No timer: it waits only for the requests that the event loop has already read."""
         prediction = job.model.predict(job.rows)  # alone, so that a bad row fails only its own job
-        key = job.model, job.questions
+        key = job.model, job.questions, job.listing
         predictions, summaries = group = self._open.setdefault(key, ([], []))
         place = len(predictions)
         predictions.append(prediction)
@@ -93,5 +95,5 @@ class Pool:
         if self._open.get(key) is group:
             del self._open[key]
         if not summaries:
-            summaries += summarise_together(predictions, job.questions)
+            summaries += summarise_together(predictions, job.questions, job.listing)
         return summaries[place]

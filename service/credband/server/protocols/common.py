@@ -8,9 +8,11 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat
 
+from credband.api import Model
 from credband.errors import InputError
 from credband.io.cells import Columns
-from credband.predictive.questions import Questions
+from credband.model.prediction import listing_of
+from credband.predictive.questions import Listing, Questions
 from credband.schemas import Fraction
 from credband.server.calls import Shape, validate
 from credband.server.options import Place, refuse_unread
@@ -64,6 +66,11 @@ def _refuse_unread(parsed: BaseModel, given: dict[str, Any], place: Place, advic
         elif isinstance(inner, list) and inner and isinstance(inner[0], BaseModel):
             for at, each in enumerate(inner):
                 _refuse_unread(each, given[key][at], (*place, key, at), advice)
+
+
+def flat_listing(model: Model) -> Listing:
+    """Their outputs are the columns of `credband predict`."""
+    return listing_of(model.ensemble.posterior, flat=True)
 
 
 def as_array(cells: Sequence[Any]) -> np.ndarray:

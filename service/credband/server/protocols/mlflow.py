@@ -25,6 +25,7 @@ from credband.server.protocols.common import (
     CommonParameters,
     as_array,
     as_columns,
+    flat_listing,
     read_request,
 )
 from credband.server.refusals import RefusedError, documented, too_large
@@ -110,7 +111,7 @@ def _read(call: Call, named: str | None) -> Job:
             raise InputError("There is no default model, so send CSV to /models/NAME/invocations.")
         name, model = call.find(named)
         columns = _from_csv(call.body, model, settings)
-        return Job(name, model, columns, Questions(), write_records)
+        return Job(name, model, columns, Questions(), write_records, flat_listing(model))
     if not (b"json" in content_type or _OPENS_AS_JSON.match(call.body)):
         raise RefusedError(415, "Send the rows as JSON, or as CSV with `Content-Type: text/csv`.")
     asked = read_request(Invocation, parse_json(call.body, settings).value, "params")
@@ -121,7 +122,7 @@ def _read(call: Call, named: str | None) -> Job:
     named = one_model(named, {("model",): asked.model, ("params", "model"): params.model})
     name, model = call.find(named, params.version, asked.version)
     columns = _from_json(getattr(asked, forms[0]), forms[0], model, settings)
-    return Job(name, model, columns, params.questions(), write_records)
+    return Job(name, model, columns, params.questions(), write_records, flat_listing(model))
 
 
 def _from_json(given: Any, form: str, model: Model, settings: ServerSettings) -> Columns:

@@ -24,6 +24,7 @@ from credband.server.protocols.common import (
     CommonParameters,
     as_array,
     as_columns,
+    flat_listing,
     read_request,
 )
 from credband.server.refusals import RefusedError, documented, other_version, too_large
@@ -159,7 +160,9 @@ async def ready(call: ThisCall) -> Json:
 async def model_metadata(call: ThisCall, name: str) -> Json:
     model = _find(call, name, None)
     features = model.describe()["features"]
-    outputs = Summary(Questions(), np.empty((0, Questions().width)), {}).columns()
+    listing = flat_listing(model)
+    no_rows = np.empty((0, Questions().width + len(listing.values)))
+    outputs = Summary(Questions(), no_rows, {}, listing).columns()
     return {
         "name": name,
         "versions": [model.version],
@@ -213,6 +216,7 @@ def _read(call: Call, name: str, version: str | None) -> Job:
         columns,
         parameters.questions(),
         partial(_write, asked.id, asked.outputs or [], bool(parameters.binary_data_output)),
+        flat_listing(model),
     )
 
 
