@@ -1,35 +1,47 @@
 // One row's prediction in words: the expected value, its range, warnings, and noise against doubt.
 
 import { byId, html } from "./dom.js";
-import { count, figure, percent, spreadOf } from "./numbers.js";
+import { count, exact, figure, percent, spreadOf } from "./numbers.js";
 
 const MOST_WARNINGS = 5;
 
-export function showAnswer({ mean, std, noise_std, model_std, intervals, warnings }) {
-  const [{ level, lower, upper }] = intervals;
-  const expected = figure(mean, std);
-  const [low, high] = [lower, upper].map((end) => figure(end, spreadOf({ std, lower, upper })));
-  const bold = (text) => html("b", {}, text);
-  const span =
-    lower === upper ? ["be ", bold(low)] : ["fall between ", bold(low), " and ", bold(high)];
-  const chance = `${lower === 0 ? "at least " : ""}${percent(level)}`; // zero can hold a whole tail
+const bold = (text) => html("b", {}, text);
+
+export function showAnswer({ mean, std, noise_std, model_std, intervals, warnings }, target) {
+  const [interval] = intervals;
+  const expected = target.mean(mean, std);
+  const { low, high, sentence } = (target.words ? ofChance : ofMeasurement)(interval, target, mean, std);
   byId("mean").textContent = expected;
-  byId("interval").replaceChildren(
-    "is the expected value. ",
-    html("br", {}),
-    `A new measurement is ${chance} likely to `,
-    ...span,
-    ".",
-    mean < lower || mean > upper ? " A small chance of far values pulls the average outside that." : "",
-  );
+  byId("interval").replaceChildren(`is the ${target.noun}. `, html("br", {}), ...sentence);
   const flagged = warnings.length ? ` · ${count(warnings.length, "warning")}` : "";
-  byId("glance").replaceChildren(bold(expected), `${percent(level)}: ${low} to ${high}${flagged}`);
+  byId("glance").replaceChildren(bold(expected), `${percent(interval.level)}: ${low} to ${high}${flagged}`);
   showWarnings(warnings);
 
   // Variances add up, and standard deviations do not.
   const noisePercent = std > 0 ? Math.round(100 * (noise_std / std) ** 2) : 100;
-  showCause("noise", noisePercent, noise_std);
-  showCause("doubt", 100 - noisePercent, model_std);
+  showCause("noise", noisePercent, figure(noise_std));
+  showCause("doubt", 100 - noisePercent, target.change(model_std));
+}
+
+function ofMeasurement({ level, lower, upper }, { isDiscrete }, mean, std) {
+  const spell = isDiscrete ? exact : (end) => figure(end, spreadOf({ std, lower, upper }));
+  const [low, high] = [spell(lower), spell(upper)];
+  const [from, to] = isDiscrete ? ["be from ", " to "] : ["fall between ", " and "];
+  const hasMass = isDiscrete || lower === 0; // an end can then hold a whole tail
+  const sentence = [
+    `A new measurement is ${hasMass ? "at least " : ""}${percent(level)} likely to `,
+    ...(lower === upper ? ["be ", bold(low)] : [from, bold(low), to, bold(high)]),
+    ".",
+    mean < lower || mean > upper ? " A small chance of far values pulls the average outside that." : "",
+  ];
+  return { low, high, sentence };
+}
+
+/** The range of a new yes or no says little, so this is that of its chance. */
+function ofChance({ level, mean_lower, mean_upper }, target) {
+  const [low, high] = [target.mean(mean_lower), target.mean(mean_upper)];
+  const span = low === high ? ["be ", bold(low)] : ["lie between ", bold(low), " and ", bold(high)];
+  return { low, high, sentence: [`The true chance is ${percent(level)} likely to `, ...span, "."] };
 }
 
 function showWarnings(warnings) {
@@ -48,5 +60,5 @@ function showWarnings(warnings) {
 function showCause(cause, share, size) {
   byId(`${cause}-bar`).style.flexGrow = share;
   byId(`${cause}-share`).textContent = `${share}%`;
-  byId(`${cause}-size`).textContent = figure(size);
+  byId(`${cause}-size`).textContent = size;
 }

@@ -14,7 +14,7 @@ const VERDICTS = {
   honest: "That is as close to the promise as a test of this size can show.",
 };
 
-export function showCalibration({ scores, diagnostics, calibration }, level) {
+export function showCalibration({ scores, diagnostics, calibration, target }, level) {
   const cautions = diagnostics.warnings ?? [];
   byId("training-notes").hidden = !cautions.length;
   byId("cautions").replaceChildren(...cautions.map(({ message }) => html("li", {}, message)));
@@ -22,8 +22,9 @@ export function showCalibration({ scores, diagnostics, calibration }, level) {
     toCheck(Number(key), held, scores.coverage_band?.[key]),
   );
   byId("skill").replaceChildren(...(scores ? skill(scores) : []));
+  const shares = target.isDiscrete && "A value at the end of a range counts only in part.";
   const since = calibration && "It was calibrated on later rows since this test.";
-  byId("caveat").textContent = [scores?.caveat, scores && since].filter(Boolean).join(" ");
+  byId("caveat").textContent = [scores?.caveat, scores && shares, scores && since].filter(Boolean).join(" ");
   byId("checked").hidden = !checks.length;
   byId("too-few").hidden = !checks.some(({ verdict }) => verdict === "narrow");
   byId("verdict").textContent = checks.length ? inWords(scores, checks, level) : UNCHECKED;
@@ -35,16 +36,17 @@ function toCheck(level, held, luck) {
   return { level, held, luck, verdict };
 }
 
-function skill({ rmse, ridge_rmse: line, average_rmse: guess }) {
+function skill({ rmse, ridge_rmse: line, average_rmse: guess, baseline }) {
+  const simple = baseline ? `a simple formula (${baseline})` : "a straight line";
   const verdict =
     rmse > NO_SKILL * guess
       ? "It predicts no better than always guessing the average."
       : rmse > NO_SKILL * line
-        ? "It predicts about as well as a straight line, or worse."
-        : "It predicts better than a straight line.";
+        ? `It predicts about as well as ${simple}, or worse.`
+        : `It predicts better than ${simple}.`;
   const miss = (size) => figure(size, size / 10);
   const guessing = guess === undefined ? "" : ` Guessing the average missed by ${miss(guess)}.`;
-  const misses = ` It typically missed by ${miss(rmse)}, and a straight line by ${miss(line)}.`;
+  const misses = ` It typically missed by ${miss(rmse)}, and ${baseline ? "the formula" : simple} by ${miss(line)}.`;
   return [html("b", {}, verdict), misses, guessing];
 }
 

@@ -13,7 +13,8 @@ const KINDS = { number: numbers, date: dates, time: times, label: labels, boolea
 
 /** `typical` is the column's value in the model's example row. */
 export function toColumn(feature, typical) {
-  return { name: feature.name, kind: feature.kind, ...KINDS[feature.kind](feature, typical) };
+  const { name, kind, role } = feature;
+  return { name, kind, role, ...KINDS[kind](feature, typical) };
 }
 
 function labels(feature, typical) {

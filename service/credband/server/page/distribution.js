@@ -19,7 +19,9 @@ let lastScale = null;
 
 export function showDistribution({ mean, intervals: [{ level }], quantiles, exceedance }) {
   const across = (lastScale = scaleOf(quantiles, mean));
-  const below = (edge) => chanceBelow(quantiles, across.at(edge / BARS));
+  const atZero = quantiles[0].value === 0 ? 1 - exceedance[0].probability : 0;
+  const known = atZero ? [{ p: atZero, value: 0 }, ...quantiles.filter(({ value }) => value)] : quantiles;
+  const below = (edge) => chanceBelow(known, across.at(edge / BARS));
   const bars = Array.from({ length: BARS }, (_, bar) => [bar ? below(bar) : 0, below(bar + 1)]);
   const tallest = Math.max(...bars.map(([from, to]) => to - from));
   const description = "The chance of each value of a new measurement";
@@ -45,8 +47,11 @@ export function showDistribution({ mean, intervals: [{ level }], quantiles, exce
     `A bar's height is its chance, and the tallest has ${percent(tallest)}.`,
     `The coloured part is the ${percent(level)} range.`,
   ];
-  const atZero = quantiles[0].value === 0 ? 1 - exceedance[0].probability : 0;
-  if (atZero >= 0.005) notes.push(`There is a ${percent(atZero)} chance of exactly zero.`);
+  if (atZero >= 0.005) {
+    notes.push(`There is a ${percent(atZero)} chance of exactly zero.`);
+    const beside = { x: x(0) + width + 4, y: Math.min(y(atZero) + 10, bottom - 6) };
+    add("text", { class: "chance", ...beside }, `exactly 0: ${percent(atZero)}`);
+  }
   if (across.isLog) notes.push(LOG_NOTE);
   byId("distribution-note").textContent = notes.join(" ");
 }

@@ -3,6 +3,11 @@
 import { byId, html, shorten } from "./dom.js";
 
 const MANY_COLUMNS = 12;
+// No row may lack its exposure or its trials.
+const SIZES = {
+  exposure: { fits: (size) => size >= 0, advice: "Enter a number, 0 or more." },
+  trials: { fits: (size) => size >= 0 && size % 1 === 0, advice: "Enter a whole number, 0 or more." },
+};
 
 export class Form {
   #fields;
@@ -74,13 +79,16 @@ function slider(column, id, value) {
   const blank = html("input", { type: "checkbox", "aria-label": `No value for ${name}` });
   const ends = html("span", { class: "aside" }, `${show(stops[0])} to ${show(stops.at(-1))}`);
   const fault = html("p", { class: "fault", role: "alert" });
-  const read = () => (blank.checked ? null : box.value ? column.fromText(box.value) : undefined);
+  const size = SIZES[column.role];
+  const isValue = () => box.value && (!size || size.fits(Number(box.value)));
+  const read = () => (blank.checked ? null : isValue() ? column.fromText(box.value) : undefined);
+  const advice = size?.advice ?? `Enter a ${column.kind}, or tick “no value”.`;
 
   function settle() {
     const now = read();
     box.disabled = range.disabled = now === null;
     box.setAttribute("aria-invalid", now === undefined);
-    fault.textContent = now === undefined ? `Enter a ${column.kind}, or tick “no value”.` : "";
+    fault.textContent = now === undefined ? advice : "";
     if (!box.value) return;
     const typed = column.fromText(box.value);
     range.value = stops.filter((stop) => toNumber(stop) < toNumber(typed)).length;
@@ -104,8 +112,8 @@ function slider(column, id, value) {
   range.addEventListener("input", () => (box.value = stops[range.value]));
   for (const control of [box, range, blank]) control.addEventListener("input", settle);
   box.value = value ?? column.start;
-  blank.checked = value === null;
+  blank.checked = value === null && !size;
   settle();
-  const tick = html("label", { class: "blank aside" }, blank, "no value");
+  const tick = size ? "" : html("label", { class: "blank aside" }, blank, "no value");
   return { parts: [box, range, html("div", { class: "under" }, ends, tick), fault], read };
 }

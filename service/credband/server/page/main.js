@@ -2,6 +2,7 @@
 
 import { readAddress, writeAddress } from "./address.js";
 import { showAnswer } from "./answer.js";
+import { REACH, barsOf, showBars } from "./bars.js";
 import { showCalibration } from "./calibration.js";
 import { toColumn } from "./columns.js";
 import { SHAPE, showDistribution } from "./distribution.js";
@@ -12,6 +13,7 @@ import { showContrast, showReasons } from "./reasons.js";
 import * as service from "./service.js";
 import { showSlice, valuesAlong } from "./slice.js";
 import { copySnippet, showSnippets } from "./snippets.js";
+import { toTarget } from "./target.js";
 
 const PACE_MS = 80; // the least time between two questions, while a slider is dragged
 const REST_MS = 200; // an explanation is costly, so it waits until the values rest
@@ -22,7 +24,7 @@ const main = document.querySelector("main");
 let wanted = null; // the `model`, `row` and column to `vary` that the address or the user chose
 let offer = null; // the latest reply of GET /models
 let change = { text: "", until: 0 }; // what last happened to the model on show
-let model = null; // the reply of GET /models/{name}, with its `columns` and `form`
+let model = null; // the reply of GET /models/{name}, with its `columns`, `form` and a richer `target`
 let shown = null; // the answer on show
 let kept = null; // the row to compare with
 let job = null; // the controller of the latest work
@@ -125,10 +127,11 @@ async function refreshModel(signal) {
 function showModel(details, isUpdate) {
   const { name, version, target, features, example, rows } = details;
   const columns = features.map((feature) => toColumn(feature, example[feature.name]));
-  model = { ...details, columns, form: new Form(columns, wanted.row) };
+  model = { ...details, target: toTarget(details), columns, form: new Form(columns, wanted.row) };
   shown = null;
   if (!(isUpdate && columns.every(({ name }) => kept && Object.hasOwn(kept, name)))) kept = null;
   byId("workspace").classList.add("unanswered");
+  byId("workspace").classList.toggle("yes-no", Boolean(model.target.words));
   document.title = `${name} · credband`;
   document.querySelector(".target").textContent = target;
   byId("about").textContent =
@@ -153,27 +156,33 @@ async function ask(signal) {
   const current = row[column.name];
   const rows = valuesAlong(column, current).map((value) => ({ ...row, [column.name]: value }));
   const question = { model: name, levels: [level] };
-  let replies;
+  const predictRow = (more) => service.predict({ ...question, rows: [row], ...more }, signal);
+  let replies, bars;
   try {
     replies = await Promise.all([
-      service.predict({ ...question, rows: [row], ...SHAPE }, signal),
+      predictRow(target.isDiscrete ? REACH : SHAPE),
       service.predict({ ...question, rows }, signal),
       kept && service.ask(name, "contrast", { a: [kept], b: [row], levels: [level] }, signal),
     ]);
+    if (target.isDiscrete) {
+      const [first] = replies;
+      const again = async (more) => (await predictRow({ ...more, version: first.version })).predictions[0];
+      bars = await barsOf(first.predictions[0], again);
+    }
   } catch (error) {
     // The model may have gone, or been replaced by one with other columns.
-    if ([404, 422].includes(error.status) && (await refreshModel(signal))) return ask(signal);
+    if ([404, 409, 422].includes(error.status) && (await refreshModel(signal))) return ask(signal);
     throw error;
   }
   const replaced = replies.some((reply) => reply && reply.version !== version);
   if (replaced && (await refreshModel(signal))) return ask(signal);
 
   const [[answer], predictions] = replies.map((reply) => reply?.predictions);
-  shown = { answer, slice: { target, column, current, mean: answer.mean, predictions } };
+  shown = { answer, bars, slice: { target, column, current, mean: answer.mean, predictions } };
   byId("workspace").classList.remove("outdated", "unanswered");
   form.flag(answer.warnings);
-  showAnswer(answer);
-  showContrast({ contrast: replies[2]?.contrasts[0], kept, row, columns });
+  showAnswer(answer, target);
+  showContrast({ contrast: replies[2]?.contrasts[0], kept, row, columns, target });
   draw();
   await explain(row, signal);
 }
@@ -198,10 +207,11 @@ function draw() {
   if (!model || byId("workspace").hidden) return;
   showCalibration(model, Number(byId("level").value));
   if (!shown) return;
-  showDistribution(shown.answer);
+  if (shown.bars) showBars(shown.bars, shown.answer, model.target);
+  else showDistribution(shown.answer);
   showSlice(shown.slice);
   byId("why").classList.toggle("pending", !shown.reasons);
-  if (shown.reasons) showReasons(shown.reasons, shown.answer);
+  if (shown.reasons) showReasons(shown.reasons, shown.answer, model.target);
 }
 
 function askForKey() {

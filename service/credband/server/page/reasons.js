@@ -2,13 +2,14 @@
 
 import { drawBar, rowPlot } from "./chart.js";
 import { byId, html, shorten } from "./dom.js";
-import { count, figure, percent } from "./numbers.js";
+import { count, percent } from "./numbers.js";
 import { evenScale } from "./scales.js";
 
 const MOST_BARS = 8;
 
 /** There is no `explanation` if the service refused it, and `fault` then says why. */
-export function showReasons({ explanation, fault }, answer) {
+export function showReasons({ explanation, fault }, answer, target) {
+  const signed = signedFor(target);
   byId("reasons").replaceChildren();
   if (!explanation) return (byId("reasons-note").textContent = fault);
   const parts = Object.entries(explanation.values).sort(
@@ -19,7 +20,7 @@ export function showReasons({ explanation, fault }, answer) {
   const chart = rowPlot(byId("reasons"), {
     description: top.map(([name, { mean }]) => `${shorten(name, 30)} ${signed(mean)}`).join(", "),
     names: top.map(([name]) => name),
-    across: evenScale(Math.min(...ends), Math.max(...ends)),
+    across: { ...evenScale(Math.min(...ends), Math.max(...ends)), label: target.tick },
   });
   const { add, x, y } = chart;
   top.forEach(([, { mean, lower, upper }], index) => {
@@ -28,7 +29,7 @@ export function showReasons({ explanation, fault }, answer) {
   });
   add("line", { class: "axis", x1: x(0), x2: x(0), y1: chart.top, y2: chart.bottom });
 
-  const [from, to] = [explanation.base, answer.mean].map((value) => figure(value, answer.std));
+  const [from, to] = [explanation.base, answer.mean].map((value) => target.mean(value, answer.std));
   const others = rest.reduce((sum, [, { mean }]) => sum + mean, 0);
   byId("reasons-note").textContent = [
     `The average prediction is ${from}, and your values take it to ${to}.`,
@@ -38,7 +39,7 @@ export function showReasons({ explanation, fault }, answer) {
 }
 
 /** `kept` and `row` are values by column name. With no `contrast`, no row is kept. */
-export function showContrast({ contrast, kept, row, columns }) {
+export function showContrast({ contrast, kept, row, columns, target }) {
   byId("forget").hidden = !contrast;
   byId("keep").textContent = contrast ? "Keep this row instead" : "Keep this row";
   const changed = contrast ? columns.filter(({ name }) => kept[name] !== row[name]) : [];
@@ -49,23 +50,24 @@ export function showContrast({ contrast, kept, row, columns }) {
       return html("li", {}, html("bdi", {}, column.name), `: ${from} → ${to}`);
     }),
   );
-  byId("difference").replaceChildren(...sentence(contrast, changed.length));
+  byId("difference").replaceChildren(...sentence(contrast, changed.length, target));
 }
 
-function sentence(contrast, changes) {
+function sentence(contrast, changes, target) {
   if (!contrast) return ["Keep this row, change some values, and see how sure the difference is."];
   if (!changes) return ["This is the row that you kept. Now change a value."];
   const { mean, std, probability, intervals } = contrast;
   const [{ level, lower, upper }] = intervals;
+  const signed = signedFor(target);
   const [way, chance] = mean < 0 ? ["lower", 1 - probability] : ["higher", probability];
   return [
-    "Against the kept row, the expected value changes by ",
+    `Against the kept row, the ${target.noun} changes by `,
     html("b", {}, signed(mean, std)),
     ` (${percent(level)} range: ${signed(lower, std)} to ${signed(upper, std)}).`,
     ` The chance that it is truly ${way} is `,
     html("b", {}, chance > 0.99 ? "over 99%" : percent(chance)),
-    ". Single measurements also differ by their scatter.",
+    target.words ? "." : ". Single measurements also differ by their scatter.",
   ];
 }
 
-const signed = (value, spread) => (value > 0 ? "+" : "") + figure(value, spread);
+const signedFor = (target) => (value, spread) => (value > 0 ? "+" : "") + target.change(value, spread);

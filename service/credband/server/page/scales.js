@@ -44,7 +44,7 @@ export function multiples(step, low, high) {
 }
 
 /** The smallest of 1, 2, 5, 10, 20, … that is at least `least`. */
-function roundStep(least) {
+export function roundStep(least) {
   const unit = 10 ** magnitude(least);
   return [1, 2, 5, 10].map((factor) => factor * unit).find((step) => step >= least);
 }

@@ -2,8 +2,8 @@
 
 import { drawBar, drawGuide, plot, rowPlot, through, widthOf } from "./chart.js";
 import { byId, html, shorten } from "./dom.js";
-import { figure, percent, spreadOf } from "./numbers.js";
-import { LOG_NOTE, scaleFor } from "./scales.js";
+import { exact, percent, spreadOf } from "./numbers.js";
+import { LOG_NOTE, evenScale, scaleFor } from "./scales.js";
 
 const MOST_LABELS = 30;
 const SKEW_NOTE = "Where the line leaves the range, a small chance of far values pulls the average.";
@@ -21,31 +21,37 @@ export function showSlice({ target, column, current, mean, predictions }) {
     const { intervals, ...moments } = predictions[index];
     return { value, ...moments, ...intervals[0] };
   });
-  const ends = points.flatMap((point) => [point.mean, ...noise(point), ...doubt(point)]);
-  const scale = scaleFor(Math.min(...ends), Math.max(...ends));
-  const description = `How ${shorten(target, 60)} changes with ${shorten(column.name, 60)}`;
+  const bands = target.words ? { doubt } : { noise, doubt }; // a new yes or no may be either
+  const ends = points.flatMap((point) => [point.mean, ...Object.values(bands).flatMap((band) => band(point))]);
+  const [low, high] = [Math.min(...ends), Math.max(...ends)];
+  const scale = { ...(target.words ? evenScale(0, high) : scaleFor(low, high)), label: target.tick };
+  const what = target.words ? `the ${target.noun}` : shorten(target.name, 60);
+  const description = `How ${what} changes with ${shorten(column.name, 60)}`;
   const draw = column.labels || column.isDiscrete ? drawLabels : drawCurve;
-  draw({ description, column, points, scale, current, mean });
+  draw({ description, column, points, bands, scale, current, mean });
   byId("slice").prepend(html("p", { class: "caption" }, description));
 
+  const level = percent(points[0].level);
   const notes = [
-    `Your other values stay as they are. Both ranges are ${percent(points[0].level)}.`,
-    "The inner one is wide where training had few rows like these.",
+    "Your other values stay as they are.",
+    target.words ? `The ${level} range` : `Both ranges are ${level}. The inner one`,
+    "is wide where training had few rows like these.",
   ];
   if (column.isOpen || column.labels?.length > points.length) {
     notes.push("Only the commonest choices are drawn.");
   }
-  if (points.some(({ mean, lower, upper }) => mean < lower || mean > upper)) notes.push(SKEW_NOTE);
+  const leaves = ({ mean, lower, upper }) => mean < lower || mean > upper;
+  if (bands.noise && points.some(leaves)) notes.push(SKEW_NOTE);
   if (column.keeps) notes.push(`Every date drawn has the same ${column.keeps}.`);
   if (scale.isLog || column.scale?.isLog) notes.push(LOG_NOTE);
   byId("slice-note").textContent = notes.join(" ");
-  byId("slice-table").replaceChildren(table(column, points));
+  byId("slice-table").replaceChildren(table(column, points, target));
 }
 
 const noise = ({ lower, upper }) => [lower, upper];
 const doubt = ({ mean_lower, mean_upper }) => [mean_lower, mean_upper];
 
-function drawCurve({ description, column, points, scale, current, mean }) {
+function drawCurve({ description, column, points, bands, scale, current, mean }) {
   const ticks = scale.ticks(6);
   const left = widthOf(ticks.map(scale.label)) + 16;
   const options = { description, height: 240, across: column.scale, up: scale, left, right: 8 };
@@ -54,7 +60,7 @@ function drawCurve({ description, column, points, scale, current, mean }) {
 
   const x = (value) => chart.x(column.toNumber(value));
   const line = (height) => points.map((point) => [x(point.value), chart.y(height(point))]);
-  for (const [kind, band] of Object.entries({ noise, doubt })) {
+  for (const [kind, band] of Object.entries(bands)) {
     const [lower, upper] = [0, 1].map((end) => line((point) => band(point)[end]));
     chart.add("polygon", { class: kind, points: through([...lower, ...upper.reverse()]) });
   }
@@ -64,25 +70,26 @@ function drawCurve({ description, column, points, scale, current, mean }) {
   }
 }
 
-function drawLabels({ description, column, points, scale, current }) {
+function drawLabels({ description, column, points, bands, scale, current }) {
   const names = points.map(({ value }) => column.show(value));
   const chart = rowPlot(byId("slice"), { description, names, across: scale });
   points.forEach((point, index) => {
     const [x, y] = [chart.x(point.mean), chart.y(index)];
-    drawBar(chart, index, noise(point), "noise");
-    drawBar(chart, index, doubt(point), "doubt");
+    for (const [kind, band] of Object.entries(bands)) drawBar(chart, index, band(point), kind);
     chart.add("line", { class: "expected", x1: x, x2: x, y1: y - 9, y2: y + 9 });
     if (point.value === current) chart.add("circle", { class: "yours", cx: x, cy: y, r: 5.5 });
   });
 }
 
-function table(column, points) {
+function table(column, points, target) {
   const row = (tag, cells) => html("tr", {}, ...cells.map((cell) => html(tag, {}, cell)));
-  const head = row("th", [shorten(column.name, 30), "Expected", "Average", "New measurement"]);
+  const titles = target.words ? ["Chance", "Its range"] : ["Expected", "Average", "New measurement"];
+  const head = row("th", [shorten(column.name, 30), ...titles]);
   const rows = points.map((point) => {
-    const spell = (values) => values.map((value) => figure(value, spreadOf(point))).join(" to ");
-    const figures = [[point.mean], doubt(point), noise(point)].map(spell);
-    return row("td", [shorten(column.show(point.value), 30), ...figures]);
+    const spell = (value) => target.mean(value, spreadOf(point));
+    const ranges = [doubt(point).map(spell), noise(point).map(target.isDiscrete ? exact : spell)];
+    const figures = [spell(point.mean), ...ranges.map((ends) => ends.join(" to "))];
+    return row("td", [shorten(column.show(point.value), 30), ...figures.slice(0, titles.length)]);
   });
   return html("table", {}, html("thead", {}, head), html("tbody", {}, ...rows));
 }
