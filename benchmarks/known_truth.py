@@ -110,6 +110,38 @@ def equal_rows(x: pd.DataFrame, rng: Generator) -> ArrayLike:
     return rng.normal(40 + 9 * x.a * x.b + 3 * np.cos(4 * x.c), 1.5)
 
 
+def defects(x: pd.DataFrame, rng: Generator) -> ArrayLike:
+    return rng.poisson(np.exp(2.5 * x.a * x.b + 0.8 * x.c - 0.7))
+
+
+def bursts(x: pd.DataFrame, rng: Generator) -> ArrayLike:
+    return rng.poisson(rng.gamma(1.2, 2 + 9 * x.a**2))
+
+
+def passes(x: pd.DataFrame, rng: Generator) -> ArrayLike:
+    return 1 * (rng.logistic(3 - 25 * (x.a - 0.4) ** 2 - 3 * x.b) > 0)
+
+
+def stars(x: pd.DataFrame, rng: Generator) -> ArrayLike:
+    return 1 + np.digitize(rng.normal(3 * np.sqrt(x.a) - x.b, 0.6), [0.3, 0.7, 1.5, 2])
+
+
+def coarse_dial(x: pd.DataFrame, rng: Generator) -> ArrayLike:
+    return 0.5 * np.round(2 * rng.normal(6 + 2 * x.a + x.b**2, 0.08))
+
+
+def seldom_claimed(x: pd.DataFrame, rng: Generator) -> ArrayLike:
+    return (rng.random(len(x)) < 0.1 + 0.4 * x.a) * rng.gamma(2, 100 + 200 * x.b)
+
+
+def skewed_feature(x: pd.DataFrame, rng: Generator) -> ArrayLike:
+    return rng.normal(20 + 2 * x.a + 10 * x.b, 5)
+
+
+def with_long_tail(rng: Generator, rows: int) -> pd.DataFrame:
+    return uniform(rng, rows, "b").assign(a=rng.lognormal(3, 1.5, rows + TESTED))
+
+
 class Kind(NamedTuple):
     measure: Callable[[pd.DataFrame, Generator], ArrayLike]
     settings: Callable[[Generator, int], pd.DataFrame] = uniform
@@ -134,6 +166,8 @@ KINDS = {
         Kind(counted_dose, with_counted_drops),
         Kind(seldom_negative),
         Kind(equal_rows, pasted=0.7),
+        Kind(skewed_feature, with_long_tail),
+        *map(Kind, (defects, bursts, passes, stars, coarse_dial, seldom_claimed)),
     )
 }
 

@@ -21,14 +21,20 @@ class Forecast(NamedTuple):
     """Rows x `PROBABILITIES`."""
 
     def by_row(self, y: np.ndarray) -> pd.DataFrame:
-        """The CRPS is twice the mean pinball loss."""
+        """The CRPS is twice the mean pinball loss.
+
+        A value that several quantiles equal is in the 50% interval by the share of them that are.
+        """
         miss, ends = y[:, None] - self.quantiles, self.quantiles.T
         quartiles = (ends[24] + ends[25]) / 2, (ends[74] + ends[75]) / 2
+        below, at_most = (miss > 0).mean(1), (miss >= 0).mean(1)
+        share = (at_most.clip(0.25, 0.75) - below.clip(0.25, 0.75)) / (at_most - below + 1e-300)
+        inside = (quartiles[0] <= y) & (y <= quartiles[1])
         return pd.DataFrame(
             {
                 "crps": 2 * np.maximum(PROBABILITIES * miss, (PROBABILITIES - 1) * miss).mean(1),
                 "square": np.square(y - self.mean),
-                "cover_50": (quartiles[0] <= y) & (y <= quartiles[1]),
+                "cover_50": np.where(at_most > below, share, inside),
                 "cover_95": (ends[2] <= y) & (y <= ends[97]),
             }
         )
@@ -44,7 +50,7 @@ def catboost(x: pd.DataFrame, y: np.ndarray) -> Forecaster:
     """
     from catboost import CatBoostRegressor
 
-    labels, numeric = list(x.select_dtypes(exclude="number")), _one_hot(x)
+    labels, numeric = list(x.select_dtypes(exclude="number")), one_hot(x)
     settings = {"iterations": 3000, "cat_features": labels, "thread_count": 1, "verbose": False}
     models, errors, x = [], np.empty(len(y)), x.fillna(dict.fromkeys(labels, ""))
     for kept, held in KFold(5, shuffle=True, random_state=0).split(x):
@@ -68,7 +74,7 @@ def catboost(x: pd.DataFrame, y: np.ndarray) -> Forecaster:
 
 def gaussian_process(x: pd.DataFrame, y: np.ndarray) -> Forecaster:
     """Matérn 5/2 with a length for each input, tuned by L-BFGS on at most 800 rows."""
-    numeric, z = _one_hot(x), (y - y.mean()) / y.std()
+    numeric, z = one_hot(x), (y - y.mean()) / y.std()
     inputs, tuning = numeric(x), np.random.default_rng(0).permutation(len(y))[:TUNING_ROWS]
 
     def matern(a: np.ndarray, b: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -107,7 +113,7 @@ def gaussian_process(x: pd.DataFrame, y: np.ndarray) -> Forecaster:
 def forest(x: pd.DataFrame, y: np.ndarray) -> Forecaster:
     from quantile_forest import ExtraTreesQuantileRegressor
 
-    numeric = _one_hot(x)
+    numeric = one_hot(x)
     trees = ExtraTreesQuantileRegressor(200, min_samples_leaf=2, random_state=0)
     trees.fit(numeric(x), y)
     return lambda rows: Forecast(
@@ -115,7 +121,7 @@ def forest(x: pd.DataFrame, y: np.ndarray) -> Forecaster:
     )
 
 
-def _one_hot(x: pd.DataFrame) -> Callable[[pd.DataFrame], np.ndarray]:
+def one_hot(x: pd.DataFrame) -> Callable[[pd.DataFrame], np.ndarray]:
     """Numbers are standardised, with the mean in a gap. Labels become columns of 0 and 1."""
     numbers, columns = x.select_dtypes("number"), pd.get_dummies(x).columns
     mean, std = numbers.mean(), numbers.std().replace(0, 1)

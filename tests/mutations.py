@@ -96,7 +96,8 @@ def outcome(path):
         inspect(path)
     features, example = about["features"], about["example"]
     ends = ({f["name"]: f.get(end, "unseen") for f in features} for end in ("min", "max"))
-    prediction = model.predict([example, dict.fromkeys(example), *ends])
+    sizes = dict.fromkeys(model.encoder.sizes, 9)
+    prediction = model.predict([row | sizes for row in (example, dict.fromkeys(example), *ends)])
     assert np.isfinite(summarise(prediction, Questions((0.95,), (0.1,), (1.0,))).table).all(), (
         "not finite"
     )

@@ -39,14 +39,20 @@ class Observations:
     link: Link = NO_LINK
 
     @classmethod
-    def of(cls, values: np.ndarray, **known: Any) -> "Observations":
+    def of(
+        cls,
+        values: np.ndarray,
+        outcome: np.ndarray | None = None,
+        link: Link = NO_LINK,
+        **known: Any,
+    ) -> "Observations":
         """Exact measurements of equal weight and no batch, but for what is `known`."""
         usual: dict[str, Any] = {"censoring": np.int8(0), "sigma": 0.0, "weight": 1.0}
         usual["batch"] = np.int32(NEW_BATCH)
         by_row: dict[str, Any] = {
             name: np.broadcast_to(given, len(values)) for name, given in (usual | known).items()
         }
-        return cls(values, **by_row)
+        return cls(values, outcome=outcome, link=link, **by_row)
 
     def __len__(self) -> int:
         return len(self.values)

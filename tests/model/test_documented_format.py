@@ -11,14 +11,18 @@ from tests.problems import weighted
 PAGE = Path(__file__).parents[2] / "docs" / "model-file.md"
 
 
-def assert_same(model, changes, path):
+def documented_cdf():
     page = {}
     exec(re.search(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)[1], page)
+    return page["cdf"]
+
+
+def assert_same(model, changes, path):
     model.save(path)
     row = model.describe()["example"] | changes
     for p in 0.1, 0.5, 0.9:
         y = model.predict([row]).quantile(p)[0]
-        assert page["cdf"](path, row, y) == pytest.approx(p, abs=1e-4)
+        assert documented_cdf()(path, row, y) == pytest.approx(p, abs=1e-4)
 
 
 @pytest.mark.parametrize(

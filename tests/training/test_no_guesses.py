@@ -171,3 +171,28 @@ def test_a_tables_warnings_reach_python_and_an_honest_table_has_none():
     assert (caught[0].message.code, caught[0].filename) == ("set_aside", __file__)
     with pytest.warns(credband.CredbandWarning, match="gives the target away"):
         credband.BayesianRegressor(recipe=choices).fit(table, 2 * table.y.rename("twice"))
+
+
+def test_limits_do_not_make_the_measured_values_look_far():
+    rng = np.random.default_rng(3)
+    x, y = rng.uniform(0, 10, 60), rng.lognormal(-3.55, 0.5, 60).round(3)
+    table = pd.DataFrame({"x": x, "y": [value if value >= 0.05 else "<0.05" for value in y]})
+    model = credband.train(table, **QUICK)
+    assert "outlier" not in messages(model)
+    assert model.predict([[5]]).cdf(0.04) == pytest.approx(np.mean(y < 0.04), abs=0.2)
+
+
+def test_a_rise_at_the_end_of_a_sweep_is_no_tail():
+    y = np.r_[np.random.default_rng(0).normal(10, 0.5, 26), 40, 70, 100, 140]
+    model = credband.train(pd.DataFrame({"heat": 5.0 * np.arange(30), "y": y}), **QUICK)
+    np.testing.assert_allclose(model.predict([[50], [145]]).quantile(0.5), [10, 140], rtol=0.2)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_straight_line_in_a_skewed_feature_is_found(seed):
+    rng = np.random.default_rng(seed)
+    km = rng.lognormal(3, 2, 80)
+    table = pd.DataFrame({"km": km, "y": 20 + 2 * km + rng.normal(0, 5, 80)})
+    model = credband.train(table, family="linear", **QUICK)
+    assert model.predict([[2 * km.max()]]).mean == pytest.approx(20 + 4 * km.max(), rel=0.02)
+    assert not messages(model)

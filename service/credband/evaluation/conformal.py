@@ -12,6 +12,7 @@ from scipy import optimize, special
 
 from credband.errors import InputError
 from credband.evaluation.platt import fit_link_calibration
+from credband.evaluation.seen import measured_again
 from credband.features.encoder import Encoded
 from credband.io.frames import Measured
 from credband.io.table import held_open, name_of
@@ -184,7 +185,8 @@ def _require_usable(model: FittedModel, measured: Measured, digests: np.ndarray)
     # In a table of few distinct values, new rows equal old ones about as often as the old did.
     known, counted = model.row_digests, model.rows - model.diagnostics.get("copies", 0)
     usual = 1 - len(known) / counted if len(known) < KEPT else 0.0
-    if (trained := np.isin(digests, known)).mean() > min(3 * usual, 0.9):
+    trained = np.isin(digests, known)
+    if trained.mean() > min(3 * usual, 0.9) and not measured_again(model, measured):
         few = trained.sum() <= MOST_LISTED and frame.index.name == "line"
         skip = f", or --skip {','.join(map(str, frame.index[trained]))}" if few else ""
         raise InputError(

@@ -8,20 +8,19 @@ import numpy as np
 from credband.errors import InputError
 from credband.evaluation.findings import score_warnings
 from credband.evaluation.scores import RowScores, score_rows
+from credband.evaluation.seen import count_seen
 from credband.evaluation.slices import slices
 from credband.io.cells import match
 from credband.io.frames import Measured
 from credband.io.table import held_open
 from credband.model.fitted import FittedModel
 from credband.model.lineage import schema_changes
-from credband.model.row_digests import KEPT, count_remembered, may_be_remembered
 from credband.model.tables import read_measured
 from credband.recipe import Reading
 from credband.schemas import ModelWarning, RowWarning
 from credband.support.progress import digits
 
 CLEARLY = 2.0  # standard errors
-NATURAL_COPIES = 0.2  # of the training rows. Then a third of new rows, or more, equal an old one
 ADVICE = "Run `credband calibrate` on recent rows, or train again with some of them."
 
 
@@ -48,7 +47,7 @@ def evaluate(
         comparable = old and match([old.target], [model.target])
         theirs = read_measured(old, source, reading) if old and comparable else None
     prediction, splits = model.predict(frame), list(match(by, list(frame)).values())
-    rows, trained = score_rows((prediction, observed)), _count_seen(model, measured)
+    rows, trained = score_rows((prediction, observed)), count_seen(model, measured)
     columns = list(dict.fromkeys([*splits, *model.features]))
     warnings = [
         *_table_warnings(len(frame), trained, left_out),
@@ -65,31 +64,8 @@ def evaluate(
     result["against"] = None
     if old and theirs:
         result["against"] = _difference(measured, rows, old, theirs)
-        warnings += _comparison_warnings(result["against"], _count_seen(old, theirs))
+        warnings += _comparison_warnings(result["against"], count_seen(old, theirs))
     return Evaluation(result | {"warnings": warnings}, measured, rows, prediction.warnings)
-
-
-def is_new(model: FittedModel, measured: Measured) -> np.ndarray:
-    """Which rows the model was neither trained nor calibrated on.
-
-    Where training rows often agree by chance, so do new ones. All then count as new, since the
-    likeliest values would be the ones to go, and the intervals would seem to fail.
-    """
-    digests = model.digests_of(*measured[:2])
-    if len(model.row_digests) < min(KEPT, (1 - NATURAL_COPIES) * model.rows):
-        return np.ones(len(digests), bool)
-    return ~np.any([may_be_remembered(each, digests) for each in _remembered(model)], axis=0)
-
-
-def _count_seen(model: FittedModel, measured: Measured) -> int:
-    digests = model.digests_of(*measured[:2])
-    return min(sum(count_remembered(each, digests) for each in _remembered(model)), len(digests))
-
-
-def _remembered(model: FittedModel) -> list[np.ndarray]:
-    """The digests of the rows that it was trained on, and of any that it was calibrated on."""
-    later = model.ensemble.calibration
-    return [model.row_digests, *([later.row_digests] if later else [])]
 
 
 def _difference(

@@ -129,6 +129,8 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
 
 
 def _sizes(recipe: Recipe, present: list[str], taken: set[str | None]) -> dict[str, str]:
+    if recipe.stated_type == "auto":
+        return {}
     named = {role: name for role in SIZES if (name := getattr(recipe, role))}
     sizes = {find(name, present, f"for {role}"): role for role, name in named.items()}
     if sizes.keys() & taken:

@@ -236,7 +236,7 @@ def _keys(keys: tuple[Any, ...], index: int, names: Sequence[str]) -> list[Any]:
     if absent := [name for name in names if name not in found]:
         raise MissingColumnError(
             f"Row {index + 1} has no column {_any_of(absent)}, which the model needs. "
-            "For a missing value, give null.",
+            "For a feature with no value, give null.",
             ("rows", index, absent[0]),
         )
     return [found[name] for name in names]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -102,7 +102,7 @@ def observe(
             message = f"Column {name!r} has {shown} in {frame.index.name} {place}. {advice}"
             raise InputError(message, ("rows", at, name))
 
-    known = {}
+    known: dict[str, Any] = {}
     if roles.censored and not parser.formats:  # a model that exists keeps its meaning
         _require_no_events(roles.censored, _words(frame[roles.censored]))
     for name, role in roles.qualifiers.items():

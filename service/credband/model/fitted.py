@@ -120,6 +120,7 @@ class FittedModel:
         return {
             "version": self.version,
             "target": self.target,
+            **({"target_labels": list(labels)} if (labels := self.encoder.target_labels) else {}),
             "features": self.encoder.describe(),
             "example": self.encoder.example(),
             "rows": self.rows,
@@ -128,7 +129,7 @@ class FittedModel:
             "recipe": self.recipe.model_dump(mode="json"),
             "scores": self.scores,
             "diagnostics": redacted(self.diagnostics),
-            "calibration": later and {"rows": later.rows, "levels": later.levels},
+            "calibration": later and {"rows": later.rows, "levels": list(later.levels)},
             "provenance": dict(self.provenance),
         }
 

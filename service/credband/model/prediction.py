@@ -19,8 +19,6 @@ from credband.predictive.questions import UNLISTED, Listing, Questions, Summary,
 from credband.predictive.transforms import within
 from credband.schemas import RowWarning
 from credband.support.caches import without_caches
-from credband.targets import Binary, Count, Ordinal
-from credband.targets.distribution import MOST_LISTED
 from credband.targets.linked import Linked
 
 if TYPE_CHECKING:
@@ -193,20 +191,13 @@ def listing_of(posterior: AnyPosterior, flat: bool = False) -> Listing:
 
     The `flat` form needs no column for a yes or a no, whose mean is its probability.
     """
-    if not (isinstance(posterior, Linked) and isinstance(posterior.target, Binary | Ordinal)):
-        return UNLISTED
-    target = posterior.target
-    if flat and target.name == "binary":
-        return UNLISTED
-    values = target.values if target.size_at is None else np.arange(MOST_LISTED + 1.0)
-    return Listing(tuple(values.tolist()), target.name != "binary")
+    listing = posterior.target.listing if isinstance(posterior, Linked) else UNLISTED
+    return UNLISTED if flat and not listing.flat else listing
 
 
 def sums_counts(posterior: AnyPosterior) -> bool:
     """Whether a quantile or an exceedance may take a long sum, as that of a large count does."""
-    return isinstance(posterior, Linked) and (
-        isinstance(posterior.target, Count) or posterior.target.size_at is not None
-    )
+    return isinstance(posterior, Linked) and posterior.target.is_counted
 
 
 def summarise(prediction: Prediction, questions: Questions, listing: Listing = UNLISTED) -> Summary:

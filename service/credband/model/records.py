@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from typing_extensions import TypedDict
 
 from credband.families.interface import DensityMixing, PredictionMixing
+from credband.predictive.likelihoods import LIKELIHOODS
 from credband.recipe import FamilyName
 from credband.schemas import ModelWarning
 
@@ -144,6 +145,8 @@ def check_content(content: dict[str, Any]) -> None:
         raise ValueError("two of its columns have one name")
     if (np.abs(found.encoder.inputs[:, -1], dtype=float) > LARGEST).any():
         raise ValueError("its stand-in for a missing value is too large")
+    if any(part.settings.get("likelihood", "normal") not in LIKELIHOODS for part in found.parts):
+        raise ValueError("one of its parts has an unknown likelihood")
     if found.scores and not {"0.5", "0.95"} <= found.scores["coverage"].keys():
         raise ValueError("its scores lack a level")
     target = found.transform

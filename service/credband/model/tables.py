@@ -68,13 +68,19 @@ def read_measured(
         names |= {name: name for name in others if name not in (*names.values(), target)}
         roles = Roles.optional(target, model.recipe, table.names)
         parser = encoder.parser(reading, table.separator)
-        words = TwoWords(encoder.target_labels)
+        words = TwoWords(labels_of(model))
         measured, _ = parse_measured(table, model.target, roles, names, kinds, parser, words)
-    if measured.target_labels and model.recipe.target_type != "binary":
+    if measured.target_labels and not words.expected:
         raise InputError(
             f"The target {model.target!r} holds words, and this model predicts numbers."
         )
     return measured
+
+
+def labels_of(model: FittedModel) -> tuple[str, ...]:
+    """The two that a yes/no target has, even if it was given as numbers."""
+    yes_or_no = model.recipe.target_type == "binary" and not model.recipe.trials
+    return model.encoder.target_labels or (("0", "1") if yes_or_no else ())
 
 
 def _wanted(model: FittedModel, present: list[str]) -> tuple[dict[str, str], dict[str, Kind]]:

@@ -1,6 +1,5 @@
 """Rows of JSON with their measured targets, scored as `credband evaluate` scores a table."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,29 +7,25 @@ import pandas as pd
 
 from credband.api import Model
 from credband.errors import InputError
-from credband.evaluation.evaluate import Evaluation, evaluate, is_new
+from credband.evaluation.evaluate import Evaluation, evaluate
 from credband.evaluation.scores import RowScores
+from credband.evaluation.seen import is_new
 from credband.io import cells
-from credband.io.frames import Measured
 from credband.io.notation import LIMIT
 from credband.io.targets import Roles
-from credband.io.two_words import PLAIN
 from credband.model.prediction import (
-    Prediction,
     as_measured,
     cdf_range,
     listing_of,
-    select,
-    steps,
     sums_counts,
 )
+from credband.model.tables import labels_of
 from credband.recipe import Reading
 from credband.server.refusals import too_large
 from credband.server.settings import ServerSettings
 from credband.targets.distribution import TABULATED, TABULATED_STDS
 
 FARTHEST = 10_000  # times the range of the training targets
-BEYOND_CHANCE = 1e-3
 # How many of a reply's numbers take as long as scoring these does.
 LARGE_COUNT_NUMBERS, ORDINAL_VALUE_NUMBERS = 2000, 8
 
@@ -56,8 +51,6 @@ def score_outcomes(model: Model, rows: list[Any], settings: ServerSettings) -> E
             message = f"The target in row {index + 1} is {truth!r:.60}. {advice}"
             raise InputError(message, ("rows", index, model.target))
     frame = pd.DataFrame(lines, columns=names, dtype=object)
-    if _is_yes_or_no(model) and not model.encoder.target_labels:
-        frame[model.target] = [_as_number(truth) for *_, truth in lines]
     for name in (*Roles.named(recipe).values(), *filter(None, [recipe.group])):
         column = cells.optional_column(rows, name)
         if any(cell is not None for cell in column):
@@ -77,7 +70,7 @@ def for_metrics(model: Model, found: Evaluation) -> RowScores:
     ends = np.sort(cdf_range(prediction, observed), 0)
     # `evaluate` is repeatable, so equal requests would pile up on one rank, and look like a bias.
     rows = found.rows._replace(pit=_RANDOM.uniform(*ends))
-    rows = rows.at(_counted(model, found.measured, prediction))
+    rows = rows.at(is_new(model, found.measured))
     low, high = model.ensemble.posterior.transform.inverse(np.array([-3.0, 3.0])).tolist()
     cap = min(FARTHEST * (high - low), 1e100)
     return rows._replace(error=rows.error.clip(-cap, cap), crps=rows.crps.clip(max=cap))
@@ -85,10 +78,8 @@ def for_metrics(model: Model, found: Evaluation) -> RowScores:
 
 def _fault(model: Model, truth: Any, trials: float) -> str | None:
     """What to give in place of a truth that no model of this type could have been trained on."""
-    if truth is None or truth != truth or model.encoder.target_labels:  # left to `evaluate`
+    if truth is None or truth != truth or labels_of(model):  # left to `evaluate`
         return None
-    if _is_yes_or_no(model):
-        return None if _as_number(truth) in (0, 1) else "Give 0 or 1, or false or true."
     if isinstance(truth, str) and (
         LIMIT.fullmatch(truth.strip()) or model.target in model.encoder.units
     ):
@@ -101,31 +92,6 @@ def _fault(model: Model, truth: Any, trials: float) -> str | None:
     return "Give a whole number from 0" + (
         f" to its {trials:,.0f} trials." if model.recipe.trials else " up."
     )
-
-
-def _is_yes_or_no(model: Model) -> bool:
-    return model.recipe.target_type == "binary" and not model.recipe.trials
-
-
-def _as_number(truth: Any) -> Any:
-    return PLAIN.get(cells.fold(str(truth)), truth)
-
-
-def _counted(model: Model, measured: Measured, prediction: Prediction) -> np.ndarray:
-    """The new rows, or all of them if those that equal old ones seem to do so by chance.
-
-    A setting that is measured again often gives the same discrete value. To leave out just those
-    rows would keep the surprises, and a sound model would seem to fail.
-    """
-    new, (frame, observed, *_) = is_new(model, measured), measured
-    if new.all() or prediction.pmf(observed.values)[~new].prod() > BEYOND_CHANCE:
-        return np.ones_like(new)
-    # A table that is sent again has no old setting with another value.
-    for values in steps(select(prediction, new)) if new.any() else ():
-        other = measured._replace(frame=frame[new], observed=replace(observed[new], values=values))
-        if not is_new(model, other).all():
-            return np.ones_like(new)
-    return new
 
 
 def _check_work(model: Model, values: np.ndarray, settings: ServerSettings) -> None:

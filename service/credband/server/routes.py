@@ -140,10 +140,7 @@ async def list_models(call: ThisCall) -> schemas.ModelList:
 async def describe_model(call: ThisCall, name: str) -> schemas.ModelDetails:
     """A model's features, an example row, its recipe, scores and diagnostics."""
     _, model = call.find(name)
-    details = model.describe()
-    if labels := model.encoder.target_labels:
-        details["target_labels"] = labels
-    return schemas.ModelDetails(name=name, **details)
+    return schemas.ModelDetails(name=name, **model.describe())
 
 
 @router.get("/health", tags=["service"])

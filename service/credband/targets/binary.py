@@ -7,8 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from credband.observations import Link
+from credband.predictive.questions import Listing
 from credband.targets.densities import BERNOULLI, BETA_BINOMIAL, MOST_LOG_ODDS
-from credband.targets.distribution import CountPredictive, LevelPredictive, MassPredictive
+from credband.targets.distribution import (
+    MOST_LISTED,
+    CountPredictive,
+    LevelPredictive,
+    MassPredictive,
+)
 from credband.targets.interface import Latent, levels_from_plain, require_sound
 
 SPREAD = 2.0
@@ -44,12 +50,21 @@ class Binary:
         return "binary" if self.values.tolist() == [0, 1] else "ordinal"
 
     @property
-    def has_noise(self) -> bool:
+    def is_counted(self) -> bool:
         return self.size_at is not None
 
     @property
+    def has_noise(self) -> bool:
+        return self.is_counted
+
+    @property
+    def listing(self) -> Listing:
+        values = np.arange(MOST_LISTED + 1.0) if self.is_counted else self.values
+        return Listing(tuple(values.tolist()), flat=self.name == "ordinal")
+
+    @property
     def link(self) -> Link:
-        kind = BETA_BINOMIAL if self.has_noise else BERNOULLI
+        kind = BETA_BINOMIAL if self.is_counted else BERNOULLI
         return Link(kind, float(self.centre), float(self.spread))
 
     def outcome(self, y: np.ndarray, size: np.ndarray) -> np.ndarray:
@@ -68,7 +83,7 @@ class Binary:
         )
         odds = np.exp(log_odds.clip(-MOST_LOG_ODDS, MOST_LOG_ODDS))
         p, q = odds / (1 + odds), 1 / (1 + odds)
-        if not self.has_noise:
+        if not self.is_counted:
             return LevelPredictive(self.values, np.stack([q, p], 1))
         dispersion = self.spread**2 * latent.square + p * q * between
         return CountPredictive.beta_binomial(size.round(), p, q, dispersion)

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from credband.observations import Link
+from credband.predictive.questions import UNLISTED
 from credband.predictive.transforms import LOG_HEADROOM
 from credband.targets.densities import NEGATIVE_BINOMIAL
 from credband.targets.distribution import CountPredictive
@@ -27,6 +28,7 @@ class Count:
     size_at: int | None
 
     name, floor, has_noise = "count", 1e-8, True
+    listing, is_counted = UNLISTED, True
 
     @classmethod
     def of(cls, y: np.ndarray, size: np.ndarray, size_at: int | None) -> Self:

@@ -19,11 +19,11 @@ from credband.targets.linked import Linked
 class HurdlePredictive(MassPredictive):
     positive: Predictive
     chances: np.ndarray
-    """Of a value above zero: rows x draws."""
+    """Of a value above zero: rows x the gate's draws."""
 
     @cached_property
     def by_draw(self) -> np.ndarray:
-        (means, variances), p = self.positive.by_draw, self.chances
+        (means, variances), p = self.positive.by_draw, self._paired
         return np.array([p * means, p * (variances + (1 - p) * means**2)])
 
     def quantile(self, p: np.ndarray) -> np.ndarray:
@@ -38,7 +38,7 @@ class HurdlePredictive(MassPredictive):
         return np.where(y == 0, 1 - self._chance, self._chance * self.positive.pmf(y))
 
     def sample(self, draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        chances = self.chances[:, draws].T
+        chances = self._paired[:, draws].T
         return np.where(rng.random(chances.shape) < chances, self.positive.sample(draws, rng), 0.0)
 
     def steps(self) -> np.ndarray:
@@ -47,6 +47,12 @@ class HurdlePredictive(MassPredictive):
     def _tails(self, y: np.ndarray) -> np.ndarray:
         above = np.where(y < 0, 1.0, self._chance * self.positive.exceedance(y))
         return np.array([1 - above, above])
+
+    @cached_property
+    def _paired(self) -> np.ndarray:
+        """With each of the other model's draws."""
+        size = self.positive.draws.size
+        return self.chances.take(np.arange(size) * self.chances.shape[1] // size, 1)
 
     @cached_property
     def _chance(self) -> np.ndarray:
@@ -72,5 +78,4 @@ class Hurdle:
 
     def predictive(self, inputs: np.ndarray, joint: bool = False) -> HurdlePredictive:
         chances = self.gate.predictive(inputs, joint).by_draw[0]
-        paired = chances.take(np.arange(self.size) * self.gate.size // self.size, 1)
-        return HurdlePredictive(self.positive.predictive(inputs, joint), paired)
+        return HurdlePredictive(self.positive.predictive(inputs, joint), chances)

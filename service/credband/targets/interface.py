@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from credband.observations import Link
+from credband.predictive.questions import Listing
 from credband.targets.distribution import MassPredictive
 
 LARGEST = 1e4  # of a stored number on the latent scale
@@ -41,6 +42,14 @@ class TargetType(Protocol):
     @property
     def has_noise(self) -> bool:
         """Whether the rows could tell more of it than that."""
+
+    @property
+    def listing(self) -> Listing:
+        """The values whose probabilities a reply lists."""
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether its support is the whole numbers from 0."""
 
     def outcome(self, y: np.ndarray, size: np.ndarray) -> np.ndarray:
         """Rows x 2: the numbers that `densities.log_mass` takes."""

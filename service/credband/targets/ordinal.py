@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from credband.observations import Link
+from credband.predictive.questions import Listing
 from credband.targets.densities import INTERVAL, log_masses
 from credband.targets.distribution import LevelPredictive
 from credband.targets.interface import LARGEST, Latent, levels_from_plain
@@ -25,6 +26,7 @@ class Ordinal:
     """One between each two values, on the latent scale."""
 
     name, link, size_at, floor, has_noise = "ordinal", Link(INTERVAL), None, 4e-4, True
+    is_counted = False
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
@@ -32,6 +34,10 @@ class Ordinal:
         if not (len(cuts) == len(values) - 1 < MOST_LEVELS and np.abs(cuts).max() < LARGEST):
             raise ValueError("its cut points do not fit its values")
         return cls(values, cuts)
+
+    @property
+    def listing(self) -> Listing:
+        return Listing(tuple(self.values.tolist()), flat=True)
 
     def outcome(self, y: np.ndarray, size: np.ndarray) -> np.ndarray:
         return self._between(-OPEN_END, OPEN_END)[self.levels_of(y)]

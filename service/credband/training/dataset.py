@@ -119,11 +119,8 @@ def open_dataset(table: Any, recipe: Recipe) -> Dataset:
             f"Too few rows: the table has {len(frame)}, and a fit needs {FEWEST_ROWS}."
         )
     _require_within(recipe.bounds or (None, None), frame, survey)
-    if survey.target_labels and recipe.stated_type not in ("auto", "binary"):
-        raise InputError(
-            f"The target {survey.target!r} has two words, so it is binary, and not "
-            f"{recipe.stated_type}. Leave that out, or give it as numbers."
-        )
+    if survey.target_labels:
+        _require_binary(recipe, survey)
     _require_on_support(recipe.stated_type, frame, survey)
     original = _originals(frame, survey, recipe)
     rows = np.flatnonzero(original == np.arange(len(frame))).astype(np.int32)
@@ -202,6 +199,15 @@ def _require_within(bounds: tuple[float | None, ...], frame: pd.DataFrame, surve
             )
     if side.any() and len(survey.observed.exact) < 2 and not side.min() < 0 < side.max():
         raise InputError("Nearly every target is a limit on one side, which leaves nothing to fit.")
+
+
+def _require_binary(recipe: Recipe, survey: Survey) -> None:
+    if recipe.stated_type not in ("auto", "binary"):
+        raise InputError(
+            f"The target {survey.target!r} has two words, so it is binary, and not "
+            f"{recipe.stated_type}. Leave that out, or give it as numbers."
+        )
+    types_for(survey.observed, recipe.model_copy(update={"target_type": "binary"}), 0)
 
 
 def _require_on_support(stated: str, frame: pd.DataFrame, survey: Survey) -> None:

@@ -130,17 +130,16 @@ def require_a_span(y: np.ndarray, recipe: Recipe) -> None:
 
 
 def ordinary_range(observed: Observations) -> tuple[float, float]:
-    """All but the few exact values that lie beyond a wide gap. Limits say nothing of a spread."""
-    exact = observed[observed.censoring == 0] if observed.censoring.any() else observed
-    middle = np.median(exact.values if len(exact) else observed.values)
-    distance = np.abs(exact.values - middle)
+    """All but the few exact values that lie beyond a wide gap. Many limits hide the spread."""
+    if np.mean(observed.censoring != 0) > MOST_FAR_SHARE:
+        return EVERYTHING
+    middle = np.median(observed.values)
+    distance = np.abs(observed.values - middle)
     order = np.argsort(-distance)[: max(MOST_FAR_ROWS, len(distance) // 100) + 1]
     beyond, within = distance[order[:-1]], distance[order[1:]]
-    few = exact.weight[order[:-1]].cumsum() <= MOST_FAR_SHARE * exact.weight.sum()
-    within = np.maximum(
-        within, np.abs(observed.values - middle)[observed.censoring != 0].max(initial=0)
-    )
-    gaps = np.flatnonzero((beyond > FAR * within) & (within > 0) & few)
+    few = observed.weight[order[:-1]].cumsum() <= MOST_FAR_SHARE * observed.weight.sum()
+    exact = np.logical_and.accumulate(observed.censoring[order[:-1]] == 0)
+    gaps = np.flatnonzero((beyond > FAR * within) & (within > 0) & few & exact)
     if not len(gaps):
         return EVERYTHING
     reach = 2 * float(within[gaps[-1]])

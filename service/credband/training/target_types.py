@@ -30,7 +30,7 @@ from credband.training.scales import (
     scales_for,
 )
 
-TYPICAL_COUNT = 50  # the highest median at which whole numbers are tried as counts
+TYPICAL_COUNT = 50  # the highest median, among those above 0, of whole numbers taken for counts
 HIGHEST_RATING, USUAL_TOPS = 10, (5, 10)
 FIRM_END = 5  # rows at the lowest or the highest value, after which no further one is expected
 ZERO_SHARE, FEWEST_POSITIVE = 0.1, 3  # for zeros to get a model of their own
@@ -151,7 +151,7 @@ def _may_be_counts(y: np.ndarray, values: np.ndarray, recipe: Recipe) -> bool:
     """Counts vary about as much as their mean, or more."""
     low, high = recipe.bounds or (None, None)
     unbounded = not low and high is None and recipe.nonnegative is not False
-    small = y.min() >= 0 and np.median(y) <= TYPICAL_COUNT and y.max() < 2**53
+    small = y.min() >= 0 and y.any() and np.median(y[y > 0]) <= TYPICAL_COUNT and y.max() < 2**53
     in_ones = small and (y == y.round()).all() and np.gcd.reduce(values.astype(np.int64)) == 1
     return bool(unbounded and in_ones and y.var() > y.mean() / 2)
 

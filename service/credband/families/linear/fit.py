@@ -39,6 +39,7 @@ MOST_CELLS = 20_000_000  # rows x terms, of a quadratic surface
 CHAINS, ITERATIONS, WARM_UP = 8, 200, 1000
 TRIAL = {"chains": 2, "iterations": 32, "draws": 32, "agess": {"warm_up": 300, "sweep_share": 0}}
 WORK_A_CHAIN = 5e10  # on a long table, the start is all but in the posterior's bulk
+CHEAP_CHAIN, MOST_LONGER = 1e8, 5  # on a short table, more iterations cost next to nothing
 BACKFITS = 3
 ASCENTS, ASCENT_GRADIENTS = 3, 25
 GIBBS_WORK = 2e9  # passes x terms³
@@ -132,8 +133,9 @@ class Linear(NamedTuple):
         effort = EFFORT[asked.effort]
         usual = (WARM_UP + ITERATIONS * (3 + size / 10)) * len(problem) * size
         length = effort * min(WORK_A_CHAIN / usual, 1) * (run.length if alone else 1)
+        longer = min(max(CHEAP_CHAIN / usual, 1), MOST_LONGER) ** run.weight
         recipe = asked.model_copy(update=own | TRIAL if run.trial else own)
-        lengths = int(effort * CHAINS), length * ITERATIONS, length * WARM_UP
+        lengths = int(effort * CHAINS), longer * length * ITERATIONS, length * WARM_UP
         return with_lengths(recipe, size, *lengths, shortened=run.length < 1)
 
 
@@ -176,8 +178,8 @@ def _run_chain(
     density = problem.density(keep_units=True)
     start = _start(ridge, problem, density, rng)
     for _ in range(ASCENTS if problem.observed.discrete else 0):
-        _ascend(density, start)
         density.redraw_precisions(start, rng)
+        _ascend(density, start)
     return METHODS["agess"].run(density, start, problem.recipe, rng, meter)
 
 
