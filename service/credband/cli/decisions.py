@@ -111,10 +111,12 @@ def _explain_rows(
 
 
 def _show_sensitivity(whole: "Sensitivity") -> None:
+    from credband.model.lineage import mean_name
+
     def cells(name: str, size: float, lower: float, upper: float) -> tuple[str, ...]:
         return name, digits(size), f"{digits(lower)} to {digits(upper)}"
 
-    terminal.show(f"How far each feature typically moves {whole.model.target!r}:")
+    terminal.show(f"How far each feature typically moves {mean_name(whole.model)!r}:")
     lines = (cells(*line) for line in whole.importance[:SHOWN_LINES].itertuples())
     terminal.show_table(("feature", "importance", "95% interval"), lines)
     if len(whole.interactions):
@@ -159,6 +161,7 @@ def optimise(
     options: dict[str, Any] = asked | _space(fitted, vary, fix, where)
     rows = credband.optimise(fitted, confidence=confidence, count=count, **options)
     _write(rows, out, *models)
+    _tell_held(fitted, options)
     best = rows.iloc[0].to_dict()  # where a feature has an answer's name, the answer comes later
     chance, warnings = best["probability"], best["warnings"]
     if len(fitted) > 1:
@@ -212,12 +215,21 @@ def suggest(
     options |= {"pending": pending, "seed": seed, "prefix": prefix}
     rows = credband.suggest(fitted, candidates, count, goal, **options)
     _write(rows, out, model, candidates, pending)
+    if candidates is None:
+        _tell_held([fitted], options)
     warnings = rows.iloc[:, -1]  # its name depends on --prefix
     if candidates is None and warnings.str.contains("unusual_combination").any():
         terminal.tell(
             "Warning: some of these rows are unlike any of training. If your columns cannot be "
             "set freely, they may be impossible: give a table of candidates, or --where."
         )
+
+
+def _tell_held(models: "list[credband.Model]", options: dict[str, Any]) -> None:
+    from credband.decisions.space import Space
+
+    for name, size in Space(models, options["vary"], options["fix"]).held.items():
+        terminal.tell(f"{name!r} is held at a typical {size:g}. Give --fix or --vary to change it.")
 
 
 def _space(models: "list[credband.Model]", vary: Vary, fix: Fix, where: Where) -> dict[str, Any]:

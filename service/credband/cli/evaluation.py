@@ -56,7 +56,7 @@ def evaluate(
     if as_json:
         terminal.show_json(scores := found.result)
     else:
-        _show_evaluation(scores := found.result, table, against)
+        _show_evaluation(fitted, scores := found.result, table, against)
     for warning in scores["warnings"]:
         terminal.tell(f"Warning: {warning['message']}")
     if report:
@@ -67,11 +67,15 @@ def evaluate(
     enforce(codes, chain(scores["warnings"], lasting_warnings(fitted), *found.row_warnings))
 
 
-def _show_evaluation(scores: Mapping[str, Any], table: Path, old: Path | None) -> None:
+def _show_evaluation(
+    model: "credband.Model", scores: Mapping[str, Any], table: Path, old: Path | None
+) -> None:
     from credband.evaluation.evaluate import CLEARLY
     from credband.evaluation.slices import spell_slice
+    from credband.model.lineage import is_yes_no
 
-    terminal.show(f"On {scores['rows']:,} rows of {table}:", *score_lines(scores))
+    terminal.show(f"On {scores['rows']:,} rows of {table}:", *score_lines(model, scores))
+    shown = 4 if is_yes_no(model) else None  # the later columns are about intervals
     for name, parts in scores["by"].items():
         lines = [
             (
@@ -84,7 +88,8 @@ def _show_evaluation(scores: Mapping[str, Any], table: Path, old: Path | None) -
             for part in parts
         ]
         terminal.show("")
-        terminal.show_table((name, "rows", "RMSE", "bias", "in 95%", "above", "below"), lines)
+        header = name, "rows", "RMSE", "bias", "in 95%", "above", "below"
+        terminal.show_table(header[:shown], [line[:shown] for line in lines])
     if gap := scores["against"]:
         change, error = gap["crps_difference"], gap["standard_error"]
         way = "better" if change < 0 else "worse"
@@ -107,6 +112,7 @@ def calibrate(
     """Correct a model's centre and spread on recent rows, with no refit."""
     from credband.evaluation import conformal
     from credband.evaluation.scores import score
+    from credband.model.lineage import has_mass
 
     check_output(out, "model", recent)
     new, original, (frame, observed, *_) = conformal.calibrate(
@@ -117,18 +123,24 @@ def calibrate(
     levels = ", ".join(f"{level:.0%}" for level in new.describe()["calibration"]["levels"])
     terminal.show(
         f"Saved {out} (version {new.version}), calibrated on {len(frame):,} rows.",
-        f"On further rows like these, its {levels} intervals hold at least that often on average.",
+        f"On further rows like these, its {levels} intervals hold at least that often on average."
+        if levels
+        else "For this type of target, the correction carries no guarantee of coverage.",
         "",
     )
+    last = "NLL" if has_mass(new) else "in 90%"
     lines = [
-        (name, *(digits(s[key], 4) for key in ("rmse", "crps")), f"{s['coverage']['0.9']:.0%}")
+        (
+            name,
+            *(digits(s[key], 4) for key in ("rmse", "crps")),
+            digits(s["nll"], 4) if has_mass(new) else f"{s['coverage']['0.9']:.0%}",
+        )
         for name, s in {"original": before, "calibrated, which they flatter": after}.items()
     ]
-    terminal.show_table(("On these rows", "RMSE", "CRPS", "in 90%"), lines)
+    terminal.show_table(("On these rows", "RMSE", "CRPS", last), lines)
     if after["crps"] >= before["crps"]:
-        terminal.tell(
-            "The original did as well on these rows. Keep it, unless you need the guarantee."
-        )
+        unless = ", unless you need the guarantee" if levels else ""
+        terminal.tell(f"The original did as well on these rows. Keep it{unless}.")
 
 
 def inspect(model: ModelPath, as_json: AsJson = False) -> None:
@@ -143,23 +155,28 @@ def inspect(model: ModelPath, as_json: AsJson = False) -> None:
     posterior = about["posterior"]
     lead = next(iter(about["family"]["parts"].values()))
     by = f" by {lead['method']}" if lead.get("method") else ""
+    sampled = posterior["draws"] > 1
+    draws = f"Stored draws: {posterior['draws']:,}. Chains: {posterior['chains']}."
     terminal.show(
         f"{model.stem} (version {about['version']}) predicts {about['target']!r}.",
         f"It was fitted{by} on {about['rows']:,} rows.",
-        f"Parameters: {posterior['parameters']:,}. Stored draws: {posterior['draws']:,}. "
-        f"Chains: {posterior['chains']}.",
-        *choice_lines(about),
+        f"Parameters: {posterior['parameters']:,}. "
+        + (draws if sampled else "They were optimised, not sampled."),
+        *choice_lines(fitted),
         *lineage_lines(about),
         "",
     )
     terminal.show_table(
         ("feature", "kind", "seen in training"),
-        [(c.name, c.kind, _seen(c)) for c in fitted.encoder.columns],
+        [
+            (c.name, fitted.encoder.sizes.get(c.name, c.kind), _seen(c))
+            for c in fitted.encoder.columns
+        ],
     )
     for name, reason in about["diagnostics"].get("set_aside", {}).items():
         terminal.show(f"Column {name!r} is set aside: {reason}.")
-    terminal.show("", *held_out_lines(about["scores"]))
-    if "log_density" in about["diagnostics"]:
+    terminal.show("", *held_out_lines(fitted))
+    if sampled and "log_density" in about["diagnostics"]:
         _show_sampling(about["diagnostics"], lead)
     warnings = [f"Warning: {each['message']}" for each in about["diagnostics"].get("warnings", [])]
     terminal.show(*warnings or ["No warnings."])

@@ -57,6 +57,7 @@ FIELDS = {
 }
 PANELS = {
     "Start here (defaults in brackets)": ("target", "drop", "effort", "time_limit", "family"),
+    "What the target is": ("target_type", "exposure", "trials", "success"),
     "Reading the table": (*Reading.model_fields, "keep", "categorical"),
     "What the rows are": ("order_by", "group", "censored", "event", "sigma", "weight", "bounds"),
 }

@@ -94,7 +94,7 @@ def _train(table: "pd.DataFrame", method: str, folder: Path) -> Path:
     model = credband.train(table, target=TARGET, method=method, progress=True)
     path = folder / f"diabetes-{method}.joblib"
     model.save(path)
-    terminal.show(f"Saved {path}.", *held_out_lines(model.scores))
+    terminal.show(f"Saved {path}.", *held_out_lines(model))
     return path
 
 

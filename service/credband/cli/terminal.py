@@ -2,13 +2,16 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from credband.support.progress import digits, printable
+
+if TYPE_CHECKING:
+    from credband.model.fitted import FittedModel
 
 results = Console(markup=False, highlight=False, emoji=False)
 messages = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -36,32 +39,36 @@ def tell(line: str) -> None:
     messages.print(printable(line), soft_wrap=True)
 
 
-def choice_lines(about: Mapping[str, Any]) -> list[str]:
-    """`about` is what `Model.describe` returns."""
+def choice_lines(model: "FittedModel") -> list[str]:
+    from credband.model.lineage import target_line
     from credband.predictive.likelihoods import LIKELIHOODS
 
+    about = model.describe()
     recipe, family = about["recipe"], about["family"]
-    lines = [family["summary"]]
+    picked = " For another type, give --target-type." * (model.asked.stated_type == "auto")
+    lines = [target_line(model) + picked, family["summary"]]
     if family["stored_rows"]:
         lines.append(
             f"The file holds {family['stored_rows']:,} encoded training rows. "
-            "For one that holds none, give --family network."
+            "For one that holds none, give --family linear or --family network."
         )
     for name, settings in family["parts"].items():
         if likelihood := settings.get("likelihood"):
             shape = f"{LIKELIHOODS[likelihood].description} (likelihood {likelihood})"
-            lines.append(f"In its {name} part, the noise is {settings['noise']} and {shape}.")
+            whose = f"In its {name} part, the" if len(family["parts"]) > 1 else "The"
+            lines.append(f"{whose} noise is {settings['noise']} and {shape}.")
     if recipe["time_limit"] and recipe["chains"]:
         length = f"{recipe['chains']} chains of {recipe['iterations']:,} iterations"
         lines.append(f"The time limit allowed {length}.")
     if recipe["transform"] != "none":
-        lines.append(f"The target is fitted on a log scale (transform {recipe['transform']}).")
+        what = "Values above zero are" if model.ensemble.gate else "The target is"
+        lines.append(f"{what} fitted on a log scale (transform {recipe['transform']}).")
     if bounds := recipe["bounds"]:
         ends = zip(("below", "above"), bounds, strict=True)
         limits = " or ".join(f"{side} {end:g}" for side, end in ends if end is not None)
         if limits:
             lines.append(f"No prediction is {limits} (bounds).")
-    elif recipe["nonnegative"] and recipe["transform"] == "none":
+    elif recipe["nonnegative"] and recipe["transform"] == "none" and not model.ensemble.target:
         lines.append("No prediction is below 0 (nonnegative).")
     if step := recipe["resolution"]:
         lines.append(f"The target is recorded in steps of {step:g}, which limits its precision.")
@@ -76,23 +83,27 @@ def choice_lines(about: Mapping[str, Any]) -> list[str]:
     return lines
 
 
-def held_out_lines(scores: Mapping[str, Any] | None) -> list[str]:
-    if scores is None:
+def held_out_lines(model: "FittedModel") -> list[str]:
+    if (scores := model.scores) is None:
         return ["No rows were held out, so there are no scores."]
     turns = f", in {scores['folds']} folds" if "folds" in scores else ""
     caveat = [scores["caveat"]] if "caveat" in scores else []
-    return [f"On {scores['rows']:,} held-out rows{turns}:", *_summary_lines(scores), *caveat]
+    return [f"On {scores['rows']:,} held-out rows{turns}:", *_summary_lines(model, scores), *caveat]
 
 
-def score_lines(scores: Mapping[str, Any]) -> list[str]:
+def score_lines(model: "FittedModel", scores: Mapping[str, Any]) -> list[str]:
     """The summary, and the coverage at every level."""
+    from credband.model.lineage import is_yes_no
+
+    if is_yes_no(model):
+        return _summary_lines(model, scores)
     header = f"  {'interval':>8}  {'held':>6}  {'expected':>16}  {'mean width':>10}"
     levels = (_level_line(scores, level) for level in scores["coverage"])
     sides = (
         f"  The bias (prediction less truth) was {digits(scores['bias'])}. Of the 95% intervals' "
         "misses, {above:,} lay above and {below:,} below.".format(**scores["missed"])
     )
-    return [*_summary_lines(scores), sides, "", header, *levels]
+    return [*_summary_lines(model, scores), sides, "", header, *levels]
 
 
 def _level_line(scores: Mapping[str, Any], level: str) -> str:
@@ -104,15 +115,24 @@ def _level_line(scores: Mapping[str, Any], level: str) -> str:
     return f"  {float(level):>8.0%}  {held:>6.1%}  {band:>16}  {digits(width, 4):>10}{verdict}"
 
 
-def _summary_lines(scores: Mapping[str, Any]) -> list[str]:
+def _summary_lines(model: "FittedModel", scores: Mapping[str, Any]) -> list[str]:
+    from credband.model.lineage import COUNTED_IN_PART, baseline_name, has_mass, is_yes_no
+
     ridge = scores.get("ridge_rmse")
-    beside = "" if ridge is None else f", against {digits(ridge, 4)} for ridge regression"
+    beside = "" if ridge is None else f", against {digits(ridge, 4)} for {baseline_name(scores)}"
     if "average_rmse" in scores:
         beside += f" and {digits(scores['average_rmse'], 4)} for guessing the average"
     coverage = scores["coverage"]
-    return [
-        f"  The typical error (RMSE) was {digits(scores['rmse'], 4)}{beside}.",
+    held = [
         f"  The 50% intervals held {coverage['0.5']:.0%} of the true values, "
         f"and the 95% intervals held {coverage['0.95']:.0%}.",
+        *[f"  {COUNTED_IN_PART}"] * has_mass(model),
+    ]
+    if is_yes_no(model):
+        points, side = 100 * abs(scores["bias"]), "above" if scores["bias"] > 0 else "below"
+        held = [f"  The average chance was {points:.1f} percentage points {side} the true rate."]
+    return [
+        f"  The typical error (RMSE) was {digits(scores['rmse'], 4)}{beside}.",
+        *held,
         f"  NLL was {scores['nll']:.4g} and CRPS {digits(scores['crps'], 4)} (lower is better).",
     ]

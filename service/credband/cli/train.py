@@ -88,8 +88,8 @@ def _save(model: "credband.Model", path: Path) -> None:
     terminal.show(
         f"Saved {path}: it predicts {model.target!r} from {features}, "
         f"fitted on {model.rows:,} rows.",
-        *choice_lines(model.describe()),
-        *held_out_lines(model.scores),
+        *choice_lines(model),
+        *held_out_lines(model),
     )
 
 
@@ -179,7 +179,7 @@ def compare(
     scheduler: Scheduler = None,
     **flags: Any,
 ) -> None:
-    """Score two baselines, each family and the blend on the same folds."""
+    """Score the baselines, each family and the blend on the same folds."""
     from credband.support.cluster import connect
     from credband.training import comparison
     from credband.training.train import gather_recipe
@@ -204,12 +204,16 @@ def compare(
 
 
 def _show_scores(result: dict[str, Any]) -> None:
+    from credband.model.lineage import COUNTED_IN_PART
+
     terminal.show(
         f"Predicting {result['target']!r} in {result['rows']:,} rows, over {result['folds']} "
         "folds: mean ± standard error, lower is better."
     )
     header = ["Model, noise", "RMSE", "NLL", "CRPS", "In 95%", "Fit, s"]
     terminal.show_table(header, map(_cells, result["models"]))
+    if any(model["name"] == "GLM" for model in result["models"]):
+        terminal.show(f"The target seems discrete, so the baseline is a GLM. {COUNTED_IN_PART}")
 
 
 def _cells(model: dict[str, Any]) -> list[str]:

@@ -9,11 +9,13 @@ import pandas as pd
 from scipy.optimize import differential_evolution
 
 from credband.decisions.explanation import background_of
-from credband.decisions.expressions import Term, parse_comparisons, parse_term
+from credband.decisions.expressions import Term, constant, parse_comparisons, parse_term
 from credband.decisions.space import Space, texts
 from credband.errors import InputError
+from credband.features.encoder import label_key
 from credband.io.notation import READERS
 from credband.model.fitted import FittedModel
+from credband.model.lineage import has_mass, is_yes_no, outcome_names
 from credband.model.prediction import Prediction, at_least
 from credband.support.limits import require_at_most, require_whole
 
@@ -238,12 +240,25 @@ def _parse(
     for left, relation, right, text in parse_comparisons(given, [*space.names, *models]):
         above = right.column in models
         target, bound = (right.column, left) if above else (left.column, right)
-        if target not in models or relation[0] != "<" or bound.names & models.keys():
+        model = models.get(target or "")
+        exact = relation == "==" and model and has_mass(model)
+        if not model or not (relation[0] == "<" or exact) or bound.names & models.keys():
             raise InputError(
                 f"A requirement has a target alone on one side of < or >, as in "
                 f"'{next(iter(models))}>40', and {text!r:.200} has not. Features go in --where."
             )
-        yield Requirement(str(target), _of_numbers(bound, space, text), above, relation == "<")
+        if bound.text is not None and is_yes_no(model):
+            bound = constant(_outcome(model, bound.text))
+        for side in (True, False) if exact else (above,):
+            yield Requirement(str(target), _of_numbers(bound, space, text), side, relation == "<")
+
+
+def _outcome(model: FittedModel, word: str) -> int:
+    no, yes = outcome_names(model)
+    *known, key = (label_key(each, boolean=True) for each in (no, yes, word))
+    if key not in known:
+        raise InputError(f"{model.target!r} is {no!r} or {yes!r}, and never {word!r:.100}.")
+    return known.index(key)
 
 
 def _of_numbers(term: Term, space: Space, text: str) -> Term:

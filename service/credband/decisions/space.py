@@ -35,6 +35,8 @@ class Space:
     ) -> None:
         self._models = models
         self._owners = {c.name: m for m in reversed(models) for c in m.encoder.columns}
+        sized = {name: model for model in reversed(models) for name in model.encoder.sizes}
+        self._owners |= sized  # whose parsers check an exposure or trials
         self.names = list(dict.fromkeys(name for model in models for name in model.features))
         self.columns = [_column_of(self._owners[name], name) for name in self.names]
         batches = [batch.name for model in models if (batch := model.encoder.batch)]
@@ -46,6 +48,9 @@ class Space:
             raise InputError(f"{min(both)!r} is both varied and fixed. Give it once.")
         self._batches = {name: fixed[name] for name in fixed.keys() - self.names}
         self._given = np.isin(self.names, [*varied, *fixed])
+        self.held = {n: typical_size(m) for n, m in sized.items() if n not in varied | fixed}
+        """An exposure or trials that the user left open. A search would win by changing it."""
+        fixed |= self.held
 
         self._choices: dict[int, np.ndarray] = {}
         """The codes that each label may have."""
@@ -117,6 +122,11 @@ class Space:
         for at, codes in self._choices.items():
             inside[:, at] = np.isin(points[:, at], codes)
         return inside[:, self._given].all(1) & (self.violation(points) == 0)
+
+    def at_one_size(self, points: np.ndarray) -> np.ndarray:
+        """With any exposure or trials at its held value, so that rows compare by their rates."""
+        held = np.array([self.held.get(name, np.nan) for name in self.names])
+        return np.where(np.isnan(held), points, held)
 
     def values(self, points: np.ndarray, model: FittedModel) -> np.ndarray:
         """The points in one model's own order and codes, with any batch last."""
@@ -276,6 +286,13 @@ def texts(given: str | Iterable[str] | None, role: str) -> list[str]:
     if not isinstance(given, Iterable | None) or isinstance(given, Mapping):
         raise InputError(f"Give {role} as text, or as a list of texts.")
     return [given] if isinstance(given, str) else list(given or ())
+
+
+def typical_size(model: FittedModel) -> float:
+    """Its exposure or trials in the example row, unless nothing could happen there."""
+    (name,) = model.encoder.sizes
+    example = model.encoder.example_values[model.features.index(name)]
+    return float(example or _column_of(model, name).max)
 
 
 def _column_of(model: FittedModel, name: str) -> Column:

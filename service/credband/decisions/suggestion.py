@@ -10,7 +10,7 @@ import pandas as pd
 from credband.batch import TablePredictor, WarningCounts
 from credband.decisions.acquisition import PENDING, most_improving, most_informative
 from credband.decisions.explanation import function_draws
-from credband.decisions.space import Space
+from credband.decisions.space import Space, typical_size
 from credband.errors import InputError
 from credband.model.fitted import FittedModel
 from credband.model.prediction import Prediction
@@ -61,12 +61,13 @@ def suggest(
     require_at_most(count, MOST_SUGGESTIONS, "suggestions", "Measure some, retrain and ask again.")
     predictor = TablePredictor(model, Reading.checked(reading), Questions(), prefix)
     space, sign = Space([model], vary, fix, where), SIGNS[goal]
-    picker = Picker(model, sign, _measured(model, space, sign), _pending(predictor, pending))
+    waiting = _compared(_pending(predictor, pending), space, sign)
+    picker = Picker(model, sign, _measured(model, space, sign), waiting)
     if candidates is None:
         rows = space.rows(_search(picker, space, count, np.random.default_rng(seed)))
         return predictor.join(rows, rows, WarningCounts())
     given, parsed = _shortlist(predictor, candidates, space, sign)
-    values = model.encoder.values(parsed)
+    values = _compared(model.encoder.values(parsed), space, sign)
     picks = picker.pick(values, function_draws(model, values), count)
     chosen = predictor.join(given.iloc[picks], parsed.iloc[picks], WarningCounts())
     if hasattr(candidates, "iloc"):
@@ -118,9 +119,16 @@ def _search(picker: Picker, space: Space, count: int, rng: np.random.Generator) 
     return points[picker.pick(points, means[first], count)]
 
 
+def _compared(values: np.ndarray, space: Space, sign: int) -> np.ndarray:
+    """A larger exposure, or more trials, makes a row teach more, but makes it no better."""
+    return space.at_one_size(values) if sign else values
+
+
 def _measured(model: FittedModel, space: Space, sign: int) -> np.ndarray:
     """The most promising training rows within the space, if the model holds any."""
     values = model.ensemble.stored_rows(model.encoder)
+    for at in map(model.features.index, model.encoder.sizes):  # stored rows have no size
+        values[:, at] = np.clip(typical_size(model), space.low[at], space.high[at])
     values = values[space.admits(values)]
     if not (sign and len(values)):
         return values[:0]
@@ -145,8 +153,10 @@ def _shortlist(
     """The most promising candidates within the space, as they were given and as values."""
     model, given, values, promise = predictor.model, None, None, None
     for part, parsed in read_parts(model, candidates, predictor.reading):
-        score = pd.Series(_promise(model.predict(parsed), sign), part.index)
-        admitted = score[space.admits(model.encoder.values(parsed))]
+        own = model.encoder.values(parsed)
+        alike = sign and space.held
+        found = model.predict_values(space.at_one_size(own)) if alike else model.predict(parsed)
+        admitted = pd.Series(_promise(found, sign), part.index)[space.admits(own)]
         promise = pd.concat([promise, admitted]).nlargest(SHORTLIST)
         given = pd.concat([given, part]).loc[promise.index]
         values = pd.concat([values, parsed]).loc[promise.index]

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr, stdtr
+from scipy.special import bdtr, ndtr, stdtr
 
 from credband.evaluation.scores import JUDGED, RowScores, residuals
 from credband.evaluation.slices import worst_slice
 from credband.model.fitted import FittedModel
+from credband.model.lineage import baseline_name, has_mass, is_yes_no
 from credband.model.records import HeldOutScores
 from credband.schemas import LEVELS, TRAINING_CODES, ModelWarning
 from credband.support.progress import digits
@@ -17,6 +18,7 @@ from credband.support.progress import digits
 CHANCE = 0.01
 MATERIALLY_LOW = {0.95: 0.9, 0.5: 0.4}  # the coverage, at each level, below which harm begins
 MATERIAL_BIAS = 0.35  # in the predictions' standard deviations
+MATERIAL_RATIO = 1.25  # between how many events were seen and expected
 POOR_SLICE = 0.8  # the coverage of its 95% intervals
 FEWEST_IN_SLICE = 5
 FEW_BATCHES = 5
@@ -27,12 +29,16 @@ NO_SKILL = 0.97  # of the error of guessing the average
 def holdout_warnings(
     model: FittedModel, frame: pd.DataFrame, rows: RowScores, scores: HeldOutScores
 ) -> Iterator[ModelWarning]:
+    gate = model.ensemble.gate
+    families = {part.family for part in (*model.ensemble.parts, *(gate.parts if gate else ()))}
+    cause = "Try --effort thorough. If that does not help, the held-out rows differ"
+    if families == {"gp"}:  # on which effort has no effect
+        cause = "The held-out rows may differ"
     advice = (
-        "Try --effort thorough. If that does not help, the held-out rows differ from the others: "
-        "look for drift or batches, and for a column that explains them."
+        f"{cause} from the others: look for drift or batches, and for a column that explains them."
     )
     yield from score_warnings(model, frame, rows, model.features, advice)
-    yield from no_gain(scores)
+    yield from no_gain(scores, rows if has_mass(model) else None)
 
 
 def lasting_warnings(model: FittedModel) -> list[ModelWarning]:
@@ -41,17 +47,31 @@ def lasting_warnings(model: FittedModel) -> list[ModelWarning]:
     return [each for each in stored if each["code"] in (*TRAINING_CODES, "no_gain")]
 
 
-def no_gain(scores: Mapping[str, Any]) -> Iterator[ModelWarning]:
+def no_skill(scores: Mapping[str, Any], events: RowScores | None = None) -> bool:
+    """Whether guessing the average does as well.
+
+    Even the true chances of rare events hardly lower the RMSE. So given such rows as `events`, it
+    is enough that their predictions go with their true values beyond chance.
+    """
+    guess = scores.get("average_rmse", np.inf)
+    if events and scores["rmse"] < guess and np.ptp(events.mean) and np.ptp(events.truth):
+        correlation = np.corrcoef(events.mean, events.truth)[0, 1]
+        if ndtr(-correlation * events.effective_rows**0.5) < CHANCE:
+            return False
+    return scores["rmse"] > NO_SKILL * guess
+
+
+def no_gain(scores: Mapping[str, Any], events: RowScores | None = None) -> Iterator[ModelWarning]:
     """A tie with a straight line that predicts well is no fault: the truth may be one."""
     if scores["rmse"] < scores["ridge_rmse"] or scores["crps"] < scores["ridge_crps"]:
         return
     worse = scores["crps"] > MATERIALLY_WORSE * scores["ridge_crps"]
-    if worse or scores["rmse"] > NO_SKILL * scores["average_rmse"]:
+    if worse or no_skill(scores, events):
         ours, theirs = digits(scores["rmse"], 4), digits(scores["ridge_rmse"], 4)
         yield ModelWarning(
             code="no_gain",
-            message=f"The model did no better than ridge regression on held-out rows (RMSE {ours} "
-            f"against {theirs}). Add rows or more telling columns. A straight line "
+            message=f"The model did no better than {baseline_name(scores)} on held-out rows (RMSE "
+            f"{ours} against {theirs}). Add rows or more telling columns. A straight line "
             "may be all that this table supports.",
         )
 
@@ -63,15 +83,22 @@ def score_warnings(
     count = rows.effective_rows
     if (batch := model.encoder.batch_column) in frame:  # the rows of a batch err together
         count = min(count, frame[batch].nunique() + int(frame[batch].isna().sum()))
-    if way := _bias(rows, count):
-        above, below = np.sum(rows.missed > 0), np.sum(rows.missed < 0)
+    way = _bias(rows, count)
+    above, below = np.sum(rows.missed > 0), np.sum(rows.missed < 0)
+    sign = f"{above:,} true values lay above their 95% intervals, and {below:,} below"
+    if is_yes_no(model) or model.recipe.target_type == "count":
+        way = way or _wrong_rate(rows, count, is_yes_no(model))
+        ours, theirs = (digits(rows.average(each)) for each in (rows.mean, rows.truth))
+        sign = f"they average {ours}, and the true values {theirs}"
+    if way:
         yield ModelWarning(
             code="biased",
             message=f"The predictions run too {way} (bias {digits(rows.average(rows.error))}): "
-            f"{above:,} true values lay above their 95% intervals, and {below:,} below. {advice}",
+            f"{sign}. {advice}",
         )
     if fact := low_coverage(rows.summary()):
-        cause = ". Correct the bias first." if way else f", so they are too narrow. {advice}"
+        fault = "the chances are too near 0 and 1" if is_yes_no(model) else "they are too narrow"
+        cause = ". Correct the bias first." if way else f", so {fault}. {advice}"
         if not way and count < min(FEW_BATCHES, rows.effective_rows):
             cause = f". They are from {count} batch(es), whose rows err together, so check more."
         yield ModelWarning(code="low_coverage", message=fact + cause)
@@ -95,6 +122,19 @@ def _bias(rows: RowScores, count: int) -> str | None:
     chance = 2 * stdtr(count - 1, -abs(mean) / std * (count - 1) ** 0.5) if count > 1 else 1.0
     if chance < CHANCE and abs(mean) > MATERIAL_BIAS * max(std, 1):
         return "low" if mean > 0 else "high"
+    return None
+
+
+def _wrong_rate(rows: RowScores, count: int, yes_no: bool) -> str | None:
+    """A test of the total: three times too many of a rare event hardly move the PIT."""
+    least = rows.average(rows.mean * (1 - rows.mean) if yes_no else rows.mean)
+    bias, variance = rows.average(rows.error), max(rows.average(np.square(rows.error)), least)
+    rates = np.array([rows.average(rows.mean), rows.average(rows.truth)])
+    rates = 1 - rates if yes_no and rates.mean() > 0.5 else rates  # of the rarer outcome
+    if rates.max() <= MATERIAL_RATIO * rates.min():
+        return None
+    if 2 * ndtr(-abs(bias) * (count / variance) ** 0.5) < CHANCE:
+        return "high" if bias > 0 else "low"
     return None
 
 

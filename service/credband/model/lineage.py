@@ -1,4 +1,4 @@
-"""Where a model came from, and whether it can take another's place."""
+"""Where a model came from, what it predicts, and whether it can take another's place."""
 
 import hashlib
 from collections.abc import Iterator, Mapping
@@ -8,12 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from credband.errors import InputError
+from credband.features.encoder import label_key
 from credband.io.cells import is_frame, match
 from credband.model.fitted import FittedModel
 from credband.model.records import Provenance
 from credband.schemas import ModelWarning
 
 MOST_NAMED = 10
+COUNTED_IN_PART = (
+    "An interval on separate values holds more than its level, so a true value at its end counts "
+    "only in part."
+)
 
 
 def provenance_of(table: Any, name: Path | None, parent: FittedModel | None) -> Provenance:
@@ -52,18 +57,68 @@ def lineage_lines(about: Mapping[str, Any]) -> list[str]:
             f"{origin['credband']}{parent}."
         )
     if calibration := about["calibration"]:
+        levels = calibration["levels"]
+        promise = f"a guarantee for intervals of up to {max(levels):.0%}" if levels else None
         lines.append(
-            f"Its centre and spread were corrected on {calibration['rows']:,} later rows, with a "
-            f"guarantee for intervals of up to {max(calibration['levels'], default=0):.0%}. Any "
-            "held-out scores are from before that."
+            f"Its centre and spread were corrected on {calibration['rows']:,} later rows, with "
+            f"{promise or 'no guarantee of coverage'}. Any held-out scores are from before that."
         )
     return lines
+
+
+def has_mass(model: FittedModel) -> bool:
+    """Whether its target is discrete, or has a hurdle at zero."""
+    return bool(model.ensemble.target or model.ensemble.gate)
+
+
+def is_yes_no(model: FittedModel) -> bool:
+    """Its mean is then a chance, and its intervals on 0 and 1 say little."""
+    return model.recipe.target_type == "binary" and not model.encoder.sizes
+
+
+def outcome_names(model: FittedModel) -> tuple[str, ...]:
+    """Of a yes/no target's 0 and 1."""
+    return model.encoder.target_labels or ("0", "1")
+
+
+def mean_name(model: FittedModel) -> str:
+    """What a figure in the units of `mean` measures."""
+    if not is_yes_no(model):
+        return model.target
+    return f"P({model.target} = {outcome_names(model)[1]})"
+
+
+def baseline_name(scores: Mapping[str, Any]) -> str:
+    """What `ridge_rmse` and `ridge_crps` are of."""
+    return scores.get("baseline", "ridge regression")
+
+
+def target_line(model: FittedModel) -> str:
+    """The target's type, and what `mean` then is."""
+    kind, size = model.recipe.target_type, next(iter(model.encoder.sizes), None)
+    if is_yes_no(model):
+        word = repr(model.encoder.target_labels[1]) if model.encoder.target_labels else "1"
+        what, mean = "binary (yes/no)", f"the chance of {word}"
+    elif kind == "binary":
+        what, mean = f"binary (k of n, with n in {size!r})", "the expected k"
+    elif kind == "count":
+        what, mean = "a count", "the expected count" + f", in proportion to {size!r}" * bool(size)
+    elif kind == "ordinal":
+        values = list(model.predict_values(model.encoder.example_values[None]).probabilities[0])
+        what = f"ordinal ({len(values)} values, from {values[0]:g} to {values[-1]:g})"
+        mean = "their average, weighted by their chances"
+    elif model.ensemble.gate:
+        what, mean = "continuous, with exact zeros", "the expected value, zeros included"
+    else:
+        what, mean = "continuous", "the expected value"
+    return f"The target is {what}: the mean is {mean}."
 
 
 def schema_changes(old: FittedModel, new: FittedModel) -> Iterator[ModelWarning]:
     """Why a program that calls `old` may break, or be misled, once `new` answers instead."""
     if not match([new.target], [old.target]):
         yield _change(f"predicts {new.target!r}, where the old one predicts {old.target!r}")
+    yield from map(_change, _target_changes(old, new))
     known, before, after = (
         match(new.features, old.features),
         *(m.encoder.kinds for m in (old, new)),
@@ -76,6 +131,24 @@ def schema_changes(old: FittedModel, new: FittedModel) -> Iterator[ModelWarning]
         )
     if changed := [name for name, earlier in known.items() if after[name] != before[earlier]]:
         yield _change(f"reads {_listed(changed)} as another kind of column")
+
+
+def _target_changes(old: FittedModel, new: FittedModel) -> Iterator[str]:
+    was, now = old.recipe.target_type, new.recipe.target_type
+    if was != now:
+        yield f"has the target type {now}, where the old one has {was}"
+    before, after = (outcome_names(each)[1] for each in (old, new))
+    if was == now and label_key(before, boolean=True) != label_key(after, boolean=True):
+        yield f"counts {after!r} as 1, where the old one counts {before!r}"
+    ours, theirs = new.encoder.sizes, old.encoder.sizes
+    same_column = match(list(ours), list(theirs))
+    if {same_column.get(name): role for name, role in ours.items()} != theirs:
+        yield f"has {_size_of(new)}, where the old one has {_size_of(old)}"
+
+
+def _size_of(model: FittedModel) -> str:
+    roles = (f"{name!r} as its {role}" for name, role in model.encoder.sizes.items())
+    return next(roles, "no exposure or trials")
 
 
 def _change(what: str) -> ModelWarning:

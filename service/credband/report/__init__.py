@@ -12,6 +12,7 @@ from credband.report.checks import (
     plot_residuals,
 )
 from credband.report.features import plot_importance
+from credband.report.reliability import plot_reliability
 from credband.report.rows import fit_baselines
 from credband.report.slices import plot_slice
 from credband.report.traces import plot_trace, plot_weights
@@ -24,6 +25,7 @@ __all__ = [
     "plot_intervals",
     "plot_predicted",
     "plot_qq",
+    "plot_reliability",
     "plot_residuals",
     "plot_slice",
     "plot_trace",

@@ -14,7 +14,8 @@ from scipy.special import ndtr, ndtri
 from credband.api import Model
 from credband.errors import InputError
 from credband.evaluation.scores import JUDGED, coverage_band, residuals
-from credband.model.prediction import as_measured
+from credband.model.lineage import has_mass, is_yes_no, outcome_names
+from credband.model.prediction import Prediction, as_measured
 from credband.observations import Observations
 from credband.report.rows import (
     MOST_POINTS,
@@ -38,11 +39,14 @@ from credband.report.style import (
     legend,
     literal,
 )
+from credband.support.progress import digits
 
 MOST_INTERVALS = 100
 MOST_COUNTED = 20_000
 CURVE_LEVELS = np.append(np.arange(1, 20) / 20, [0.98, 0.99])
 TAIL = 0.002
+MOST_BARS = 40
+MOST_TICKS = 12
 
 
 def plot_intervals(
@@ -99,20 +103,21 @@ def plot_calibration(model: Model, table: Any, *, ax: Axes | None = None) -> Axe
 def draw_calibration(tested: ScoredRows, ax: Axes | None = None) -> Axes:
     level_needed = np.abs(2 * tested.scores.pit - 1)
     held = (level_needed <= CURVE_LEVELS[:, None]).mean(1)
-    ax = calibration_axes(CURVE_LEVELS, len(tested.frame), ax)
+    ax = calibration_axes(CURVE_LEVELS, len(tested.frame), has_mass(tested.model), ax)
     ax.plot(CURVE_LEVELS, held, "o-", color=BLUE, ms=3.5, label="This model")
     legend(ax)
     return ax
 
 
-def calibration_axes(levels: np.ndarray, rows: int, ax: Axes | None = None) -> Axes:
+def calibration_axes(levels: np.ndarray, rows: int, mass: bool, ax: Axes | None = None) -> Axes:
     """The diagonal, and the band in which chance keeps a calibrated model 95 times in 100."""
     ax = axes(ax)
     low, high = np.transpose([coverage_band(level, rows) for level in levels])
     ax.fill_between(levels, low, high, color=PALE, lw=0, label=f"Chance, on {rows:,} rows")
     ax.plot(levels, levels, "--", color=GREY, lw=1)
-    ax.text(0.03, 0.95, "Too wide", color=GREY, va="top", transform=ax.transAxes)
-    ax.text(0.97, 0.05, "Too narrow", color=GREY, ha="right", transform=ax.transAxes)
+    above, below = ("Too unsure", "Too sure") if mass else ("Too wide", "Too narrow")
+    ax.text(0.03, 0.95, above, color=GREY, va="top", transform=ax.transAxes)
+    ax.text(0.97, 0.05, below, color=GREY, ha="right", transform=ax.transAxes)
     ax.set(xlabel="Level of the interval", ylabel="True values that it held")
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -136,8 +141,10 @@ def draw_residuals(tested: ScoredRows, feature: str | None = None, ax: Axes | No
     inside, reach = np.abs(z) <= edge, max(3, np.abs(z).max() + 0.4)
     ax.axhspan(-edge, edge, color=PALE, alpha=0.6, lw=0, label="Should hold 95%")
     ax.axhline(0, color=GREY, lw=1, ls="--")
-    ax.plot(x[inside], z[inside], "o", color=BLUE, ms=4, mew=0, alpha=0.6, label="Covered")
-    ax.plot(x[~inside], z[~inside], "x", color=RED, ms=5, label="Missed")
+    # A value with mass may be drawn outside the band, though its interval holds it.
+    held, lost = ("Inside", "Outside") if has_mass(model) else ("Covered", "Missed")
+    ax.plot(x[inside], z[inside], "o", color=BLUE, ms=4, mew=0, alpha=0.6, label=held)
+    ax.plot(x[~inside], z[~inside], "x", color=RED, ms=5, label=lost)
     ax.set(xlabel=along, ylabel="Standardised residual", ylim=(-reach, reach))
     legend(ax)
     return ax
@@ -151,9 +158,29 @@ def plot_distribution(
     baselines: Baselines | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The density for the row at a position, with its true value and the baselines' predictions."""
+    """The density or the chances for the row at a position, with its true value and baselines."""
     (frame, observed), ax = _one_row(model, table, row), axes(ax)
     prediction = as_measured(model.predict(frame), observed)
+    ax.set_xlabel(literal(model.target))
+    if has_mass(model):
+        _draw_chances(ax, model, prediction)
+    else:
+        _draw_density(ax, prediction)
+    truth = ("True value", "True value is higher", "True value is lower")[observed.censoring[0]]
+    ax.axvline(observed.values[0], color=INK, lw=1.6, label=truth)
+    if baselines is not None:
+        line, plain = baselines
+        name = "A GLM's mean" if line.ensemble.target else "Ridge regression"
+        if not is_yes_no(model):  # a chance is no place between two outcomes
+            ax.axvline(line.predict(frame).mean[0], color=GREEN, ls=":", lw=1.8, label=name)
+        if plain:
+            ax.axvline(plain.predict(frame).mean[0], color=AMBER, ls="--", label="Plain network")
+    ax.set_ylim(0, None)
+    legend(ax)
+    return ax
+
+
+def _draw_density(ax: Axes, prediction: Prediction) -> None:
     grid = np.linspace(prediction.quantile(TAIL), prediction.quantile(1 - TAIL), 300)
     grid = grid.clip(
         np.nextafter(grid[0], np.inf), np.nextafter(grid[-1], -np.inf)
@@ -163,15 +190,36 @@ def plot_distribution(
     ax.plot(y, density, color=BLUE, lw=1.6, label="This model")
     inside = (lower <= y) & (y <= upper)
     ax.fill_between(y[inside], density[inside], color=BLUE, alpha=0.16, lw=0, label="95% interval")
-    truth = ("True value", "True value is higher", "True value is lower")[observed.censoring[0]]
-    ax.axvline(observed.values[0], color=INK, lw=1.6, label=truth)
-    if baselines is not None:
-        ridge, plain = (baseline.predict(frame).mean[0] for baseline in baselines)
-        ax.axvline(ridge, color=GREEN, ls=":", lw=1.8, label="Ridge regression")
-        ax.axvline(plain, color=AMBER, ls="--", label="Plain network")
-    ax.set(xlabel=literal(model.target), ylabel="Probability density", ylim=(0, None))
-    legend(ax)
-    return ax
+    ax.set_ylabel("Probability density")
+
+
+def _draw_chances(ax: Axes, model: Model, prediction: Prediction) -> None:
+    """A bar for each value, or where they are many, for each range of values."""
+    if model.ensemble.gate:
+        (above,) = prediction.exceedance(0)
+        top = prediction.quantile(1 - max(TAIL * above, 1e-12))[0] or 1.0
+        edges, step = np.linspace(0, top, MOST_BARS + 1, retstep=True)
+        ax.bar(-step / 2, 1 - above, 0.85 * step, color=INK, alpha=0.45, label="Exactly 0")
+        places, label = edges[1:] - step / 2, f"Ranges of {digits(float(step), 2)}"
+        chances = -np.diff(prediction.exceedance(edges[:, None])[:, 0])
+    elif 0 < len(listed := prediction.probabilities[0]) <= MOST_BARS or (
+        model.recipe.target_type == "ordinal"
+    ):
+        places, chances = np.transpose(list(listed.items()))
+        step, label = np.diff(places).min(initial=np.ptp(places) or 1.0), "This model"
+        if len(places) <= MOST_TICKS:
+            names = outcome_names(model) if is_yes_no(model) else [digits(x, 5) for x in places]
+            ax.set_xticks(places, [literal(name, 24) for name in names])
+    else:
+        low, high = prediction.quantile([[TAIL], [1 - TAIL]])[:, 0]
+        step = np.ceil((high - low + 1) / MOST_BARS)
+        edges = np.arange(low, high + step + 1, step) - 0.5
+        places, chances = edges[1:] - step / 2, np.diff(prediction.cdf(edges[:, None])[:, 0])
+        label = "This model" if step == 1 else f"Ranges of {step:,.0f}"
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    ax.bar(places, chances, 0.85 * step, color=BLUE, alpha=0.6, label=label)
+    ax.set_ylabel("Probability")
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
 
 
 def plot_qq(model: Model, table: Any, row: int = 0, *, ax: Axes | None = None) -> Axes:
@@ -203,10 +251,10 @@ def draw_scores(result: Mapping[str, Any], score: str, label: str) -> Axes:
     return ax
 
 
-def draw_calibrations(result: Mapping[str, Any]) -> Axes:
+def draw_calibrations(result: Mapping[str, Any], mass: bool) -> Axes:
     levels = list(result["models"][0]["coverage"])
     x = np.array(levels, float)
-    ax = calibration_axes(x, result["rows"])
+    ax = calibration_axes(x, result["rows"], mass)
     for model, colour in zip(result["models"], cycle(SERIES)):
         held = [model["coverage"][level] for level in levels]
         ax.plot(x, held, "o-", color=colour, ms=3, lw=1.2, label=literal(model["name"]))

@@ -12,6 +12,7 @@ from credband.decisions.explanation import explain
 from credband.decisions.sensitivity import Sensitivity
 from credband.io.notation import READERS
 from credband.model.fitted import FittedModel
+from credband.model.lineage import mean_name
 from credband.report.style import AMBER, BLUE, GREY, INK, axes, literal
 from credband.support.progress import digits
 
@@ -31,7 +32,7 @@ def draw_explanation(model: FittedModel, row: pd.DataFrame) -> tuple[Axes, str]:
     order = np.argsort(-np.abs(values), kind="stable")
     top, rest = order[:MOST_BARS], order[MOST_BARS:]
     ax = draw_bars([names[at] for at in top], values[top], lower[top], upper[top])
-    ax.set_xlabel(f"Change in {literal(model.target, 24)}")
+    ax.set_xlabel(f"Change in {literal(mean_name(model), 24)}")
     others = ""
     if len(rest):
         others = f" The other {len(rest)} features add {digits(values[rest].sum())}."
@@ -47,7 +48,7 @@ def draw_interactions(whole: Sensitivity) -> Axes:
     pairs = zip(top["feature"], top["other"], strict=True)
     names = [f"{literal(a, 14)} and {literal(b, 14)}" for a, b in pairs]
     ax = draw_bars(names, top["strength"], top["lower_95"], top["upper_95"])
-    ax.set_xlabel(f"Typical change in {literal(whole.model.target, 20)}")
+    ax.set_xlabel(f"Typical change in {literal(mean_name(whole.model), 20)}")
     return ax
 
 
@@ -55,7 +56,7 @@ def draw_effect(whole: Sensitivity, feature: str) -> Axes:
     lines = whole.effects[whole.effects.feature == feature]
     kind = whole.model.encoder.kinds[feature]
     effect, lower, upper = lines[["effect", "lower_95", "upper_95"]].to_numpy().T
-    change = f"Change in {literal(whole.model.target, 24)}"
+    change = f"Change in {literal(mean_name(whole.model), 24)}"
     if kind not in READERS or len(lines) <= 3:
         ax = draw_bars(list(map(_cell, lines.value)), effect, lower, upper)
         ax.set_xlabel(change)

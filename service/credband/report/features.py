@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from credband.api import Model
 from credband.decisions.sensitivity import Sensitivity
 from credband.errors import InputError
+from credband.model.lineage import has_mass, mean_name
 from credband.report.explanations import MOST_BARS, draw_bars
 from credband.report.style import literal
 
@@ -33,14 +34,16 @@ def draw_importance(whole: Sensitivity, on: Effect = "mean", ax: Axes | None = N
     top = (whole.importance if on == "mean" else whole.noise_importance)[:MOST_BARS]
     names = [literal(name, 24) for name in top.index]
     ax = draw_bars(names, top["importance"], top["lower_95"], top["upper_95"], ax)
-    changed = literal(whole.model.target, 20) if on == "mean" else "log noise_std"
+    changed = literal(mean_name(whole.model), 20) if on == "mean" else "log noise_std"
     ax.set_xlabel(f"Typical change in {changed}")
     return ax
 
 
 def important_features(whole: Sensitivity) -> list[str]:
     """The two strongest and any others that matter, in that order."""
-    mean, noise = whole.importance["importance"], whole.noise_importance["importance"]
+    # The mean is simply in proportion to an exposure or trials.
+    mean = whole.importance["importance"].drop(list(whole.model.encoder.sizes))
+    noise = 0 * mean if has_mass(whole.model) else whole.noise_importance["importance"]
     on_mean = (mean / mean.max()).fillna(0)
     on_noise = noise[mean.index] / max(noise.max(), STRONG_ON_NOISE)
     strength = np.maximum(on_mean, on_noise / 2).sort_values(ascending=False, kind="stable")

@@ -18,8 +18,15 @@ from credband.decisions.sensitivity import Sensitivity
 from credband.errors import InputError
 from credband.evaluation.scores import judge_coverage, residuals
 from credband.io.frames import Measured
-from credband.model.lineage import lineage_lines
-from credband.report import checks, explanations, features, slices, traces, verdict
+from credband.model.lineage import (
+    COUNTED_IN_PART,
+    has_mass,
+    is_yes_no,
+    lineage_lines,
+    mean_name,
+    target_line,
+)
+from credband.report import checks, explanations, features, reliability, slices, traces, verdict
 from credband.report.rows import (
     MOST_POINTS,
     Baselines,
@@ -117,8 +124,8 @@ def write_evaluation(
 ) -> None:
     origin = (
         f"The model was fitted on {model.rows:,} rows and is scored here on {scores['rows']:,}. "
-        "Ridge regression and the plain network need the training table, so they are "
-        "left out; the report of credband train has them."
+        "The baselines need the training table, so they are left out; the report of credband "
+        "train has them."
     )
     _write_model_page(model, scores, Evidence([(model, table)], table, None), origin, path, readers)
 
@@ -136,10 +143,19 @@ def write_comparison(result: Mapping[str, Any], lead: str, path: Path, readers: 
         for score, (label, meaning) in meanings.items()
     ]
     calibration = "A model whose intervals keep their promise follows the dashed line."
-    panels.append(Panel("Calibration", checks.draw_calibrations(result), calibration))
+    mass = any(model["name"] == "GLM" for model in result["models"])
+    calibration += f" {COUNTED_IN_PART}" * mass
+    panels.append(Panel("Calibration", checks.draw_calibrations(result, mass), calibration))
     ranked = sorted(result["models"], key=lambda model: model["crps"])
     write_page(
-        "comparison.html", Path(path), readers, **result, ranked=ranked, lead=lead, panels=panels
+        "comparison.html",
+        Path(path),
+        readers,
+        **result,
+        ranked=ranked,
+        lead=lead,
+        panels=panels,
+        glm=mass,
     )
 
 
@@ -169,7 +185,13 @@ def write_explanation(
     ]
     leader = whole.importance.iloc[0]
     write_page(
-        "explanation.html", path, readers, model=model.describe(), leader=leader, sections=sections
+        "explanation.html",
+        path,
+        readers,
+        model=model.describe(),
+        units=mean_name(model),
+        leader=leader,
+        sections=sections,
     )
 
 
@@ -183,9 +205,10 @@ def _write_model_page(
 ) -> None:
     whole, tested = Sensitivity(saved), score_sample(evidence.tests, checks.MOST_COUNTED)
     shown = features.important_features(whole)[:MOST_SLICES]
+    question = "Do the chances come true?" if is_yes_no(saved) else "Do the intervals hold?"
     number = next((name for name in shown if name in axis_features(evidence.model)), None)
     sections = [
-        Section("Do the intervals hold?", _check_panels(evidence, tested, number)),
+        Section(question, _check_panels(evidence, tested, number)),
         Section("What drives the prediction?", _importance_panels(whole)),
         _slice_section(saved, evidence.shown, shown),
         Section("One row up close", _row_panels(evidence)),
@@ -195,6 +218,9 @@ def _write_model_page(
         path,
         readers,
         model=saved.describe(),
+        target_line=target_line(saved),
+        intervals=not is_yes_no(saved),
+        coverage_note=COUNTED_IN_PART * has_mass(saved),
         origin=" ".join([origin, *lineage_lines(saved.describe())]),
         verdict=verdict.judge(saved, scores, tested),
         scores=scores,
@@ -210,9 +236,28 @@ def _check_panels(evidence: Evidence, tested: ScoredRows, feature: str | None) -
     def sampled(most: int) -> str:
         return f" A random {most:,} of the {rows:,} rows." if rows > most else ""
 
-    limits = tested.scores.censoring.any()
+    chances = []
+    if tested.model.recipe.target_type == "binary":
+        sound = (
+            "Rows are grouped by their predicted chance. Of those that were given 30%, about 30% "
+            "should come true, so a sound model's dots lie near the dashed line."
+        )
+        diagram = reliability.draw_reliability(tested)
+        chances.append(Panel("Reliability", diagram, sound + sampled(checks.MOST_COUNTED)))
+    if is_yes_no(tested.model):
+        apart = "The less the two overlap, the better the model tells the outcomes apart."
+        outcomes = reliability.draw_outcomes(tested)
+        return [
+            *chances,
+            Panel("Chances by outcome", outcomes, apart + sampled(checks.MOST_COUNTED)),
+        ]
+    limits, misses = tested.scores.censoring.any(), "About one in twenty"
     drawn = " A limit counts as a value drawn at random beyond it." if limits else ""
+    if has_mass(tested.model):
+        drawn = " A value with a chance of its own gets a random rank within that chance."
+        misses = "About one in twenty, or fewer,"
     return [
+        *chances,
         Panel(
             "Calibration",
             checks.draw_calibration(tested),
@@ -222,8 +267,8 @@ def _check_panels(evidence: Evidence, tested: ScoredRows, feature: str | None) -
         Panel(
             "95% intervals, covered or missed",
             checks.draw_intervals(tested.sample(checks.MOST_INTERVALS)),
-            "Each bar is one row's interval, and the mark is its true value. About one in twenty "
-            f"should miss.{sampled(checks.MOST_INTERVALS)}",
+            "Each bar is one row's interval, and the mark is its true value. "
+            f"{misses} should miss.{sampled(checks.MOST_INTERVALS)}",
         ),
         Panel(
             "Predicted against observed",
@@ -243,7 +288,8 @@ def _check_panels(evidence: Evidence, tested: ScoredRows, feature: str | None) -
 def _importance_panels(whole: Sensitivity) -> list[Panel]:
     mean = f"{IMPORTANCE} This is what the model relies on, which need not be a cause."
     panels = [Panel("Features that drive the mean", features.draw_importance(whole), mean)]
-    if whole.noise_importance["importance"].max() > NOTICEABLE_NOISE:
+    # The noise of a target with mass mostly follows its mean.
+    if not has_mass(whole.model) and whole.noise_importance["importance"].max() > NOTICEABLE_NOISE:
         noise = "The same for the noise level. 0.1 is about 10%, and 0.7 is a factor of two."
         drawn = features.draw_importance(whole, "noise")
         panels.append(Panel("Features that drive the noise", drawn, noise))
@@ -252,11 +298,16 @@ def _importance_panels(whole: Sensitivity) -> list[Panel]:
 
 def _slice_section(model: Model, rows: Rows, shown: list[str]) -> Section:
     lead = "A dot outside the pale band is a row that its own 95% interval missed."
+    moved = "Each dot is a row, moved to those values with its own error. "
+    if is_yes_no(model):
+        lead, moved = "The line is the chance. Each dot is a row as it was observed, 0 or 1.", ""
+    elif slices.is_stacked(model):
+        lead, moved = "The height of each colour is the chance of one value.", ""
+    elif has_mass(model):
+        lead = "About one dot in twenty, or fewer, should lie outside the pale band."
     if len(model.features) > 1:
-        lead = (
-            f"The other features stay at these values: {slices.held_values(model, MOST_LISTED)}. "
-            f"Each dot is a row, moved to those values with its own error. {lead}"
-        )
+        held = slices.held_values(model, MOST_LISTED)
+        lead = f"The other features stay at these values: {held}. {moved}{lead}"
     panels = [Panel(f"Along {name}", slices.plot_slice(model, rows, name), "") for name in shown]
     return Section("What if one feature changes?", panels, lead)
 
@@ -286,6 +337,8 @@ def _sampling_panels(saved: Model, evidence: Evidence) -> list[Panel]:
         if {each["code"] for each in saved.diagnostics["warnings"]} & set(SAMPLING_CODES)
         else "The sampling raised no warning: any drift or gap here is too small to matter."
     )
+    if not traces.sampled(saved):
+        course = "The optimiser's climb. It should level off."
     panels = [Panel("The saved model's trace", traces.plot_trace(saved), course)]
     if not (saved.ensemble.named_weights() and evidence.model.ensemble.named_weights()):
         return panels

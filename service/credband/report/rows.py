@@ -71,7 +71,9 @@ def positions(model: Model, frame: pd.DataFrame, feature: str) -> np.ndarray:
 
 class Baselines(NamedTuple):
     ridge: Model
-    plain_network: Model
+    """A GLM, if the target is discrete."""
+    plain_network: Model | None
+    """None beside a GLM."""
 
 
 def fit_baselines(model: Model, table: Any) -> Baselines:
@@ -82,5 +84,7 @@ def fit_baselines(model: Model, table: Any) -> Baselines:
     asked = model.asked
     data = table if isinstance(table, Dataset) else open_dataset(table, asked)
     readers = readers_of_sources(model, table)
-    fits = (fit_baseline(*each, asked, data) for each in (RIDGE, PLAIN_NETWORK))
-    return Baselines(*(each.restricted(readers) for each in fits))
+    line = fit_baseline(*RIDGE, asked, data).restricted(readers)
+    if line.ensemble.target:
+        return Baselines(line, None)
+    return Baselines(line, fit_baseline(*PLAIN_NETWORK, asked, data).restricted(readers))

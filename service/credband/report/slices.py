@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
+from matplotlib.ticker import PercentFormatter
 
 from credband.api import Model
 from credband.decisions.sensitivity import Sensitivity
@@ -13,6 +15,7 @@ from credband.evaluation.scores import pit
 from credband.features.encoder import Column
 from credband.io.cells import suggestion
 from credband.io.notation import DAY, READERS
+from credband.model.lineage import has_mass, is_yes_no, mean_name
 from credband.model.prediction import Prediction, as_measured
 from credband.report.rows import MOST_POINTS, sample_rows
 from credband.report.style import AMBER, BLUE, GREY, INK, axes, draw_limits, legend, literal
@@ -22,7 +25,6 @@ STEPS = 200
 MOST_LABELS = 12
 STRIP = 0.18  # the share of the axes' height that the noise takes
 FARTHEST_TAIL = 0.002  # a row that is moved any further would squeeze the rest of the chart
-BANDS = {"95% of measurements": 0.16, "95% for the mean": 0.38}
 
 
 def plot_slice(
@@ -32,6 +34,7 @@ def plot_slice(
 
     The other features stay at the model's example row. Each row is moved there too, and keeps its
     rank in its own prediction. So it lies outside the band just if its own interval missed it.
+    A yes/no target gets its chance with one band, and a few ordered values get each one's chance.
     """
     frame, observed, *_ = sample_rows(model, table, MOST_POINTS)
     if feature is None:
@@ -47,28 +50,44 @@ def plot_slice(
         lines[:, at] = values
         return model.predict_values(lines)
 
-    own, y = as_measured(model.predict(frame), observed), observed.values
-    if moved := len(model.features) > 1:
+    y, stacked = observed.values, is_stacked(model)
+    if moved := len(model.features) > 1 and not (stacked or is_yes_no(model)):
+        own = as_measured(model.predict(frame), observed)
         rank = np.where(observed.censoring, own.cdf(y), pit(own, observed))
         y = along(x).quantile(rank.clip(FARTHEST_TAIL, 1 - FARTHEST_TAIL))
-    curve = along(grid := _grid(column, encoder.example_values[at]))
-    if discrete := column.kind not in READERS or bool(column.values):
-        x = _draw_bars(ax, column, grid, curve, x)
+    grid = _grid(column, encoder.example_values[at])
+    curve = along(
+        grid := np.unique(grid.round()) if encoder.sizes.get(feature) == "trials" else grid
+    )
+    if bars := column.kind not in READERS or bool(column.values):
+        grid, x = np.arange(len(grid)), _among_bars(ax, column, grid, x)
     else:
         grid, x = _on_axis(column, grid), _on_axis(column, x)
-        _draw_bands(ax, grid, curve)
-    exact, label = observed.censoring == 0, "Rows, moved to the slice" if moved else "Rows"
-    ax.plot(x[exact], y[exact], "o", color=INK, ms=2.5, mew=0, alpha=0.55, label=label)
-    draw_limits(ax, x, y, observed.censoring)
+    if stacked:
+        _draw_stack(ax, grid, curve, bars)
+        ax.set_ylabel(f"Chance of each {literal(model.target, 24)}")
+    else:
+        _draw_bands(ax, grid, curve, bars, measurements=not is_yes_no(model))
+        exact, label = observed.censoring == 0, "Rows, moved to the slice" if moved else "Rows"
+        ax.plot(x[exact], y[exact], "o", color=INK, ms=2.5, mew=0, alpha=0.55, label=label)
+        draw_limits(ax, x, y, observed.censoring)
+        ax.set_ylabel(literal(mean_name(model)))
     ax.set_xlabel(literal(feature) + (", in hours" if column.kind == "time" else ""))
-    ax.set_ylabel(literal(model.target))
-    legend(ax, columns=2)
+    legend(ax, columns=6 if stacked else 2)
     if column.kind == "date":
         ax.xaxis_date()
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
-    if not discrete:
+    if not (bars or has_mass(model)):  # such noise mostly follows the mean
         _draw_noise(ax, grid, curve.noise_std)
     return ax
+
+
+def is_stacked(model: Model) -> bool:
+    """Whether its slices show the chance of each value."""
+    if model.recipe.target_type != "ordinal":
+        return False
+    example = model.predict_values(model.encoder.example_values[None])
+    return len(example.probabilities[0]) <= MOST_LABELS
 
 
 def held_values(model: Model, most: int) -> str:
@@ -96,22 +115,51 @@ def _on_axis(column: Column, values: np.ndarray) -> np.ndarray:
     return values / {"date": DAY, "time": DAY / 24}.get(column.kind, 1)
 
 
-def _draw_bands(ax: Axes, grid: np.ndarray, curve: Prediction) -> None:
-    ends = curve.interval(0.95), curve.mean_interval(0.95)
-    for (label, alpha), band in zip(BANDS.items(), ends, strict=True):
-        ax.fill_between(grid, *band, color=BLUE, alpha=alpha, lw=0, label=label)
-    ax.plot(grid, curve.mean, color=BLUE, lw=1.6, label="Mean")
+def _draw_bands(
+    ax: Axes, grid: np.ndarray, curve: Prediction, bars: bool, measurements: bool
+) -> None:
+    if measurements:
+        _fill(
+            ax,
+            grid,
+            curve.interval(0.95),
+            bars,
+            color=BLUE,
+            alpha=0.16,
+            label="95% of measurements",
+        )
+    _fill(
+        ax, grid, curve.mean_interval(0.95), bars, color=BLUE, alpha=0.38, label="95% for the mean"
+    )
+    if bars:
+        ax.hlines(curve.mean, grid - 0.35, grid + 0.35, color=BLUE, lw=1.6, label="Mean")
+    else:
+        ax.plot(grid, curve.mean, color=BLUE, lw=1.6, label="Mean")
 
 
-def _draw_bars(
-    ax: Axes, column: Column, grid: np.ndarray, curve: Prediction, x: np.ndarray
-) -> np.ndarray:
-    """Returns where the rows lie, spread out over their bars. One that has no bar gets NaN."""
-    places, ends = np.arange(len(grid)), (curve.interval(0.95), curve.mean_interval(0.95))
-    for (label, alpha), (lower, upper) in zip(BANDS.items(), ends, strict=True):
-        ax.bar(places, upper - lower, 0.7, lower, color=BLUE, alpha=alpha, label=label)
-    ax.hlines(curve.mean, places - 0.35, places + 0.35, color=BLUE, lw=1.6, label="Mean")
-    cells = map(column.spell, grid.tolist())
+def _draw_stack(ax: Axes, grid: np.ndarray, curve: Prediction, bars: bool) -> None:
+    values = list(curve.probabilities[0])
+    colours = colormaps["viridis"](np.linspace(0.1, 0.95, len(values)))
+    for value, colour in zip(values, colours, strict=True):
+        top = curve.cdf(value)
+        _fill(ax, grid, (top - curve.pmf(value), top), bars, color=colour, label=digits(value, 5))
+    ax.set_ylim(0, 1)
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _fill(
+    ax: Axes, grid: np.ndarray, ends: tuple[np.ndarray, np.ndarray], bars: bool, **style: Any
+) -> None:
+    lower, upper = ends
+    if bars:
+        ax.bar(grid, upper - lower, 0.7, lower, **style)
+    else:
+        ax.fill_between(grid, lower, upper, lw=0, **style)
+
+
+def _among_bars(ax: Axes, column: Column, grid: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Names the bars, and returns the rows spread out over them. One that has no bar gets NaN."""
+    places, cells = np.arange(len(grid)), map(column.spell, grid.tolist())
     names = [literal(cell, 14) if isinstance(cell, str) else digits(cell, 5) for cell in cells]
     crowded = sum(map(len, names)) > 36
     ax.set_xticks(places, names, rotation=45 if crowded else 0, ha="right" if crowded else "center")

@@ -24,7 +24,7 @@ def plot_trace(model: Model, *, ax: Axes | None = None) -> Axes:
     if burn_in := model.diagnostics["burn_in"]:
         ax.axvspan(0, burn_in * iterations, color=PALE, alpha=0.7, lw=0, label="Burn-in, discarded")
     for chain, trace in enumerate(traces):
-        label = None if chain else "One line for each chain"
+        label = None if chain else "One line for each chain" if sampled(model) else "The optimiser"
         ax.plot(middles, trace, color=SERIES[chain % len(SERIES)], lw=0.8, alpha=0.8, label=label)
     later = traces[:, int(CLIMB * blocks) :]
     if 0 < (span := np.ptp(later)) < np.inf:
@@ -53,7 +53,7 @@ def plot_weights(
         heights, label = 0.8 * counts / counts.max(), None if line else "Draws of the first chain"
         ax.stairs(line + heights, edges, baseline=line, fill=True, fc=BLUE, alpha=0.6, label=label)
         ax.axhline(line, color=PALE, lw=0.8, zorder=0)
-    if baselines is not None and starts_from_plain_network(model):
+    if baselines and baselines.plain_network and starts_from_plain_network(model):
         plain = baselines.plain_network.draws[0, 0, chosen]
         ax.plot(plain, lines, "^", color=AMBER, mec=INK, mew=0.5, label="Plain network")
     ax.axvline(0, color=GREY, lw=0.8, ls="--", zorder=0)
@@ -64,9 +64,14 @@ def plot_weights(
     return ax
 
 
+def sampled(model: Model) -> bool:
+    """Or else its heaviest part was optimised."""
+    return model.draws[..., 0].size > 1
+
+
 def starts_from_plain_network(model: Model) -> bool:
     """With the same weights, for a target on the same scale."""
     recipe = model.recipe
-    same_target = recipe.scale_target and recipe.transform == "none"
+    same_target = recipe.scale_target and recipe.transform == "none" and not model.ensemble.target
     mixture = any(part.settings.get("likelihood") == "mixture" for part in model.ensemble.parts)
     return recipe.start == StartSettings() and same_target and not mixture

@@ -7,9 +7,11 @@ import numpy as np
 from scipy import special, stats
 
 from credband.api import Model
-from credband.evaluation.findings import NO_SKILL, lasting_warnings
+from credband.evaluation.findings import lasting_warnings, no_skill
 from credband.evaluation.scores import judge_coverage
 from credband.evaluation.slices import worst_slice
+from credband.model.lineage import COUNTED_IN_PART, has_mass, is_yes_no, mean_name
+from credband.report.reliability import reliability
 from credband.report.rows import ScoredRows
 from credband.support.progress import digits
 
@@ -20,6 +22,7 @@ FEWEST_IN_PART = 10
 MUCH_LARGER = 1.5
 CHANCE = 0.05
 FLATTERING = 0.2  # share of rows trained on; tables often repeat a few of their rows
+MATERIAL_GAP = 0.05  # between a chance and the observed rate
 Tone = Literal["good", "caution", "bad"]
 
 
@@ -38,19 +41,39 @@ def judge(model: Model, scores: Mapping[str, Any], tested: ScoredRows | None = N
     warnings = list(dict.fromkeys(warning["message"] for warning in [*current, *stored]))
     # Most tables have an id, which is set aside.
     warned = any(each["code"] != "set_aside" for each in [*current, *stored])
-    tone, headline, advice = _reading(scores, {each["code"] for each in current}, warned)
+    if is_yes_no(model):
+        subject, (fault, held) = "chances", _judge_chances(tested)
+    else:
+        subject, fault = "error bars", _coverage_fault(scores)
+        held = _coverage_finding(scores) + f" {COUNTED_IN_PART}" * has_mass(model)
+    useless = no_skill(scores, tested.scores if tested and has_mass(model) else None)
+    codes = {each["code"] for each in current}
+    tone, headline, advice = _reading(scores, codes, warned, useless, subject, fault)
     findings = {
-        "Accuracy": _error_finding(model.target, scores),
-        "Error bars": _coverage_finding(scores),
+        "Accuracy": _error_finding(mean_name(model), scores),
+        subject.capitalize(): held,
         "Weak spots": " ".join(filter(None, [tested and _weakest(tested), scores.get("caveat")])),
         "What next": advice,
     }
     return Verdict(tone, headline, {k: text for k, text in findings.items() if text}, warnings)
 
 
-def _reading(scores: Mapping[str, Any], codes: set[str], warned: bool) -> tuple[Tone, str, str]:
-    """The tone, the headline and what to do."""
-    faults = {_fault(scores, level) for level in LEVELS}
+class Fault(NamedTuple):
+    """One that is too small for a warning."""
+
+    headline: str
+    harmful: bool
+
+
+def _reading(
+    scores: Mapping[str, Any],
+    codes: set[str],
+    warned: bool,
+    useless: bool,
+    subject: str,
+    fault: Fault | None,
+) -> tuple[Tone, str, str]:
+    """The tone, the headline and what to do. The `subject` is what should hold."""
     calibrate = "Correct it with credband calibrate, on rows that it has not seen."
     use = "Use it on rows like these, and check it again as new measurements arrive."
     use = "Follow the advice below before you use it." if warned else use
@@ -61,30 +84,54 @@ def _reading(scores: Mapping[str, Any], codes: set[str], warned: bool) -> tuple[
         tone: Tone = "bad" if "low_coverage" in codes else "caution"
         return tone, "The predictions are off centre on these rows.", calibrate
     if "low_coverage" in codes:
-        return "bad", "Do not trust these error bars yet.", calibrate
+        return "bad", f"Do not trust these {subject} yet.", calibrate
     if "uneven_coverage" in codes:
-        headline = "The error bars hold overall, but fail on one kind of row."
+        headline = f"The {subject} hold overall, but fail on one kind of row."
         return "caution", headline, "Measure more rows of that kind, and train again."
     if scores["rows"] < FEWEST_JUDGED:
-        headline = "There are too few rows to tell whether the error bars hold."
+        headline = f"There are too few rows to tell whether the {subject} hold."
         return "caution", headline, "Measure more rows. credband suggest picks the most useful."
-    if scores["rmse"] > NO_SKILL * scores.get("average_rmse", np.inf):
+    if useless:
         headline = "The model predicts no better than always guessing the average."
         return "caution", headline, "Read nothing into the effects below. Add columns that matter."
-    if "too narrow" in faults:
-        return "caution", "The error bars may be somewhat too narrow.", calibrate
-    if "too wide" in faults and scores["coverage"]["0.95"] < 0.95:
-        return (
-            "caution",
-            "The 95% error bars hold, but the 50% ones are wider than they need be.",
-            use,
-        )
-    if "too wide" in faults:
-        return "caution", "The error bars are on the safe side: wider than they need be.", use
+    if fault:
+        return "caution", fault.headline, calibrate if fault.harmful else use
     if warned:
-        headline = "The error bars hold on these rows, but read the warnings."
-        return "caution", headline, use
-    return "good", "The error bars hold on these rows.", use
+        return "caution", f"The {subject} hold on these rows, but read the warnings.", use
+    return "good", f"The {subject} hold on these rows.", use
+
+
+def _coverage_fault(scores: Mapping[str, Any]) -> Fault | None:
+    faults = {_fault(scores, level) for level in LEVELS}
+    if "too narrow" in faults:
+        return Fault("The error bars may be somewhat too narrow.", True)
+    if "too wide" not in faults:
+        return None
+    if scores["coverage"]["0.95"] < 0.95:
+        return Fault(
+            "The 95% error bars hold, but the 50% ones are wider than they need be.", False
+        )
+    return Fault("The error bars are on the safe side: wider than they need be.", False)
+
+
+def _judge_chances(tested: ScoredRows | None) -> tuple[Fault | None, str]:
+    """Of a yes/no target, by the groups of its reliability diagram. With the finding."""
+    if not tested:
+        return None, ""
+    rows, groups = tested.scores, reliability(tested)
+    finding = (
+        f"The average chance was {rows.average(rows.mean):.1%}, "
+        f"and the true rate {rows.average(rows.truth):.1%}."
+    )
+    low, high = groups.band(1 - CHANCE / len(groups.rows))
+    beyond_luck = (groups.observed < low) | (groups.observed > high)
+    gaps = np.abs(groups.observed - groups.predicted) * beyond_luck
+    if gaps[worst := gaps.argmax()] <= MATERIAL_GAP:
+        return None, finding
+    return Fault("The chances are off for some rows.", True), (
+        f"{finding} Of the rows that were given about {groups.predicted[worst]:.0%}, "
+        f"{groups.observed[worst]:.0%} came true."
+    )
 
 
 def _weakest(tested: ScoredRows) -> str:
@@ -126,7 +173,8 @@ def _coverage_finding(scores: Mapping[str, Any]) -> str:
 
 def _error_finding(target: str, scores: Mapping[str, Any]) -> str:
     ridge = scores.get("ridge_rmse")
-    beside = "" if ridge is None else f", against {digits(ridge, 4)} for a straight line (ridge)"
+    line = scores.get("baseline", "a straight line (ridge)")
+    beside = "" if ridge is None else f", against {digits(ridge, 4)} for {line}"
     if "average_rmse" in scores:
         beside += f" and {digits(scores['average_rmse'], 4)} for always guessing the average"
     return f"The typical error in {target} was {digits(scores['rmse'], 4)}{beside}."
