@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import credband
+from tests.cli.discrete import QUICK, RECIPES, model_of, rows_of
 
 SMALL = credband.BayesianRegressor(hidden=(4,), chains=1, iterations=200, likelihood="normal")
 
@@ -64,6 +65,17 @@ def test_a_boolean_target_is_one_and_zero(table, dtype):
     rows, high = table[["a"]], table.y > 10
     fits = (clone(SMALL).fit(rows, high.astype(each)) for each in (dtype, float))
     assert_array_equal(*(each.predict(rows) for each in fits))
+
+
+@pytest.mark.parametrize("kind", RECIPES)
+def test_each_type_of_target_is_fitted_as_train_fits_it(kind):
+    rows = rows_of(kind)
+    y = rows.pop("y")
+    estimator = credband.BayesianRegressor(recipe=QUICK | RECIPES[kind])
+    fitted, model = estimator.fit(rows, y == "pass" if kind == "words" else y), model_of(kind)
+    assert fitted.model_.recipe.target_type == model.recipe.target_type
+    assert_allclose(fitted.predict(rows), model.predict(rows).mean, rtol=1e-3)
+    assert_allclose(fitted.predict_interval(rows).T, model.predict(rows).interval(), rtol=1e-3)
 
 
 def test_an_error_advises_the_recipe_and_no_flag(table):

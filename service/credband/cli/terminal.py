@@ -63,12 +63,13 @@ def choice_lines(model: "FittedModel") -> list[str]:
     if recipe["transform"] != "none":
         what = "Values above zero are" if model.ensemble.gate else "The target is"
         lines.append(f"{what} fitted on a log scale (transform {recipe['transform']}).")
-    if bounds := recipe["bounds"]:
+    continuous = recipe["target_type"] == "continuous"  # any other type has values of its own
+    if continuous and (bounds := recipe["bounds"]):
         ends = zip(("below", "above"), bounds, strict=True)
         limits = " or ".join(f"{side} {end:g}" for side, end in ends if end is not None)
         if limits:
             lines.append(f"No prediction is {limits} (bounds).")
-    elif recipe["nonnegative"] and recipe["transform"] == "none" and not model.ensemble.target:
+    elif continuous and recipe["nonnegative"] and recipe["transform"] == "none":
         lines.append("No prediction is below 0 (nonnegative).")
     if step := recipe["resolution"]:
         lines.append(f"The target is recorded in steps of {step:g}, which limits its precision.")

@@ -22,6 +22,7 @@ MATERIAL_RATIO = 1.25  # between how many events were seen and expected
 POOR_SLICE = 0.8  # the coverage of its 95% intervals
 FEWEST_IN_SLICE = 5
 FEW_BATCHES = 5
+FEWEST_EVENTS = 5
 MATERIALLY_WORSE = 1.05  # times ridge regression's CRPS
 NO_SKILL = 0.97  # of the error of guessing the average
 
@@ -38,13 +39,21 @@ def holdout_warnings(
         f"{cause} from the others: look for drift or batches, and for a column that explains them."
     )
     yield from score_warnings(model, frame, rows, model.features, advice)
-    yield from no_gain(scores, rows if has_mass(model) else None)
+    if not has_mass(model):
+        yield from no_gain(scores)
+    elif not few_events(rows):
+        yield from no_gain(scores, rows)
 
 
 def lasting_warnings(model: FittedModel) -> list[ModelWarning]:
     """Those of training that new rows do not overrule, as they do its holdout's coverage."""
     stored = model.diagnostics.get("warnings", [])
     return [each for each in stored if each["code"] in (*TRAINING_CODES, "no_gain")]
+
+
+def few_events(rows: RowScores) -> bool:
+    """Whether nearly all have one true value, so that the model that always says it wins."""
+    return len(rows.truth) - np.unique_counts(rows.truth).counts.max() < FEWEST_EVENTS
 
 
 def no_skill(scores: Mapping[str, Any], events: RowScores | None = None) -> bool:

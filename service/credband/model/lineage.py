@@ -16,8 +16,8 @@ from credband.schemas import ModelWarning
 
 MOST_NAMED = 10
 COUNTED_IN_PART = (
-    "An interval on separate values holds more than its level, so a true value at its end counts "
-    "only in part."
+    "An interval that ends on a value with a chance of its own holds more than its level, so that "
+    "value counts only in part."
 )
 
 

@@ -47,6 +47,7 @@ CURVE_LEVELS = np.append(np.arange(1, 20) / 20, [0.98, 0.99])
 TAIL = 0.002
 MOST_BARS = 40
 MOST_TICKS = 12
+RANGES_ABOVE_ZERO = 16  # more would be too low to see beside the bar of zero
 
 
 def plot_intervals(
@@ -198,7 +199,7 @@ def _draw_chances(ax: Axes, model: Model, prediction: Prediction) -> None:
     if model.ensemble.gate:
         (above,) = prediction.exceedance(0)
         top = prediction.quantile(1 - max(TAIL * above, 1e-12))[0] or 1.0
-        edges, step = np.linspace(0, top, MOST_BARS + 1, retstep=True)
+        edges, step = np.linspace(0, top, RANGES_ABOVE_ZERO + 1, retstep=True)
         ax.bar(-step / 2, 1 - above, 0.85 * step, color=INK, alpha=0.45, label="Exactly 0")
         places, label = edges[1:] - step / 2, f"Ranges of {digits(float(step), 2)}"
         chances = -np.diff(prediction.exceedance(edges[:, None])[:, 0])

@@ -204,6 +204,7 @@ def _write_model_page(
     readers: Readers,
 ) -> None:
     whole, tested = Sensitivity(saved), score_sample(evidence.tests, checks.MOST_COUNTED)
+    tested = tested._replace(model=saved)  # a fold's fit may have picked another type
     shown = features.important_features(whole)[:MOST_SLICES]
     question = "Do the chances come true?" if is_yes_no(saved) else "Do the intervals hold?"
     number = next((name for name in shown if name in axis_features(evidence.model)), None)
@@ -300,7 +301,7 @@ def _slice_section(model: Model, rows: Rows, shown: list[str]) -> Section:
     lead = "A dot outside the pale band is a row that its own 95% interval missed."
     moved = "Each dot is a row, moved to those values with its own error. "
     if is_yes_no(model):
-        lead, moved = "The line is the chance. Each dot is a row as it was observed, 0 or 1.", ""
+        lead, moved = "The line is the chance, and the band is the doubt about it.", ""
     elif slices.is_stacked(model):
         lead, moved = "The height of each colour is the chance of one value.", ""
     elif has_mass(model):
@@ -314,7 +315,8 @@ def _slice_section(model: Model, rows: Rows, shown: list[str]) -> Section:
 
 def _row_panels(evidence: Evidence) -> list[Panel]:
     model, rows = evidence.model, sample_rows(*evidence.tests[0], MOST_POINTS)
-    surprise = np.abs(residuals(score_sample([(model, rows)], MOST_POINTS).scores.pit))
+    scores = score_sample([(model, rows)], MOST_POINTS).scores
+    surprise = -scores.log_density if has_mass(model) else np.abs(residuals(scores.pit))
     row = int(surprise.argsort()[len(surprise) // 2])
     return [
         Panel(

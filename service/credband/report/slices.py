@@ -66,12 +66,16 @@ def plot_slice(
     if stacked:
         _draw_stack(ax, grid, curve, bars)
         ax.set_ylabel(f"Chance of each {literal(model.target, 24)}")
+    elif is_yes_no(model):  # rows at 0 and 1 would flatten the curve of a rare event
+        _draw_mean(ax, grid, curve, bars)
+        ax.set_ylabel(literal(mean_name(model)))
     else:
-        _draw_bands(ax, grid, curve, bars, measurements=not is_yes_no(model))
+        _fill(ax, grid, curve.interval(), bars, color=BLUE, alpha=0.16, label="95% of measurements")
+        _draw_mean(ax, grid, curve, bars)
         exact, label = observed.censoring == 0, "Rows, moved to the slice" if moved else "Rows"
         ax.plot(x[exact], y[exact], "o", color=INK, ms=2.5, mew=0, alpha=0.55, label=label)
         draw_limits(ax, x, y, observed.censoring)
-        ax.set_ylabel(literal(mean_name(model)))
+        ax.set_ylabel(literal(model.target))
     ax.set_xlabel(literal(feature) + (", in hours" if column.kind == "time" else ""))
     legend(ax, columns=6 if stacked else 2)
     if column.kind == "date":
@@ -115,22 +119,8 @@ def _on_axis(column: Column, values: np.ndarray) -> np.ndarray:
     return values / {"date": DAY, "time": DAY / 24}.get(column.kind, 1)
 
 
-def _draw_bands(
-    ax: Axes, grid: np.ndarray, curve: Prediction, bars: bool, measurements: bool
-) -> None:
-    if measurements:
-        _fill(
-            ax,
-            grid,
-            curve.interval(0.95),
-            bars,
-            color=BLUE,
-            alpha=0.16,
-            label="95% of measurements",
-        )
-    _fill(
-        ax, grid, curve.mean_interval(0.95), bars, color=BLUE, alpha=0.38, label="95% for the mean"
-    )
+def _draw_mean(ax: Axes, grid: np.ndarray, curve: Prediction, bars: bool) -> None:
+    _fill(ax, grid, curve.mean_interval(), bars, color=BLUE, alpha=0.38, label="95% for the mean")
     if bars:
         ax.hlines(curve.mean, grid - 0.35, grid + 0.35, color=BLUE, lw=1.6, label="Mean")
     else:

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import special, stats
 
 from credband.api import Model
-from credband.evaluation.findings import lasting_warnings, no_skill
-from credband.evaluation.scores import judge_coverage
+from credband.evaluation.findings import few_events, lasting_warnings, no_skill
+from credband.evaluation.scores import RowScores, judge_coverage
 from credband.evaluation.slices import worst_slice
-from credband.model.lineage import COUNTED_IN_PART, has_mass, is_yes_no, mean_name
+from credband.model.lineage import COUNTED_IN_PART, has_mass, is_yes_no
 from credband.report.reliability import reliability
 from credband.report.rows import ScoredRows
 from credband.support.progress import digits
@@ -46,11 +46,11 @@ def judge(model: Model, scores: Mapping[str, Any], tested: ScoredRows | None = N
     else:
         subject, fault = "error bars", _coverage_fault(scores)
         held = _coverage_finding(scores) + f" {COUNTED_IN_PART}" * has_mass(model)
-    useless = no_skill(scores, tested.scores if tested and has_mass(model) else None)
+    events = tested.scores if tested and has_mass(model) else None
     codes = {each["code"] for each in current}
-    tone, headline, advice = _reading(scores, codes, warned, useless, subject, fault)
+    tone, headline, advice = _reading(scores, codes, warned, events, subject, fault)
     findings = {
-        "Accuracy": _error_finding(mean_name(model), scores),
+        "Accuracy": _error_finding(model.target + ", as 0 or 1," * is_yes_no(model), scores),
         subject.capitalize(): held,
         "Weak spots": " ".join(filter(None, [tested and _weakest(tested), scores.get("caveat")])),
         "What next": advice,
@@ -69,11 +69,14 @@ def _reading(
     scores: Mapping[str, Any],
     codes: set[str],
     warned: bool,
-    useless: bool,
+    events: RowScores | None,
     subject: str,
     fault: Fault | None,
 ) -> tuple[Tone, str, str]:
-    """The tone, the headline and what to do. The `subject` is what should hold."""
+    """The tone, the headline and what to do. The `subject` is what should hold.
+
+    `events` are the tested rows of a target with mass.
+    """
     calibrate = "Correct it with credband calibrate, on rows that it has not seen."
     use = "Use it on rows like these, and check it again as new measurements arrive."
     use = "Follow the advice below before you use it." if warned else use
@@ -91,7 +94,10 @@ def _reading(
     if scores["rows"] < FEWEST_JUDGED:
         headline = f"There are too few rows to tell whether the {subject} hold."
         return "caution", headline, "Measure more rows. credband suggest picks the most useful."
-    if useless:
+    if events and few_events(events):
+        headline = "These rows are too alike to test the model: nearly all have one true value."
+        return "caution", headline, "Evaluate it on more rows, with several of the rarer values."
+    if no_skill(scores, events):
         headline = "The model predicts no better than always guessing the average."
         return "caution", headline, "Read nothing into the effects below. Add columns that matter."
     if fault:
