@@ -13,6 +13,7 @@ from credband import report
 from credband.decisions.sensitivity import Sensitivity
 from credband.errors import InputError
 from credband.recipe import StartSettings
+from tests.cli.discrete import model_of, rows_of
 from tests.networks import network_of, with_network
 
 FIGURES = [name for name in report.__all__ if name.startswith("plot_")]
@@ -35,6 +36,8 @@ def baselines(model, table):
 @pytest.mark.parametrize("name", FIGURES)
 def test_every_figure_draws_on_the_axes_that_it_is_given(name, model, table):
     ax = Figure().add_subplot()
+    if name == "plot_reliability":
+        model, table = model_of("words"), rows_of("words")
     arguments = [model] if name in ("plot_trace", "plot_weights") else [model, table]
     assert getattr(report, name)(*arguments, ax=ax) is ax
     assert ax.has_data() and ax.get_xlabel()

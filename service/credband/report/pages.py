@@ -340,7 +340,7 @@ def _sampling_panels(saved: Model, evidence: Evidence) -> list[Panel]:
         else "The sampling raised no warning: any drift or gap here is too small to matter."
     )
     if not traces.sampled(saved):
-        course = "The optimiser's climb. It should level off."
+        course = "The optimiser's course. It should level off."
     panels = [Panel("The saved model's trace", traces.plot_trace(saved), course)]
     if not (saved.ensemble.named_weights() and evidence.model.ensemble.named_weights()):
         return panels
