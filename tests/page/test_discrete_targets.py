@@ -37,6 +37,11 @@ def test_a_yes_or_no_shows_its_words_and_its_chance_with_a_credible_interval(pag
     assert height / height.sum() == pytest.approx([1 - chance, chance], abs=1e-4)
     expect(page.locator("#slice .noise")).to_have_count(0)
     expect(page.locator("#skill")).to_contain_text("a GLM")
+    groups = model_of("words").scores["reliability"]
+    assert len(groups) == 6 and groups[0]["observed"] < 0.2 < 0.7 < groups[-1]["observed"]
+    x = [float(dot.get_attribute("cx")) for dot in page.locator("#calibration circle").all()]
+    assert np.corrcoef(x, [group["observed"] for group in groups])[0, 1] == pytest.approx(1)
+    expect(page.locator("#ranges-key")).to_be_hidden()
 
 
 def test_each_value_has_a_bar_as_high_as_its_probability(page, url):

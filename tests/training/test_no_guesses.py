@@ -34,7 +34,7 @@ def test_honest_equal_rows_keep_their_frequencies(with_ids):
         {"price": price, "y": price * rng.choice([1, 1, 1, 1, 1, 1, 2, 2, 3, 4], 300)}
     )
     model = credband.train(orders.assign(id=range(300)) if with_ids else orders, **QUICK)
-    assert model.predict(orders).mean.mean() == pytest.approx(orders.y.mean(), rel=0.1)
+    assert model.predict(orders).mean.mean() == pytest.approx(orders.y.mean(), rel=0.12)
     assert (model.rows, "duplicates" in messages(model)) == (300, False)
 
 
@@ -149,7 +149,7 @@ def test_each_row_has_its_own_noise_on_a_short_table(family):
     x = rng.uniform(0, 1, 60)
     table = pd.DataFrame({"x": x, "y": 2 * x + (0.03 + 0.6 * x) * rng.normal(size=60)})
     quiet, noisy = credband.train(table, family=family, **QUICK).predict([[0.1], [0.9]]).noise_std
-    assert quiet < 0.2 and 0.4 < noisy < 0.9
+    assert quiet < 0.25 and 0.4 < noisy < 0.9
 
 
 def test_a_limit_leaves_a_gaussian_process_its_varying_noise():

@@ -166,6 +166,7 @@ def test_a_model_of_numbers_takes_no_words(model, table):
         ([0], {"exposure": "n"}, "constant"),
         ([1, 9], {"trials": "n"}, "9 in row 2, where 'n' is 5"),
         ([1, 2], {"trials": "a"}, "'a' needs the trials"),
+        ([1, 2], {"exposure": "n", "bounds": "0,9"}, "cannot have --bounds"),
         ([1, 2], {"trials": "y"}, "a column of its own"),
         ([1, 2], {"target_type": "binary"}, "--success"),
         ([1, 2], {"trials": "n", "exposure": "a"}, "different targets"),

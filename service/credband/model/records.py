@@ -45,13 +45,23 @@ class Scores(TypedDict):
     """If their weights differ: as many rows of equal weight would say as much."""
 
 
+class ReliableGroup(TypedDict):
+    """Rows with similar chances. If those are right, the observed rate is likely in the band."""
+
+    predicted: float
+    observed: float
+    band: list[float]
+
+
 class HeldOutScores(Scores):
     ridge_rmse: float
     ridge_crps: float
     baseline: NotRequired[str]
     """What those two are of, if not ridge regression."""
     average_rmse: NotRequired[float]
-    """Of always guessing the training rows' average."""
+    """Of always guessing the training rows' average, for each unit of any exposure or trials."""
+    reliability: NotRequired[list[ReliableGroup]]
+    """Of a yes/no target."""
     caveat: NotRequired[str]
     """Why the scores may flatter the model in use."""
     folds: NotRequired[int]

@@ -1,53 +1,24 @@
-"""Do the chances come true? For a yes/no target, and for k of n."""
+"""The plots of a yes/no target's chances, and of those of k of n."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
-from scipy import stats
 
 from credband.api import Model
 from credband.errors import InputError
+from credband.evaluation.reliability import Reliability, reliability_of
 from credband.model.lineage import is_yes_no, mean_name, outcome_names
 from credband.report.checks import MOST_COUNTED
 from credband.report.rows import ScoredRows, positions, score_sample
 from credband.report.style import AMBER, BLUE, GREY, PALE, axes, legend, literal
 
-MOST_GROUPS = 10
-FEWEST_IN_GROUP = 12  # trials
-
-
-class Reliability(NamedTuple):
-    """Groups of rows with similar chances, from the lowest."""
-
-    predicted: np.ndarray
-    observed: np.ndarray
-    rows: np.ndarray
-    """The effective number, if their weights differ."""
-
-    def band(self, level: float) -> np.ndarray:
-        """Where the observed rates of yes/no rows lie, if the chances are right."""
-        return np.array(stats.binom.interval(level, self.rows, self.predicted)) / self.rows
-
 
 def reliability(tested: ScoredRows) -> Reliability:
     model, frame, scores = tested
     size = next(iter(model.encoder.sizes), None)
-    trials = positions(model, frame, size) if size else np.ones(len(frame))
-    tried = np.flatnonzero(trials)
-    order = tried[np.argsort(scores.mean[tried] / trials[tried], kind="stable")]
-    chances = scores.mean[order] / trials[order]
-    count = np.clip(trials.sum() // FEWEST_IN_GROUP, 1, MOST_GROUPS)
-    # Equal chances stay together, or the table's order would decide their groups' rates.
-    places = np.searchsorted(chances, chances) * count // len(order)
-    groups = []
-    for at in (order[places == place] for place in np.unique(places)):
-        rows = scores.at(at)
-        each = rows.average(trials[at])
-        rates = (rows.average(values) / each for values in (rows.mean, rows.truth))
-        groups.append((*rates, rows.effective_rows))
-    return Reliability(*np.reshape(groups, (-1, 3)).T)
+    return reliability_of(scores, positions(model, frame, size) if size else np.ones(len(frame)))
 
 
 def plot_reliability(model: Model, table: Any, *, ax: Axes | None = None) -> Axes:

@@ -29,7 +29,7 @@ FEWEST_REPEATS = 3
 MOST_COUNT = 1e12
 SUPPORTS = {
     "count": "A count is a whole number from 0 to 1e12. Correct it, or give another --target-type.",
-    "exposure": "Give the count itself, as a whole number. With no exposure it can only be 0.",
+    "exposure": "Give the count itself: a whole number, which is 0 where there is no exposure.",
     "trials": "Give the number of successes, as a whole number from 0 to the number of trials.",
     "binary": "A binary target is 0 or 1. Give --success VALUE for two other values, or --trials "
     "COLUMN for k of n.",
@@ -54,6 +54,12 @@ class Dataset:
     @cached_property
     def observed(self) -> Observations:
         return self.survey.observed[self.rows]
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """Each row's exposure or trials, or else 1."""
+        name = next(iter(self.survey.sizes), None)
+        return self.whole[name].to_numpy()[self.rows] if name else np.ones(len(self))
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -11,8 +11,10 @@ import pandas as pd
 from credband.api import Model
 from credband.errors import InputError
 from credband.evaluation.findings import holdout_warnings
+from credband.evaluation.reliability import reliability_of
 from credband.evaluation.scores import errors, score, score_rows
 from credband.families.baselines import RIDGE
+from credband.model.lineage import is_yes_no
 from credband.model.prediction import Prediction
 from credband.model.records import HeldOutScores
 from credband.observations import Split
@@ -74,6 +76,11 @@ def _fit_and_predict(
     return model, model.predict(data.subset(fold[1]).frame)
 
 
+def _average(kept: Dataset, held: Dataset) -> np.ndarray:
+    weight = kept.observed.weight
+    return held.sizes * (weight @ kept.observed.values) / (weight @ kept.sizes)
+
+
 def check(
     data: Dataset, recipe: Recipe, folds: Sequence[Split], budget: Budget, report: Report
 ) -> Holdout:
@@ -87,10 +94,7 @@ def check(
         Check(model, *map(data.subset, fold)) for model, fold in zip(found.fits, folds, strict=True)
     ]
     rows, linear = score_rows(*found.tests), score(*ridge.tests)
-    guesses = [
-        errors(np.average(kept.observed.values, weights=kept.observed.weight), held.observed)
-        for _, kept, held in checks
-    ]
+    guesses = [errors(_average(kept, held), held.observed) for _, kept, held in checks]
     scores: HeldOutScores = {
         **rows.summary(),
         "ridge_rmse": linear["rmse"],
@@ -99,6 +103,8 @@ def check(
     }
     if ridge.fits[0].ensemble.target:
         scores["baseline"] = "a GLM"
+    if is_yes_no(checks[0].model):
+        scores["reliability"] = reliability_of(rows, np.ones(len(rows.mean))).to_plain()
     dates = [name for name, kind in data.survey.features.items() if kind == "date"]
     if dates and not data.splitter.ordered:
         scores["caveat"] = (

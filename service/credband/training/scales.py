@@ -108,10 +108,13 @@ def scales_for(raw: Problem) -> list[Scale]:
     # A recipe that names the shape of the noise has said what to make of far values.
     shape_is_open = recipe.likelihood == "auto" and isinstance(recipe.noise, str)
     low, high = usual = ordinary_range(observed) if shape_is_open else EVERYTHING
-    explained = lie_together(raw.inputs[:, : raw.encoder.width], (y < low) | (y > high))
+    far = (y < low) | (y > high)
+    names = _transforms(y[~far], observed, recipe, step)
+    if explained := lie_together(raw.inputs[:, : raw.encoder.width], far):
+        names = list(dict.fromkeys([*names, *_transforms(y, observed, recipe, step)]))
     ranges = dict.fromkeys([EVERYTHING if explained else usual, EVERYTHING])
     bodies = {(low, high): y[(low <= y) & (y <= high)] for low, high in ranges}
-    scales, names = [], _transforms(next(iter(bodies.values())), observed, recipe, step)
+    scales = []
     for ordinary, body in bodies.items():
         for name in names:
             nonnegative = _is_nonnegative(y, name, recipe)

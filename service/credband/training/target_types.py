@@ -101,6 +101,12 @@ def types_for(observed: Observations, recipe: Recipe, distinct: int) -> list[str
             f"The target is {'a count' if stated == 'count' else stated}, so it cannot have "
             f"{reason}. Leave that out, or fit plain numbers with --target-type continuous."
         )
+    low, high = recipe.bounds or (None, None)
+    if (stated == "count" or recipe.trials) and (high is not None or (low or 0) > 0):
+        raise InputError(
+            "A count runs from 0, up to any number of --trials, so it cannot have --bounds. Leave "
+            "them out, or give --target-type ordinal."
+        )
     if stated != "auto" or reason:
         return ["continuous" if reason else stated]
     y = observed.values
@@ -112,11 +118,12 @@ def types_for(observed: Observations, recipe: Recipe, distinct: int) -> list[str
     if few and step == 1 and values[0] in range(1, HIGHEST_RATING) and y.max() <= HIGHEST_RATING:
         return ["ordinal", *counted]
     if counted and (values[0] <= 1 or np.mean((y - y.mean()) ** 3) > SKEWED * y.std() ** 3):
-        if few and step:  # an ordinal support ends, which takes more evidence than a score's
+        if few and step:  # a score could not show that the support ends, so a pile must
             return ["count", "ordinal" if counts[-1] >= max(FIRM_END, len(y) / 20) else "rounded"]
         return ["count", "continuous"]
     if few and step:
-        return ["continuous", "rounded", "ordinal"]
+        piled = (counts[[0, -1]] >= np.maximum(2 * counts[[1, -2]], FIRM_END)).any()
+        return ["continuous", "rounded", *["ordinal"] * int(piled)]
     # Values that only recur with their rows, as in a price list, say nothing of those between.
     if few and counts.min() > 1 and 2 * len(values) < distinct - len(values):
         return ["ordinal"]

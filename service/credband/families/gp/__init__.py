@@ -24,7 +24,7 @@ def _from_plain(plain: dict[str, Any], transform: Transform, encoder: Encoder) -
 
 
 def _stored_rows(posterior: GpPosterior, encoder: Encoder) -> np.ndarray:
-    values = np.empty((len(posterior.rows), len(encoder.columns)))
+    values = np.zeros((len(posterior.rows), len(encoder.columns)))
     for at, cells in reversed(list(zip(posterior.columns, posterior.rows.T, strict=True))):
         if at < len(encoder.inputs) and (line := Input(*encoder.inputs[at])).invertible:
             values[:, int(line.column)] = line.invert(cells)

@@ -1,9 +1,10 @@
-// How often the ranges held on rows that were kept out of training.
+// How often the ranges held, or the chances came true, on rows that were kept out of training.
 
 import { drawBar, rowPlot } from "./chart.js";
 import { byId, html } from "./dom.js";
 import { count, figure, percent } from "./numbers.js";
 import { evenScale } from "./scales.js";
+import { chance } from "./target.js";
 
 const UNCHECKED =
   "Nobody knows yet. No rows were kept aside to test this model, so its ranges are unchecked.";
@@ -21,14 +22,31 @@ export function showCalibration({ scores, diagnostics, calibration, target }, le
   const checks = Object.entries(scores?.coverage ?? {}).map(([key, held]) =>
     toCheck(Number(key), held, scores.coverage_band?.[key]),
   );
+  const groups = (scores?.reliability ?? []).map((g) => toCheck(g.predicted, g.observed, g.band));
   byId("skill").replaceChildren(...(scores ? skill(scores) : []));
-  const shares = target.isDiscrete && "A value at the end of a range counts only in part.";
+  const shares = target.isDiscrete && !groups.length && "A value at the end of a range counts only in part.";
   const since = calibration && "It was calibrated on later rows since this test.";
   byId("caveat").textContent = [scores?.caveat, scores && shares, scores && since].filter(Boolean).join(" ");
   byId("checked").hidden = !checks.length;
+  byId("ranges-key").hidden = groups.length > 0;
+  byId("chances-key").hidden = !groups.length;
   byId("too-few").hidden = !checks.some(({ verdict }) => verdict === "narrow");
-  byId("verdict").textContent = checks.length ? inWords(scores, checks, level) : UNCHECKED;
-  if (checks.length) draw(checks);
+  if (groups.length) {
+    byId("verdict").textContent = chancesInWords(scores, groups, target);
+    const rows = groups.map((group) => ({ ...group, verdict: group.verdict === "honest" ? "" : "narrow" }));
+    draw(rows, (p) => `said ${chance(p)}`, (rate) => `was ${percent(rate)}`);
+  } else {
+    byId("verdict").textContent = checks.length ? inWords(scores, checks, level) : UNCHECKED;
+    if (checks.length) draw(checks, (p) => `${percent(p)} range`, (held) => `held ${percent(held)}`);
+  }
+}
+
+function chancesInWords({ rows }, groups, { noun }) {
+  const honest = groups.filter(({ verdict }) => verdict === "honest").length;
+  return [
+    `In a test on ${count(rows, "row")} kept out of training, grouped by their ${noun},`,
+    `${honest} of ${count(groups.length, "group")} came out as near to that as luck allows.`,
+  ].join(" ");
 }
 
 function toCheck(level, held, luck) {
@@ -59,11 +77,11 @@ function inWords({ rows }, checks, wanted) {
   ].join(" ");
 }
 
-function draw(checks) {
+function draw(checks, promised, found) {
   const least = Math.min(...checks.flatMap(({ level, held, luck }) => [held, luck?.[0] ?? level]));
   const chart = rowPlot(byId("calibration"), {
-    description: checks.map((c) => `${percent(c.level)} held ${percent(c.held)}`).join(", "),
-    names: checks.map(({ level }) => `${percent(level)} range`),
+    description: checks.map((c) => `${promised(c.level)} ${found(c.held)}`).join(", "),
+    names: checks.map(({ level }) => promised(level)),
     across: { ...evenScale(Math.floor(10 * least) / 10, 1), label: percent },
     right: 76,
   });
@@ -71,6 +89,6 @@ function draw(checks) {
     const [x, y] = [chart.x(held), chart.y(index)];
     if (luck) drawBar(chart, index, luck, "luck");
     chart.add("circle", { class: `held ${verdict ?? ""}`, cx: x, cy: y, r: 5 });
-    chart.add("text", { class: "end", x: chart.width, y: y + 4 }, `held ${percent(held)}`);
+    chart.add("text", { class: "end", x: chart.width, y: y + 4 }, found(held));
   });
 }
