@@ -154,9 +154,12 @@ def _leaves_enough(scale: Scale, raw: Problem, folds: list[Split]) -> bool:
 
 
 def scouts(raw: Problem, entries: list[list[Entry]]) -> list[Entry]:
-    """Each family's plainest candidate on each scale. The dearest of three or more rests."""
+    """Each family's plainest candidate on each scale. Of three, the worst value for cost rests."""
     plainest = [first for first, *_ in entries]
-    costs = {entry.family: sum(entry.candidate.cost(raw, TRIAL)) for entry in plainest}
+    costs = {
+        family: sum(candidate.cost(raw, TRIAL)) / FAMILIES[family].prior
+        for family, candidate, _ in plainest
+    }
     dearest = max(costs, key=costs.__getitem__) if len(costs) > 2 else None
     return [entry for entry in plainest if entry.family != dearest]
 
