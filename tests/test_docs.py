@@ -70,6 +70,8 @@ def test_examples_run(page, files, address, tmp_path, monkeypatch):
     monkeypatch.setattr("credband.families.gp.fit.STEPS", 10)
     monkeypatch.setattr("credband.families.gp.fit.TRIAL_STEPS", 10)
     monkeypatch.setattr("credband.families.gp.fit.ITERATIONS", 40)
+    monkeypatch.setattr("credband.families.linear.fit.MOST_LONGER", 1)
+    monkeypatch.setattr("credband.families.linear.fit.CHAINS", 2)
     monkeypatch.setattr("credband.training.selection.ENOUGH_HELD", 30)
     for name, method in METHODS.items():
         monkeypatch.setitem(METHODS, name, method._replace(chains=2, iterations=lambda _: 60))

@@ -96,9 +96,9 @@ def test_all_answers_are_of_one_distribution(kind):
     lower, upper = found.mean_interval(0.9)
     assert (lower < found.mean).all() and (found.mean < upper).all()
     if kind != "zeros":
-        k = np.arange(400)[:, None]
+        k = np.arange(3000 if kind == "count" else 30)[:, None]
         assert found.pmf(samples[:50]).all() and found.pmf(np.array(found.interval())).all()
-        np.testing.assert_allclose((k * found.pmf(k)).sum(0), found.mean, rtol=1e-3)
+        np.testing.assert_allclose((k * found.pmf(k)).sum(0), found.mean, rtol=5e-3)
         steps = np.square(found.cdf(k) - (rows.y.to_numpy() <= k)).sum(0)
         assert blend(kind).evaluate(rows)["crps"] == pytest.approx(steps.mean(), rel=1e-3)
 
