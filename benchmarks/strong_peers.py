@@ -1,7 +1,7 @@
 """Three strong ways to get error bars. Each returns a function from rows to a `Forecast`."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -43,7 +43,7 @@ class Forecast(NamedTuple):
 Forecaster = Callable[[pd.DataFrame], Forecast]
 
 
-def catboost(x: pd.DataFrame, y: np.ndarray) -> Forecaster:
+def catboost(x: pd.DataFrame, y: np.ndarray, **more: Any) -> Forecaster:
     """Five models, each stopped early on its own fifth of the rows, so that all rows are used.
 
     Their out-of-fold errors, scaled by a forest's estimate of their size, give the distribution.
@@ -52,6 +52,7 @@ def catboost(x: pd.DataFrame, y: np.ndarray) -> Forecaster:
 
     labels, numeric = list(x.select_dtypes(exclude="number")), one_hot(x)
     settings = {"iterations": 3000, "cat_features": labels, "thread_count": 1, "verbose": False}
+    settings |= more
     models, errors, x = [], np.empty(len(y)), x.fillna(dict.fromkeys(labels, ""))
     for kept, held in KFold(5, shuffle=True, random_state=0).split(x):
         model = CatBoostRegressor(**settings, learning_rate=0.08, allow_writing_files=False)

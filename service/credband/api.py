@@ -57,6 +57,19 @@ class Model(FittedModel):
 
         return contrast(self, a, b)
 
+    def invert(
+        self, rows: Any, feature: str, *, of: str = "measurement", level: float = 0.95
+    ) -> "pd.DataFrame":
+        """The value of `feature` that explains each row's measured target, with its interval.
+
+        `rows` hold the target and the other features. With `of="mean"` it is the value at which
+        the mean equals the target, as for an ED50.
+        """
+        from credband.decisions.inversion import invert
+
+        index = rows.index if hasattr(rows, "iloc") else None
+        return invert(self, rows, feature, of, level).to_frame(index)
+
     def explain(self, rows: Any) -> "Explanation":
         """Each feature's part in each row's mean: Shapley values, with credible intervals."""
         from credband.decisions.explanation import explain

@@ -198,6 +198,8 @@ class Recipe(Reading):
     weight: str | None = Field(
         default=None, description="A column that multiplies each row's log likelihood."
     )
+    increasing: Texts = Field(default=(), description="Features along which the mean never falls.")
+    decreasing: Texts = Field(default=(), description="Features along which the mean never rises.")
     bounds: Bounds = Field(
         default=None, description="The lowest and highest possible target, as in 0,100 or ,1."
     )

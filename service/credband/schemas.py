@@ -27,6 +27,7 @@ TABLE_CODES = (
     "dependent_rows",
     "duplicates",
     "leak",
+    "not_monotone",
     "outlier",
     "piled_up",
     "sentinel",

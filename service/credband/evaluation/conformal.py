@@ -178,6 +178,11 @@ def _require_usable(model: FittedModel, measured: Measured, digests: np.ndarray)
             f"{rows.sum():,} of these rows, the first in {frame.index.name} {frame.index[rows][0]}"
         )
 
+    if (model.recipe.increasing or model.recipe.decreasing) and not model.ensemble.target:
+        raise InputError(
+            "Calibrating moves each mean by its own spread, which could break the model's "
+            "direction. Train again with these rows."
+        )
     if len(frame) < FEWEST_CALIBRATED:
         raise InputError(
             f"Too few rows: the table has {len(frame)}, and calibrating needs {FEWEST_CALIBRATED}."

@@ -1,7 +1,7 @@
 """What a family is given, what it gives back, and the record that its module states."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, Protocol, Self
 
 import numpy as np
@@ -58,6 +58,8 @@ class Problem:
     recipe: Recipe
     parent: PartPosterior | None = None
     """That of the model which `recipe.start` names."""
+    directions: Mapping[str, int] = field(default_factory=dict)
+    """By feature, the way that every draw's mean must go: 1 or -1."""
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -142,6 +144,8 @@ class Family(NamedTuple):
     """The inverse of `to_plain`. It raises ValueError for content that makes no sense."""
     prior: float = 1.0
     """Its concentration in the Dirichlet prior on the weights."""
+    keeps_directions: bool = False
+    """Whether it can promise a monotone mean. If not, it takes no part where one is asked for."""
     described_by: Callable[[Recipe], bool] | None = None
     """For the family whose settings a blend's recipe holds: whether these ask for it alone."""
     variants: Callable[[Recipe], dict[str, dict[str, Any]]] = lambda recipe: {}

@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import chain
 from types import NoneType
 from typing import Any, NamedTuple, Self, get_args
+from zlib import crc32
 
 import numpy as np
 
@@ -149,7 +150,7 @@ class Column:
         if math.isnan(value):
             code, message = "missing_value", "No value was given; the answer allows for that."
         elif self.kind in READERS:
-            code, message = "out_of_range", f"{self._show(value)} is outside {self._range}."
+            code, message = "out_of_range", f"{self.show(value)} is outside {self._range}."
         else:
             code, message = "unseen_category", self._unseen(label or "")
         return {"code": code, "column": self.name, "message": message}
@@ -176,14 +177,14 @@ class Column:
         known = self._named[:2000]
         return {slip: label for label in reversed(known) for slip in _slips(label)}
 
-    def _show(self, value: float) -> str:
+    def show(self, value: float) -> str:
         with suppress(OverflowError):
             return f"{value:.15g}" if self.kind == "number" else self.spell(value)
         return "The date"
 
     @cached_property
     def _range(self) -> str:
-        return f"the training range, {self._show(self.min)} to {self._show(self.max)}"
+        return f"the training range, {self.show(self.min)} to {self.show(self.max)}"
 
     def _code(self, label: str | None) -> float:
         if label is None:
@@ -209,6 +210,8 @@ class Encoded(NamedTuple):
     """float32, C-contiguous, rows x width. NaN is a gap for the posterior's draws to fill."""
     warnings: dict[int, list[RowWarning]]
     """Of the rows that have any."""
+    new_batches: np.ndarray | None = None
+    """With batches: a code below `NEW_BATCH` that the rows which name one new batch share, or 0."""
 
 
 class _Read(NamedTuple):
@@ -283,17 +286,26 @@ class Encoder:
         warnings = {} if familiar and not read.zoneless else self._warnings(read)
         for row in self.clusters.far_rows(inputs) if self.clusters else ():
             warnings.setdefault(row, [UNUSUAL])
-        if self.batch:
-            inputs = np.column_stack([inputs, self.batches(rows).astype(np.float32)])
-        return Encoded(inputs, warnings)
+        if not self.batch:
+            return Encoded(inputs, warnings)
+        labels = self._batch_labels(rows)
+        codes = self.batch.codes(labels)
+        new = np.zeros(len(codes), np.float32)
+        for row in np.flatnonzero(codes == UNSEEN).tolist():
+            new[row] = NEW_BATCH - 1 - crc32(ascii(label_key(labels[row])).encode()) % 2**23
+        codes = np.nan_to_num(codes, nan=NEW_BATCH).astype(np.float32)
+        return Encoded(np.column_stack([inputs, codes]), warnings, new)
 
     def batches(self, rows: Any) -> np.ndarray:
         """Each row's batch. One that names none, or one that training did not see, is new."""
         assert self.batch
-        name = self.batch.name
-        given = Columns({name: cells.optional_column(rows, name)})
-        codes = self.batch.codes(self.parser().read_strictly(given, {name: "label"})[name])
+        codes = self.batch.codes(self._batch_labels(rows))
         return np.nan_to_num(codes, nan=NEW_BATCH).astype(np.int32)
+
+    def _batch_labels(self, rows: Any) -> np.ndarray:
+        name = str(self.batch_column)
+        given = Columns({name: cells.optional_column(rows, name)})
+        return self.parser().read_strictly(given, {name: "label"})[name]
 
     def inputs_of(self, values: np.ndarray) -> tuple[np.ndarray, bool]:
         """The inputs, and whether no value calls for a warning."""

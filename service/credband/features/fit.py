@@ -32,6 +32,7 @@ WEEK, YEAR = 7 * DAY, 365.2425 * DAY
 ROUND_THE_CLOCK = DAY / 8  # the longest pause between times that fill the day
 A_SATURDAY = 2 * DAY
 FEW_VALUES = 12
+FEWEST_DECADES, UNEVEN = 2, 0.08
 HEAVY_KURTOSIS = 6.0
 HEAVY_REACH = 8.0  # in robust standard deviations
 
@@ -150,6 +151,9 @@ def _inputs(at: int, column: Column, values: np.ndarray, tame_tails: bool) -> li
 
 def _number(at: int, seen: np.ndarray) -> Input:
     """A long tail is drawn in by asinh, which is straight near its origin and a log beyond."""
+    if _sweeps_decades(seen):
+        unit = float(seen[seen > 0].min())
+        return Input(at, ASINH, 0.0, unit, *_mean_and_std(np.arcsinh(seen / unit)))
     mean, std = _mean_and_std(seen)
     z = seen / std - mean / std
     apart = np.abs(z - np.median(z))
@@ -163,6 +167,14 @@ def _number(at: int, seen: np.ndarray) -> Input:
         bent = {b: np.arcsinh(((seen - b[0]) / b[1]).clip(-1e300, 1e300)) for b in bends}
     best = min(bent, key=lambda bend: _kurtosis(bent[bend]))
     return Input(at, ASINH, *best, *_mean_and_std(bent[best]))
+
+
+def _sweeps_decades(seen: np.ndarray) -> bool:
+    """Whether its values lie evenly on a log scale, as a dilution series does."""
+    logs = np.log10(np.unique(seen[seen > 0]))
+    if seen.min() < 0 or len(logs) < 4 or not FEWEST_DECADES <= np.ptp(logs) < 100:
+        return False
+    return np.abs(logs - np.linspace(logs[0], logs[-1], len(logs))).mean() < UNEVEN * np.ptp(logs)
 
 
 def _calendar(at: int, seen: np.ndarray) -> Iterator[Input]:

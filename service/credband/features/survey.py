@@ -14,7 +14,7 @@ from credband.features.inputs import SIZES
 from credband.io.cells import find, find_all
 from credband.io.frames import parse_measured
 from credband.io.grid import ROW_NAMES
-from credband.io.notation import Kind
+from credband.io.notation import READERS, Kind
 from credband.io.parser import ColumnFormat, Parser
 from credband.io.table import open_table
 from credband.io.targets import Roles
@@ -59,6 +59,8 @@ class Survey(NamedTuple):
     sizes: dict[str, str]
     """By name, the role of any feature that is the exposure or the trials."""
     target_labels: tuple[str, ...]
+    directions: dict[str, int]
+    """By feature: 1 if the mean never falls along it, and -1 if it never rises."""
 
 
 def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
@@ -74,6 +76,8 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
         dropped = find_all(recipe.drop, present, "to drop") - {target, *sizes}
         categorical = find_all(recipe.categorical, present, "to read as labels") - {target, *sizes}
         kept = find_all(recipe.keep, present, "to keep") | categorical
+        directions = _directions(recipe, present)
+        kept |= directions.keys()
         names = {name: name for name in present if name not in dropped - {group, order_by}}
         given: dict[str, Kind] = dict.fromkeys(names.keys() & {*categorical, group}, "label")
         given |= dict.fromkeys(sizes, "number")
@@ -121,11 +125,28 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
         reasons = "".join(f" {name!r}: {reason}." for name, reason in list(aside.items())[:10])
         raise InputError(f"No column is left to predict {target!r} from.{reasons}")
     features = {name: kinds[name] for name in present if name in features or name in sizes}
+    for name in directions:
+        if features.get(name) not in READERS or name in sizes:
+            raise InputError(
+                f"Only a feature of numbers, dates or times can have a direction, and {name!r} is "
+                "none. Give it as numbers, or leave it out of --increasing and --decreasing."
+            )
     conventions = {name: parser.column_format(name, kind) for name, kind in kinds.items()}
     headless = () if table.has_header else tuple(present)
     unused = [name for name in candidates if name in aside]
     columns = features, aside, unused, conventions, headless
-    return frame, Survey(target, group, order_by, observed, *columns, notes, sizes, labels)
+    told = notes, sizes, labels, directions
+    return frame, Survey(target, group, order_by, observed, *columns, *told)
+
+
+def _directions(recipe: Recipe, present: list[str]) -> dict[str, int]:
+    rising = find_all(recipe.increasing, present, "for increasing")
+    falling = find_all(recipe.decreasing, present, "for decreasing")
+    if both := rising & falling:
+        raise InputError(
+            f"{min(both)!r} is both increasing and decreasing. Give one, or --drop it."
+        )
+    return {name: 1 if name in rising else -1 for name in present if name in rising | falling}
 
 
 def _sizes(recipe: Recipe, present: list[str], taken: set[str | None]) -> dict[str, str]:

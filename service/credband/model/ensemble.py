@@ -11,6 +11,7 @@ from credband import targets
 from credband.families import FAMILIES
 from credband.families.interface import PartPosterior
 from credband.features.encoder import Encoder
+from credband.model.new_batches import SharedOffsets
 from credband.predictive.calibration import Calibrated, Calibration
 from credband.predictive.distribution import Posterior, Stack
 from credband.predictive.tail import Tail, Tailed
@@ -55,7 +56,7 @@ class Ensemble:
 
     @cached_property
     def posterior(self) -> AnyPosterior:
-        members: Sequence[Posterior] = self._members
+        members = self._with_shared_offsets
         if self.target:
             assert not isinstance(self.calibration, Calibration)
             between = np.concatenate([each.between for each in self._members])
@@ -70,7 +71,7 @@ class Ensemble:
     @cached_property
     def body(self) -> Posterior:
         """As the parts were fitted: with no tail, and before any calibration."""
-        return _stacked(self._members)
+        return _stacked(self._with_shared_offsets)
 
     def by_chain(self) -> np.ndarray:
         """For each of the lead's draws, one of `posterior`'s, with the parts evenly interleaved."""
@@ -147,6 +148,10 @@ class Ensemble:
             None if later is None else Calibration.from_plain(later),
             gate=gate,
         )
+
+    @cached_property
+    def _with_shared_offsets(self) -> list[Posterior]:
+        return [SharedOffsets(each) if each.between.any() else each for each in self._members]
 
     @cached_property
     def _members(self) -> list[PartPosterior]:

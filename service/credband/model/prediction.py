@@ -13,9 +13,17 @@ from numpy.typing import ArrayLike
 from credband.errors import InputError
 from credband.features.encoder import Encoded
 from credband.model.ensemble import AnyPosterior
+from credband.model.total import Summing, Total
 from credband.observations import Observations
 from credband.predictive.calibration import outline
-from credband.predictive.questions import UNLISTED, Listing, Questions, Summary, check_fractions
+from credband.predictive.questions import (
+    UNLISTED,
+    Listing,
+    Questions,
+    Summary,
+    check_fractions,
+    positions,
+)
 from credband.predictive.transforms import within
 from credband.schemas import RowWarning
 from credband.support.caches import without_caches
@@ -99,6 +107,20 @@ class Prediction:
         check_fractions(np.ravel(p).tolist(), "quantiles")
         return self._at("quantile", p)
 
+    def quantile_bounds(self, p: float, confidence: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        """One-sided credible bounds on the population's quantile, as a tolerance bound is.
+
+        The true quantile is above the first with that `confidence`, and likewise below the second.
+        """
+        summary = summarise(self, Questions((), (p,), (), confidence))
+        return summary.quantile_lower[:, 0], summary.quantile_upper[:, 0]
+
+    def total(self) -> Total:
+        """The sum of one new measurement of each row."""
+        summing = Summing(self._posterior)
+        summing.add(self._rows)
+        return summing.finish()
+
     def cdf(self, y: ArrayLike) -> np.ndarray:
         """P(measurement ≤ y), for one value or one per row."""
         return self._at("cdf", y)
@@ -131,12 +153,17 @@ class Prediction:
         levels: Sequence[float] = (0.95,),
         quantiles: Sequence[float] = (),
         thresholds: Sequence[float] = (),
+        confidence: float | None = None,
     ) -> "pd.DataFrame":
         """A DataFrame with the columns that `credband predict` adds, and the rows' own index."""
         import pandas as pd
 
         asked = (tuple(np.array(each, object).ravel()) for each in (levels, quantiles, thresholds))
-        summary = summarise(self, Questions(*asked), listing_of(self._posterior, flat=True))
+        summary = summarise(
+            self,
+            Questions._make([*asked, confidence]),
+            listing_of(self._posterior, flat=True),
+        )
         return pd.DataFrame(summary.columns(), self._index)
 
     def __len__(self) -> int:
@@ -207,11 +234,22 @@ def summarise(prediction: Prediction, questions: Questions, listing: Listing = U
     table = np.zeros((len(prediction), width + len(listing.values)))
     for rows, part in prediction._parts():
         part.summarise(questions, table[rows])
+        if questions.confidence is not None:
+            _bound_quantiles(part, questions, table[rows])
         if listing.values:
             for line, chances in zip(table[rows, width:], part.probabilities(), strict=True):
                 line[: len(chances)] = list(chances.values())
                 listed.append(len(chances))
     return Summary(questions, table, prediction._rows.warnings, listing, listed)
+
+
+def _bound_quantiles(part: Any, questions: Questions, table: np.ndarray) -> None:
+    """By order statistics, rounded outward, so that they stay on a discrete target's support."""
+    assert questions.confidence
+    for at in positions(questions)["quantiles"]:
+        draws = np.sort(part.quantile_draws(at["p"]))
+        rank = int((1 - questions.confidence) * (draws.shape[1] - 1))
+        table[:, at["lower"]], table[:, at["upper"]] = draws[:, rank], draws[:, -1 - rank]
 
 
 def summarise_together(

@@ -84,6 +84,7 @@ def _from_format_2(content: dict[str, Any]) -> dict[str, Any]:
     if "layout" in content:
         network = {key: content[key] for key in ("layout", "likelihood", "fills", "gaps")}
         network["likelihood"] = network["likelihood"] | {"reach": 1e30}
+        network["trends"] = np.empty((0, 4), np.float32)
         sampled = (
             "likelihood",
             "noise",

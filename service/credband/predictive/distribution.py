@@ -17,6 +17,7 @@ from credband.predictive.mixtures import (
     log_densities,
     normal_scores,
     quantiles,
+    quantiles_by_draw,
     tails,
 )
 from credband.predictive.questions import Questions
@@ -44,6 +45,13 @@ class Predictive:
         z = self._per_row(p)
         quantiles(self.marginal, z, self._per_row(normal_scores(p)), z)
         return self.transform.inverse(z)
+
+    def quantile_draws(self, p: np.ndarray | float) -> np.ndarray:
+        """Each draw's own quantile: rows x draws. `p` is one number, or has that shape."""
+        levels, z = np.full((2, len(self.marginal.weight), self.draws.share.size), 0.5, np.float32)
+        levels[:, : self.draws.size] = p
+        quantiles_by_draw(self.conditional, self.draws, levels, z)
+        return self.transform.inverse(z[:, : self.draws.size].astype(float))
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
         return np.where(y < self.transform.most, self._tail(1.0, y), 1.0)

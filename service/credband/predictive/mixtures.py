@@ -17,14 +17,17 @@ from credband.jit.simd import (
     maximum,
     minimum,
     splat,
+    sqrt,
     store,
     total,
+    where_positive,
     whole_vectors,
 )
 from credband.predictive.likelihoods import PEAK_DENSITY, VARIANCE, cdf_and_kernel, log_kernel
 
 SMALLEST_TAIL = 1e-25
 CLOSE_ENOUGH = 2e-3  # in log probability, before a last step that cubes the error
+BISECTIONS = 40
 MOST_STEPS = 200
 FARTHEST = 1e30
 
@@ -104,6 +107,37 @@ def quantiles(mixtures: Mixtures, p: np.ndarray, score: np.ndarray, out: np.ndar
         outline = outline_of(mixtures, row)
         for k in range(out.shape[1]):
             out[row, k] = quantile_at(mixtures, row, outline, 1.0, p[row, k], score[row, k])
+
+
+@kernel
+def quantiles_by_draw(mixtures: Mixtures, draws: Draws, p: np.ndarray, out: np.ndarray) -> None:
+    """Each draw's own quantile, by bisection. `p` and `out` are float32, rows x whole vectors."""
+    size = mixtures.weight.shape[1]
+    for row in range(len(out)):
+        for group in range(len(draws.groups)):
+            first, stop = row * size + draws.groups[group, 0], row * size + draws.groups[group, 1]
+            step, level = draws.groups[group, 2], load(p[row], group * LANES)
+            side, tail = where_positive(level - 0.5, -1.0, 1.0), minimum(level, 1.0 - level)
+            reach = 2.0 / sqrt(sqrt(maximum(tail, SMALLEST_TAIL)))  # in scales, even a Student-t's
+            low, high, whole = splat(np.inf), splat(-np.inf), splat(0.0)
+            for at in range(first, stop, step):
+                centre, span = (
+                    side * load(mixtures.location, at),
+                    reach / load(mixtures.inverse_scale, at),
+                )
+                low, high = minimum(low, centre - span), maximum(high, centre + span)
+                whole += load(mixtures.weight, at)
+            for _ in range(BISECTIONS):
+                middle, below = 0.5 * (low + high), splat(0.0)
+                for at in range(first, stop, step):
+                    z = (middle - side * load(mixtures.location, at)) * load(
+                        mixtures.inverse_scale, at
+                    )
+                    share = cdf_and_kernel(shape_at(mixtures, row, at), z)[0]
+                    below = fma(load(mixtures.weight, at), share, below)
+                short = tail * whole - below
+                low, high = where_positive(short, middle, low), where_positive(short, high, middle)
+            store(out[row], group * LANES, side * high)
 
 
 @inline

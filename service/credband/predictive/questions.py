@@ -16,6 +16,7 @@ from credband.schemas import RowWarning
 MOMENTS = ("mean", "std", "noise_std", "model_std")
 MEAN, STD, NOISE_STD, MODEL_STD = range(len(MOMENTS))
 BOUNDS = ("lower", "upper", "mean_lower", "mean_upper")
+MOST_CONFIDENCE = 0.995
 ASKED = ("level", "p", "threshold")
 
 
@@ -23,22 +24,40 @@ class Questions(NamedTuple):
     levels: tuple[float, ...] = (0.95,)
     quantiles: tuple[float, ...] = ()
     thresholds: tuple[float, ...] = ()
+    confidence: float | None = None
+    """That of each quantile's two one-sided bounds, if it is to have them."""
 
     @classmethod
     def of_record(cls, record: Mapping[str, Any]) -> "Questions":
         lists = record["intervals"], record["quantiles"], record["exceedance"]
         pairs = zip(ASKED, lists, strict=True)
-        return cls(*(tuple(entry[key] for entry in entries) for key, entries in pairs))
+        levels, quantiles, thresholds = (tuple(each[key] for each in found) for key, found in pairs)
+        return cls(levels, quantiles, thresholds)
 
     @property
     def width(self) -> int:
         """How many numbers answer them, for each row."""
         intervals = len(BOUNDS) * len(self.levels)
-        return len(MOMENTS) + intervals + len(self.quantiles) + len(self.thresholds)
+        return (
+            len(MOMENTS)
+            + intervals
+            + len(self.quantiles) * len(self.of_a_quantile)
+            + len(self.thresholds)
+        )
+
+    @property
+    def of_a_quantile(self) -> tuple[str, ...]:
+        return ("value",) if self.confidence is None else ("value", "lower", "upper")
 
     def check(self) -> None:
         check_fractions(self.levels, "levels")
         check_fractions(self.quantiles, "quantiles")
+        if self.confidence is not None:
+            check_confidence(self.confidence)
+            if not self.quantiles:
+                raise InputError(
+                    "A confidence is of the quantiles' bounds. Ask for a quantile.", ("confidence",)
+                )
         if not all(isinstance(value, Real) and math.isfinite(value) for value in self.thresholds):
             raise InputError("Thresholds must be finite numbers.", ("thresholds",))
 
@@ -50,7 +69,10 @@ class Questions(NamedTuple):
             "intervals": [
                 {"level": p, **{end: next(cells) for end in BOUNDS}} for p in self.levels
             ],
-            "quantiles": [{"p": p, "value": next(cells)} for p in self.quantiles],
+            "quantiles": [
+                {"p": p, **{name: next(cells) for name in self.of_a_quantile}}
+                for p in self.quantiles
+            ],
             "exceedance": [{"threshold": y, "probability": next(cells)} for y in self.thresholds],
         }
 
@@ -116,6 +138,7 @@ class Summary:
     mean, std, noise_std, model_std = map(_moment, range(len(MOMENTS)))
     lower, upper, mean_lower, mean_upper = (_by_question("intervals", end) for end in BOUNDS)
     quantiles = _by_question("quantiles", "value")
+    quantile_lower, quantile_upper = (_by_question("quantiles", end) for end in BOUNDS[:2])
     exceedance = _by_question("exceedance", "probability")
 
     def columns(self) -> dict[str, Any]:
@@ -126,15 +149,31 @@ class Summary:
             columns |= {
                 f"{end}_{100 * interval['level']:.14g}": interval[end] for end in BOUNDS[:2]
             }
-        columns |= {f"quantile_{q['p']:.15g}": q["value"] for q in nested["quantiles"]}
+        for quantile in nested["quantiles"]:
+            for name in self.questions.of_a_quantile:
+                columns[f"quantile_{quantile['p']:.15g}_{name}".removesuffix("_value")] = quantile[
+                    name
+                ]
         columns |= {f"exceed_{e['threshold']:.15g}": e["probability"] for e in nested["exceedance"]}
         columns |= zip(self.listing.names(), self.table.T[self.questions.width :], strict=False)
         columns["warnings"] = texts = [""] * len(self.table)
         for row, warnings in self.warnings.items():
-            texts[row] = "; ".join(
-                ": ".join(filter(None, (w["code"], w["column"]))) for w in warnings
-            )
+            texts[row] = spell_warnings(warnings)
         return columns
+
+
+def spell_warnings(warnings: Iterable[RowWarning]) -> str:
+    """As one cell of a table."""
+    return "; ".join(": ".join(filter(None, (w["code"], w["column"]))) for w in warnings)
+
+
+def check_confidence(confidence: Any) -> None:
+    """A few hundred draws resolve no more."""
+    if not (isinstance(confidence, Real) and 0.5 <= float(confidence) <= MOST_CONFIDENCE):
+        message = (
+            f"A confidence is from 0.5 to {MOST_CONFIDENCE}, such as 0.95, not {confidence!r:.40}."
+        )
+        raise InputError(message, ("confidence",))
 
 
 def check_fractions(values: Iterable[Any], name: str) -> None:

@@ -43,7 +43,7 @@ class Job(NamedTuple):
         check_rows(count, settings)
         more = len(self.listing.values)
         if sums_counts(self.model.ensemble.posterior):
-            levels, quantiles, thresholds = map(len, self.questions)
+            levels, quantiles, thresholds = map(len, self.questions[:3])
             more += (COUNT_NUMBERS - 1) * (2 * levels + quantiles + thresholds)
         return check_questions(count, self.questions, settings, more)
 
@@ -90,7 +90,7 @@ def check_questions(
     rows: int, questions: Questions, settings: ServerSettings, more: int = 0
 ) -> int:
     """How many numbers the reply counts as, with `more` for each row."""
-    for kind, values in zip(Questions._fields, questions, strict=True):
+    for kind, values in zip(Questions._fields, questions[:3], strict=False):
         if len(values) > settings.max_questions:
             raise too_large(kind, settings.max_questions, "max_questions", (kind,))
     if (numbers := rows * (each := questions.width + more)) > settings.max_numbers:

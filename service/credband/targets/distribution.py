@@ -10,7 +10,7 @@ import numpy as np
 from credband.jit.simd import LANES, whole_vectors
 from credband.predictive.questions import Questions, positions
 from credband.targets.densities import LEAST_SHAPE, MOST_MEAN, MOST_SHAPE
-from credband.targets.sums import Counts, first_pmfs, log_pmfs, sum_tails
+from credband.targets.sums import Counts, counts_by_draw, first_pmfs, log_pmfs, sum_tails
 
 TABULATED = 256  # counts, from 0
 TABULATED_STDS = 8
@@ -33,7 +33,15 @@ class MassPredictive(ABC):
         """The least value whose CDF reaches p."""
 
     @abstractmethod
+    def quantile_draws(self, p: float) -> np.ndarray:
+        """Each draw's own quantile: rows x draws."""
+
+    @abstractmethod
     def logpdf(self, y: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def sample(self, draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """One measurement of each row under each of the given draws: draws x rows."""
 
     @abstractmethod
     def _tails(self, y: np.ndarray) -> np.ndarray:
@@ -104,6 +112,9 @@ class LevelPredictive(MassPredictive):
         short = self._sums[0, :, None, 1:-1] < self._per_row(p)[:, :, None]
         return self.values[short.sum(2)]
 
+    def quantile_draws(self, p: float) -> np.ndarray:
+        return self.values[(self.chances.cumsum(1)[:, :-1] < p).sum(1)]
+
     def logpdf(self, y: np.ndarray) -> np.ndarray:
         y = self._per_row(y)
         at = np.maximum(self._passed(y) - 1, 0)
@@ -111,7 +122,6 @@ class LevelPredictive(MassPredictive):
         return np.where(found, np.log(np.take_along_axis(self._table, at, 1)), -np.inf)
 
     def sample(self, draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """One measurement of each row under each of the given draws: draws x rows."""
         left = rng.random((len(self.chances), len(draws)))
         at = np.zeros(left.shape, int)
         for level in range(len(self.values) - 1):
@@ -174,6 +184,11 @@ class CountPredictive(MassPredictive):
             found[beyond] = self._search(np.nonzero(beyond)[0], p[beyond])
         return found
 
+    def quantile_draws(self, p: float) -> np.ndarray:
+        found = np.empty_like(self._counts.p)
+        counts_by_draw(self._counts, float(p), found)
+        return found[:, : self.p.shape[1]].astype(float)
+
     def logpdf(self, y: np.ndarray) -> np.ndarray:
         y = self._per_row(y)
         possible = (y == y.round()) & (y >= 0) & (y <= self._most[:, None])
@@ -182,7 +197,6 @@ class CountPredictive(MassPredictive):
         return np.where(possible, np.minimum(logs, 0) * (self._most[:, None] > 0), -np.inf)
 
     def sample(self, draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """One measurement of each row under each of the given draws: draws x rows."""
         p, q, shape = (each[:, draws].T for each in (self.p, self.q, self.shape))
         if self.trials is None:
             return rng.poisson(np.minimum(rng.gamma(shape, p / shape), 1e18)).astype(float)

@@ -30,6 +30,10 @@ class HurdlePredictive(MassPredictive):
         among = 1 - (1 - p) / self._chance
         return np.where(among > 0, self.positive.quantile(among.clip(1e-12, 1 - 1e-16)), 0.0)
 
+    def quantile_draws(self, p: float) -> np.ndarray:
+        among = 1 - (1 - p) / self._paired
+        return np.where(among > 0, self.positive.quantile_draws(among.clip(1e-12)), 0.0)
+
     def logpdf(self, y: np.ndarray) -> np.ndarray:
         above = np.log(self._chance) + self.positive.logpdf(y)
         return np.where(y == 0, np.log1p(-self._chance), above)

@@ -35,7 +35,7 @@ class LinkCalibration(NamedTuple):
     def corrected(self, latent: Latent, scores: np.ndarray) -> Latent:
         """Each draw gets a shift and a slope of its own, from its two normal `scores`."""
         shifts = self.shift + self.shift_doubt * scores[0]
-        slopes = self.slope + self.slope_doubt * scores[1]
+        slopes = np.maximum(self.slope + self.slope_doubt * scores[1], 0)  # a direction must hold
         location = self.pivot + shifts + slopes * (latent.location - self.pivot)
         return Latent(location, self.stretch * latent.square + self.scatter**2, latent.between)
 
@@ -78,7 +78,8 @@ class Linked:
     def latent(self, inputs: np.ndarray, joint: bool = False) -> Latent:
         mixtures = self.body.predictive(inputs, joint).conditional
         location, inverse_scale = (each[:, : self.size].astype(float) for each in mixtures[2:])
-        between = (inputs[:, -1:] == NEW_BATCH) * self.between
+        # A joint prediction has given a named new batch its offsets already.
+        between = ((inputs[:, -1:] == NEW_BATCH) if joint else (inputs[:, -1:] < 0)) * self.between
         return Latent(location, np.maximum(inverse_scale**-2 - between, self.target.floor), between)
 
     @cached_property

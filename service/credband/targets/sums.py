@@ -119,19 +119,52 @@ def sum_tails(counts: Counts, rows: np.ndarray, values: np.ndarray, out: np.ndar
         below = above = splat(0.0)
         for at in range(0, len(counts.weight), LANES):
             d, weight = _draws_at(counts, rows[i], at), load(counts.weight, at)
-            way = where_positive(values[i] + 1.0 - d.n * d.p, 1.0, -1.0)
-            tail = minimum(_tail(d, where_positive(way, values[i] + 1.0, values[i]), way), 1.0)
-            below = fma(weight, where_positive(way, 1.0 - tail, tail), below)
-            above = fma(weight, where_positive(way, tail, 1.0 - tail), above)
+            at_most, beyond = _both_tails(d, splat(values[i]))
+            below, above = fma(weight, at_most, below), fma(weight, beyond, above)
         out[0, i], out[1, i] = total(below), total(above)
+
+
+@kernel
+def counts_by_draw(counts: Counts, p: float, out: np.ndarray) -> None:
+    """Each draw's own quantile, by bisection between the ends that Cantelli's inequality gives."""
+    for row in range(len(out)):
+        for at in range(0, len(counts.weight), LANES):
+            d = _draws_at(counts, row, at)
+            low = maximum(nearest_whole(d.n * d.p - _std(d) * math.sqrt(1 / p - 1)) - 1.0, -1.0)
+            high = minimum(
+                nearest_whole(d.n * d.p + _std(d) * math.sqrt(p / (1 - p)) + 0.5), _top(d)
+            )
+            while largest(high - low - fma(high, 1e-6, 1.0)) > 0:
+                middle = nearest_whole(fma(low + high, 0.5, 0.25))
+                at_most, beyond = _both_tails(d, middle)
+                short = p - at_most if p < 0.5 else beyond - (1 - p)
+                short = where_positive(high - middle, short, 0.0)
+                low, high = where_positive(short, middle, low), where_positive(short, high, middle)
+            store(out[row], at, high)
+
+
+@inline
+def _both_tails(d: _Draws, k: Vector) -> tuple[Vector, Vector]:
+    way = where_positive(k + 1.0 - d.n * d.p, 1.0, -1.0)
+    tail = minimum(_tail(d, where_positive(way, k + 1.0, k), way), 1.0)
+    return where_positive(way, 1.0 - tail, tail), where_positive(way, tail, 1.0 - tail)
+
+
+@inline
+def _top(d: _Draws) -> Vector:
+    return d.n if d.bounded else splat(UNLIMITED)
+
+
+@inline
+def _std(d: _Draws) -> Vector:
+    more = d.n * d.q * (d.shape + d.n) / (d.shape + 1.0) if d.bounded else 1.0 + d.p / d.shape
+    return sqrt(d.p * more)
 
 
 @inner
 def _tail(d: _Draws, k: Vector, way: Vector) -> Vector:
     """From k on, away from the mean: upward where `way` is 1, and downward where it is -1."""
-    top = d.n if d.bounded else splat(UNLIMITED)
-    more = d.n * d.q * (d.shape + d.n) / (d.shape + 1.0) if d.bounded else 1.0 + d.p / d.shape
-    std, summed = sqrt(d.p * more), splat(0.0)
+    top, std, summed = _top(d), _std(d), splat(0.0)
     for _ in range(MOST_BLOCKS):
         left, k = where_positive(way, top - k, k) + 1.0, _within(k, top)
         # A block is short beside anything over which the probabilities change much.

@@ -90,6 +90,8 @@ def line_up(recipe: Recipe, discrete: bool = False) -> dict[str, Fitter]:
     families = families_for(recipe) if recipe.family != "blend" else []
     if recipe.family == "auto" and not recipe.model_fields_set & {"method", "noise"}:
         families = list(FAMILIES)
+    if recipe.increasing or recipe.decreasing:
+        families = [name for name in families if FAMILIES[name].keeps_directions] or families
     changes = {
         name: {**variant, "family": family}
         for family in families

@@ -83,7 +83,8 @@ class Dataset:
             inputs = np.column_stack([inputs, observed.batch.astype(np.float32)])
             fills = np.vstack([fills, 0 * fills[:1]])
         plain, parent = Transform(0.0, 1.0), _parent(recipe.start.median_of, encoder)
-        return Problem(inputs, observed, self.splitter, plain, 0.0, encoder, fills, recipe, parent)
+        asked = recipe, parent, self.survey.directions
+        return Problem(inputs, observed, self.splitter, plain, 0.0, encoder, fills, *asked)
 
     def sketch(self, recipe: Recipe) -> Problem:
         """The problem's shape and targets, which is all that its cost depends on."""

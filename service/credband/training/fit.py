@@ -75,9 +75,10 @@ def fit_baseline(
 ) -> Model:
     """With one level of noise and no batches. A continuous target is normal on its own scale."""
     plain: dict[str, Any] = {"family": family, "noise": "constant", "group": None}
+    plain |= {"increasing": (), "decreasing": ()}
     plain |= {} if data.seems_discrete(asked) else PLAIN
     asked = Recipe.checked(asked.model_dump(exclude={"start", "draws"}) | plain)
-    raw = data.problem(asked)
+    raw = replace(data.problem(asked), directions={})
     scale = propose(raw)[0]
     choices = [Choice(Entry(family, candidate, scale), 1.0, None)]
     return _model(data, raw, asked, choices, _fit_parts(_posed(raw, choices), choices, 1, report))
@@ -113,6 +114,7 @@ def _model(
     if scale.gate:
         gate = Ensemble(_parts_on(scale.gate, choices, fits), target=scale.gate.target)
     may_hold_rows = any(FAMILIES[name].stored_rows for name in families_for(asked))
+    may_hold_rows &= not raw.directions  # a tail's own settings would be bumps in the mean
     ensemble = Ensemble(parts, scale.tail(raw, may_hold_rows), target=scale.target, gate=gate)
     inputs = data.inputs(raw.encoder)  # with their gaps, which `raw` has filled
     digests = remember(digest_rows(inputs, scale.transform.forward(raw.observed.values)))

@@ -69,11 +69,11 @@ def entries_for(raw: Problem, scales: Sequence[Scale]) -> list[list[Entry]]:
         for scale in scales
         for problem in [scale.pose(raw)]
         for name in families_for(raw.recipe)
+        if FAMILIES[name].keeps_directions or not raw.directions
     )
     if not (found := list(filter(None, lists))):
-        raise InputError(
-            f"The family {raw.recipe.family} cannot fit this table. Leave out --family."
-        )
+        what = "keep a direction" if raw.directions else "fit this table"
+        raise InputError(f"The family {raw.recipe.family} cannot {what}. Leave out --family.")
     return found
 
 

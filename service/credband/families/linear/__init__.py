@@ -12,4 +12,10 @@ def _candidates(problem: Problem) -> Sequence[Candidate]:
     return candidates(problem)
 
 
-FAMILY = Family("a Bayesian linear model", _candidates, LinearPosterior.from_plain, prior=4.0)
+FAMILY = Family(
+    "a Bayesian linear model",
+    _candidates,
+    LinearPosterior.from_plain,
+    prior=4.0,
+    keeps_directions=True,
+)

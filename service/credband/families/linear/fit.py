@@ -28,6 +28,7 @@ from credband.families.network.fit import chain_tasks, gather, likelihoods_for, 
 from credband.families.network.layout import Layout, weights_and_biases
 from credband.families.network.noise import mean_outputs
 from credband.families.network.prior import Prior, PriorBuilder
+from credband.families.network.signs import input_signs, weight_signs
 from credband.families.network.sizes import EFFORT, STEP_IN_ROWS, with_lengths
 from credband.features.inputs import ASINH
 from credband.inference import METHODS
@@ -90,7 +91,14 @@ class Linear(NamedTuple):
         layout = Layout(*widths, "tanh", problem.encoder.batch_count)
         prior = _prior(layout, width)
         layer = NetworkProblem(
-            terms, problem.observed, problem.splitter, layout, noise, prior, recipe
+            terms,
+            problem.observed,
+            problem.splitter,
+            layout,
+            noise,
+            prior,
+            recipe,
+            weight_signs(problem, layout),
         )
         fills = terms_of(problem.fills.T, width, straightened, products).T[:count]
 
@@ -140,11 +148,14 @@ class Linear(NamedTuple):
 
 
 def _products(problem: Problem) -> np.ndarray:
-    """Each pair of inputs from two columns, and the square of each with more than two values."""
-    column = problem.encoder.inputs[:, 0]
+    """Each pair of inputs from two columns, and the square of each with more than two values.
+
+    An input with a direction is in none, since a product's slope changes its sign somewhere.
+    """
+    column, free = problem.encoder.inputs[:, 0], np.flatnonzero(np.isnan(input_signs(problem)))
     pairs = [
         (i, j)
-        for i, j in combinations_with_replacement(range(problem.encoder.width), 2)
+        for i, j in combinations_with_replacement(free, 2)
         if column[i] != column[j] or (i == j and len(np.unique(problem.fills[i])) > 2)
     ]
     return np.array(pairs, np.int64).reshape(-1, 2)
@@ -212,6 +223,8 @@ def _start(
         density.redraw_precisions(x, rng)
         density.prior_curvature(x, precisions)
         line, variance = ridge.redraw(line, own[:, 0], problem.noise.floor, rng)
+    if len(problem.signs):  # a slope that goes the wrong way starts near zero
+        line = np.where(line * problem.signs[: len(line)] <= 0, 1e-3 * line, line)
     level = ridge.means[-1] - line @ ridge.means[:-1]
     slopes[:, :count] = line[:, None]
     intercepts[:count] = level + (np.arange(count) - (count - 1) / 2) * math.sqrt(variance)

@@ -53,6 +53,7 @@ FAMILY = Family(
     _candidates,
     _from_plain,
     prior=0.5,
+    keeps_directions=True,
     described_by=_described_by,
     variants=_variants,
     weight_names=_weight_names,

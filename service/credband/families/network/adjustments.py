@@ -16,6 +16,7 @@ WIDE = 0.5  # in standard deviations of the input
 MOST_GAPS = 4  # within one input's range
 BEYOND = 1e30
 STEEPNESS = 2.0  # a ramp's prior slope, over its input's typical effect
+TREND = 1.25  # likewise. Its half-normal slope then goes on as that effect did, on average
 PROBED_ROWS = 128
 PROBED_DRAWS = 32
 
@@ -62,22 +63,30 @@ def restrain(posterior: NetworkPosterior, problem: NetworkProblem) -> NetworkPos
     return replace(posterior, noise=posterior.noise._replace(reach=float(reach)))
 
 
-def add_ramps(posterior: NetworkPosterior, problem: NetworkProblem) -> NetworkPosterior:
+def add_ramps(
+    posterior: NetworkPosterior, problem: NetworkProblem, signs: np.ndarray
+) -> NetworkPosterior:
     """Add uncertainty where no training row lies: beyond an input's range, and in wide gaps.
 
     A tanh network goes flat there, and all its draws may agree on the wrong value. So each draw
     gets a ramp, which is zero at every training row and therefore keeps its prior: a normal slope,
     on the scale of that input's effect elsewhere. A gap is its input, its two ends and that scale.
+
+    An input with a sign gets a trend instead: a ramp that goes its way alone, beyond its two ends.
     """
-    gaps, inputs = [], problem.inputs
+    gaps, trends, inputs = [], [], problem.inputs
     for index, effect in enumerate(_effects(posterior, inputs)):
         seen = np.unique(inputs[:, index])
+        if not np.isnan(signs[index]):
+            trends.append((index, seen[0], seen[-1], signs[index] * TREND * effect))
+            continue
         slope = STEEPNESS * effect
         gaps += [(index, -BEYOND, seen[0], slope), (index, seen[-1], BEYOND, slope)]
         widths = np.diff(seen)
         widest = (at for at in np.argsort(-widths)[:MOST_GAPS] if widths[at] > WIDE)
         gaps += [(index, seen[at], seen[at + 1], slope) for at in widest]
-    return replace(posterior, gaps=np.array(gaps, np.float32).reshape(-1, GAP_COLUMNS))
+    both = (np.array(each, np.float32).reshape(-1, GAP_COLUMNS) for each in (gaps, trends))
+    return replace(posterior, gaps=next(both), trends=next(both))
 
 
 def _effects(posterior: NetworkPosterior, inputs: np.ndarray) -> np.ndarray:

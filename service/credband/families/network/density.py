@@ -1,6 +1,7 @@
 """The network's log posterior on a table: the target that every sampler explores."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from functools import cached_property
 from threading import Lock
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from credband.observations import NEW_BATCH, Link, Observations, Splitter
 from credband.recipe import ChainRecipe
 
 ALL = -1
+NO_SIGNS = np.empty(0)
 CURVATURE_TILES = 64
 _TILING = Lock()
 
@@ -85,6 +87,7 @@ class Density(NamedTuple):
     noise: Noise
     prior: Prior
     work: Workspace
+    signs: np.ndarray  # see `signs.weight_signs`
 
     def log_density(self, x: np.ndarray) -> float:
         return _log_likelihood(self, x, ALL, x[:0], 0) + log_prior(self.prior, x, x[:0])
@@ -146,11 +149,18 @@ class Density(NamedTuple):
             parts.append(
                 (batch == np.arange(self.moving - len(self.work.weights))[:, None]) * by_offset
             )
-        return np.vstack([part.reshape(-1, TILE) for part in parts])
+        by_row = np.vstack([part.reshape(-1, TILE) for part in parts])
+        by_row[: len(self.signs)] *= np.reshape(list(map(_fold, self.signs, x)), (-1, 1))
+        return by_row
 
 
 def make_density(
-    rows: Tiles, layout: Layout, noise: Noise, prior: Prior, keep_units: bool = False
+    rows: Tiles,
+    layout: Layout,
+    noise: Noise,
+    prior: Prior,
+    keep_units: bool = False,
+    signs: np.ndarray = NO_SIGNS,
 ) -> Density:
     """A density for one thread. `keep_units` spends memory to make `log_density_along` cheap."""
     tiles = len(rows.inputs)
@@ -163,7 +173,7 @@ def make_density(
         order=np.arange(tiles),
         first_output=layout.first_output,
     )
-    return Density(rows, layout.layers, noise, prior, work)
+    return Density(rows, layout.layers, noise, prior, work, signs)
 
 
 @inner
@@ -176,6 +186,8 @@ def _log_likelihood(
     tiles = tiles or len(work.order)
     for i in range(len(weights)):
         weights[i] = x[i]
+    for i in range(len(density.signs)):
+        weights[i] *= _fold(density.signs[i], x[i])
     value, offsets, by_offset = 0.0, x[len(weights) :], gradient[len(weights) :]
     for i in range(len(by_offset)):
         by_offset[i] = 0.0
@@ -206,7 +218,15 @@ def _log_likelihood(
                     by_offset[batch[row]] += scale * slopes[outputs + component, row]
     if len(gradient):
         _empty_tally(work.tally, scale, gradient)
+        for i in range(len(density.signs)):
+            gradient[i] *= _fold(density.signs[i], x[i])
     return scale * value
+
+
+@inline
+def _fold(sign: float, parameter: float) -> float:
+    """The weight over its parameter."""
+    return 1.0 if math.isnan(sign) else sign * math.copysign(1.0, parameter)
 
 
 @inline
@@ -232,6 +252,7 @@ class NetworkProblem:
     noise: Noise
     prior: Prior
     recipe: ChainRecipe
+    signs: np.ndarray = field(default_factory=NO_SIGNS.copy)
 
     @cached_property
     def rows(self) -> Tiles:
@@ -243,4 +264,4 @@ class NetworkProblem:
         """A new density, for one thread, on all rows or the chosen ones."""
         with _TILING:  # or each chain might make its own copy
             rows = self.rows if chosen is None else tile_rows(self.inputs, self.observed, chosen)
-        return make_density(rows, self.layout, self.noise, self.prior, keep_units)
+        return make_density(rows, self.layout, self.noise, self.prior, keep_units, self.signs)

@@ -17,6 +17,7 @@ from credband.families.network.layout import Layout, weights_and_biases
 from credband.families.network.noise import Noise, mean_outputs
 from credband.families.network.posterior import NetworkPosterior
 from credband.families.network.prior import make_prior
+from credband.families.network.signs import folded, input_signs, weight_signs
 from credband.families.network.warm_start import random_start, start_work, warm_start
 from credband.inference import METHODS
 from credband.inference.interface import Chain, Meter
@@ -42,12 +43,17 @@ def candidates(problem: Problem) -> list["Network"]:
 def likelihoods_for(problem: Problem, *offered: str) -> list[str]:
     """The one that the recipe names, or else those of the `offered` that suit the problem."""
     recipe = problem.recipe
+    if problem.directions and recipe.likelihood == "mixture":
+        raise InputError(
+            "A mixture's weights could turn its mean, so it can keep no direction. Leave out "
+            "--likelihood, or give normal or student_t."
+        )
     if recipe.likelihood != "auto":
         return [recipe.likelihood]
     # Folds hold out whole batches, whose offsets hide the shape of the noise.
     if not isinstance(recipe.noise, str) or problem.encoder.batch:
         return ["normal"]
-    if recipe.noise == "constant":  # a mixture's spread changes with its weights
+    if recipe.noise == "constant" or problem.directions:  # both change with a mixture's weights
         offered = tuple(name for name in offered if name != "mixture")
     # Known errors would get the heavy tails too.
     light = problem.transform.log or recipe.sigma
@@ -82,7 +88,7 @@ class Network(NamedTuple):
                 chains, posterior, network.inputs, problem.observed, recipe, usual.iterations, run
             )
             settings = recipe.model_dump(mode="json", include={*SETTINGS, "draws", *METHODS})
-            posterior = add_ramps(sharpen(posterior, network), network)
+            posterior = add_ramps(sharpen(posterior, network), network, input_signs(problem))
             return Fit(posterior, settings, sampling, shorten(chains))
 
         if run.trial:
@@ -122,7 +128,8 @@ def pose(problem: Problem, recipe: ChainRecipe) -> NetworkProblem:
     widths = (inputs, *recipe.hidden, mean_outputs(noise)), (*before, noise.components)
     layout = Layout(*widths, recipe.activation, problem.encoder.batch_count)
     rows = problem.inputs[:, :inputs], problem.observed, problem.splitter
-    return NetworkProblem(*rows, layout, noise, make_prior(layout, recipe.prior), recipe)
+    prior, signs = make_prior(layout, recipe.prior), weight_signs(problem, layout)
+    return NetworkProblem(*rows, layout, noise, prior, recipe, signs)
 
 
 def noise_of(problem: Problem, name: str) -> Noise:
@@ -181,7 +188,7 @@ def _run_trial(problem: NetworkProblem, rng: np.random.Generator, meter: Meter) 
 def gather(
     chains: list[Chain], problem: NetworkProblem, transform: Transform, fills: np.ndarray
 ) -> NetworkPosterior:
-    draws = np.array([chain.draws for chain in chains], np.float32)
+    draws = folded(np.array([chain.draws for chain in chains], np.float32), problem.signs)
     if not np.isfinite(draws).all():
         raise InputError("The fit diverged. Try the defaults, or a lower learning rate.")
     fills = np.ascontiguousarray(fills[: problem.layout.inputs])

@@ -20,6 +20,7 @@ from credband.jit.simd import (
     broadcast,
     fma,
     load,
+    magnitude,
     maximum,
     minimum,
     splat,
@@ -53,6 +54,7 @@ class Ensemble(NamedTuple):
     share: np.ndarray
     ramp: np.ndarray  # groups x LANES: each draw's normal score, which is its ramps' slope
     gaps: np.ndarray
+    trends: np.ndarray
     fills: np.ndarray
 
 
@@ -65,7 +67,8 @@ class NetworkPosterior:
     fills: np.ndarray
     """See `features.inputs.find_fills`."""
     gaps: np.ndarray = field(default_factory=lambda: np.empty((0, GAP_COLUMNS), np.float32))
-    """See `adjustments.add_ramps`."""
+    trends: np.ndarray = field(default_factory=lambda: np.empty((0, GAP_COLUMNS), np.float32))
+    """For both, see `adjustments.add_ramps`."""
 
     @property
     def size(self) -> int:
@@ -89,7 +92,7 @@ class NetworkPosterior:
         tile = aligned_zeros(self.layout.units, TILE)
         named = self.layout.batches and width > self.layout.inputs
         batch = inputs[:, -1].astype(int) if named else np.full(rows, NEW_BATCH)
-        fill_mixtures(mixtures, self._ensemble, inputs, batch, tile, np.empty(rows))
+        fill_mixtures(mixtures, self._ensemble, inputs, batch, tile, np.empty((rows, 2)))
         return Predictive(mixtures, mixtures, self._laid_out, self.transform)
 
     def thinned(self, size: int) -> "NetworkPosterior":
@@ -104,6 +107,7 @@ class NetworkPosterior:
             "likelihood": self.noise._asdict(),
             "fills": self.fills,
             "gaps": self.gaps,
+            "trends": self.trends,
         }
 
     @classmethod
@@ -118,7 +122,7 @@ class NetworkPosterior:
         noise = typed(Noise, plain["likelihood"])
         fills = np.ascontiguousarray(plain["fills"], np.float32)
         draws = np.ascontiguousarray(plain["draws"], np.float32)
-        gaps = np.ascontiguousarray(plain["gaps"], np.float32)
+        gaps, trends = (np.ascontiguousarray(plain[key], np.float32) for key in ("gaps", "trends"))
         sizes = layout.mean + layout.noise
         fits = (
             layout.activation in ACTIVATIONS
@@ -136,16 +140,16 @@ class NetworkPosterior:
             and draws.shape[0] * draws.shape[1] >= 2
             and widths.get("batches", 0) == batches
             and draws.shape[2] >= layout.weights + batches + bool(batches)
-            and gaps.shape[1:] == (GAP_COLUMNS,)
-            and np.isin(gaps[:, 0], range(inputs)).all()
+            and gaps.shape[1:] == trends.shape[1:] == (GAP_COLUMNS,)
+            and np.isin([*gaps[:, 0], *trends[:, 0]], range(inputs)).all()
             and fills.shape == (inputs, FILLS)
             and min(noise.learned, noise.reach) >= 0
         )
         if not fits:
             raise ValueError("its draws and its layout do not fit together")
-        if not all(np.isfinite(a).all() for a in (draws, gaps, fills, noise)):
+        if not all(np.isfinite(a).all() for a in (draws, gaps, trends, fills, noise)):
             raise ValueError("it holds numbers that are not finite")
-        return cls(draws, layout, noise, transform, fills, gaps)
+        return cls(draws, layout, noise, transform, fills, gaps, trends)
 
     @cached_property
     def _laid_out(self) -> Draws:
@@ -171,7 +175,14 @@ class NetworkPosterior:
         ramp = np.vectorize(NormalDist().inv_cdf)((ranks + 0.5) / self.size).astype(np.float32)
         network = layout.layers, layout.first_output, self.noise, self.transform
         return Ensemble(
-            *network, weights, *batches, self._laid_out.share, ramp, self.gaps, self.fills
+            *network,
+            weights,
+            *batches,
+            self._laid_out.share,
+            ramp,
+            self.gaps,
+            self.trends,
+            self.fills,
         )
 
 
@@ -182,13 +193,14 @@ def fill_mixtures(
     inputs: np.ndarray,
     batch: np.ndarray,
     tile: np.ndarray,
-    ramp_stds: np.ndarray,
+    ramps: np.ndarray,
 ) -> None:
     """Lanes are draws, so a row's answer has the same bits alone as in any batch."""
     rows, features = len(inputs), len(ensemble.fills)
     most_std = MOST_LOG_RAMP if ensemble.transform.log else math.inf
     for row in range(rows):
-        ramp_stds[row] = min(_ramp_std(ensemble.gaps, inputs[row]), most_std)
+        ramps[row, 0] = min(_ramp_std(ensemble.gaps, inputs[row]), most_std)
+        ramps[row, 1] = min(max(_trend(ensemble.trends, inputs[row]), -most_std), most_std)
     for group in range(len(ensemble.weights)):
         for first in range(0, rows, TILE // LANES):
             count = min(TILE // LANES, rows - first)
@@ -201,9 +213,7 @@ def fill_mixtures(
             forward(ensemble.layers, ensemble.weights[group], tile, count * LANES)
             outputs = tile[ensemble.first_output :]
             for row in range(first, first + count):
-                _store_components(
-                    mixtures, ensemble, outputs, row, group, ramp_stds[row], batch[row]
-                )
+                _store_components(mixtures, ensemble, outputs, row, group, ramps[row], batch[row])
 
 
 @inline
@@ -219,17 +229,28 @@ def _ramp_std(gaps: np.ndarray, row: np.ndarray) -> float:
 
 
 @inline
+def _trend(trends: np.ndarray, row: np.ndarray) -> float:
+    summed = 0.0
+    for t in range(len(trends)):
+        value = row[int(trends[t, 0])]
+        if not math.isnan(value):
+            summed += (value - min(max(value, trends[t, 1]), trends[t, 2])) * trends[t, 3]
+    return summed
+
+
+@inline
 def _store_components(
     mixtures: Mixtures,
     ensemble: Ensemble,
     outputs: np.ndarray,
     row: int,
     group: int,
-    ramp_std: float,
+    ramps: np.ndarray,
     batch: int,
 ) -> None:
     noise, count = ensemble.noise, ensemble.noise.components
-    column, shift = row * LANES % TILE, ramp_std * broadcast(ensemble.ramp, group)
+    column, score = row * LANES % TILE, broadcast(ensemble.ramp, group)
+    shift = ramps[0] * score + ramps[1] * magnitude(score)
     fixed = splat(noise.floor)
     if batch == NEW_BATCH:
         fixed += broadcast(ensemble.between, group)

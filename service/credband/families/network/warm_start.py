@@ -81,6 +81,7 @@ def warm_start(problem: NetworkProblem, rng: np.random.Generator, meter: Meter) 
         layout=one_level,
         prior=make_prior(one_level, problem.recipe.prior),
         noise=Noise(NORMAL, 1, 0.0, 1.0),
+        signs=problem.signs[: layout.mean_weights],
     )
     used = np.arange(0, rows, -(-rows // MOST_ROWS_KEPT))
     kept, aside = (used[part] for part in problem.splitter.subset(used).hold_out(SHARE_ASIDE, rng))
