@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import credband
 from credband.errors import InputError
 from credband.features.fit import fit_encoder
+from credband.features.inputs import ASINH
 from credband.io.cells import as_array
 
 ROW = {"size": 2, "colour": "red", "new": True, "day": "2024-02-01", "hour": "18:30", "age": 5}
@@ -245,3 +246,17 @@ def test_trainings_extremes_as_float32_are_within_range(model, table):
     for rows in ends, ends.astype(str).astype(float):
         assert not any(w["column"] for row in model.predict(rows).warnings for w in row)
     assert len(model.predict(ends[1:] * 1.0001).warnings[0]) == 3
+
+
+@pytest.mark.parametrize(
+    ("values", "is_logged"),
+    [
+        (np.r_[0, 0.05 * 2.0 ** np.arange(9)], True),
+        (np.arange(1.0, 500), False),
+        (np.random.default_rng(0).random(500), False),
+        (np.geomspace(1, 30, 20), False),
+    ],
+)
+def test_only_a_sweep_over_decades_is_encoded_on_a_log_scale(values, is_logged):
+    encoder = fit_encoder([values], {"dose": "number"}, {}, ())
+    assert (encoder.inputs[0, 1] == ASINH) == is_logged
