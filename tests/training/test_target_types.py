@@ -8,6 +8,7 @@ import credband
 from credband.errors import InputError
 from credband.recipe import Recipe
 from credband.training.dataset import open_dataset
+from credband.training.holdout import holdout_folds
 from credband.training.target_types import propose
 
 RNG = np.random.default_rng(0)
@@ -32,6 +33,8 @@ def proposed(table, **choices):
         ([50, 150, 150], ["ordinal"]),
         ([9.99, 14.5, 31], ["ordinal"]),
         ([1, 2, 3, 3, 4, 4, 4, 4, 5, 5], ["ordinal"]),
+        ([0, 3, 5, 6, 7, 7, 8, 8, 9, 2] * 5 + [10, 4], ["ordinal", "count"]),
+        ([1, 2.5, 3, 3.5, 4, 4.5, 5, 2], ["ordinal"]),
         (RNG.poisson(1.5, 60), ["count", "ordinal"]),
         (RNG.negative_binomial(1, 0.1, 60), ["count", "continuous"]),
         (5 * RNG.integers(10, 15, 60), ["continuous", "ordinal"]),
@@ -58,6 +61,8 @@ def test_a_price_list_forbids_no_other_price():
         ([1] + [2, 3, 4] * 19 + [5, 5], {}, [1, 2, 3, 4, 5]),
         ([2] + [3, 4, 6] * 20, {}, [1, 2, 3, 4, 5, 6]),
         ([2] + [3, 4, 6] * 20, {"target_type": "ordinal"}, [2, 3, 4, 5, 6]),
+        ([1, 2, 3] * 19 + [4, 3, 3], {}, [1, 2, 3, 4, 5, 6, 7]),
+        ([0, 1, 2, 4], {"bounds": "0,5"}, [0, 1, 2, 3, 4, 5]),
         ([2, 3, 4], {"bounds": "1,7"}, [1, 2, 3, 4, 5, 6, 7]),
         ([0.1, 0.2, 0.4], {"target_type": "ordinal"}, [0.1, 0.2, 0.3, 0.4]),
     ],
@@ -88,6 +93,30 @@ def test_a_floor_wins_where_values_run_down_to_zero():
     model = credband.train(table_of(np.maximum(10 * A - 3 + RNG.normal(0, 0.2, 60), 0)), **LINEAR)
     assert model.ensemble.gate is None
     np.testing.assert_allclose(model.predict([[0.1], [0.6]]).pmf(0), [1, 0], atol=1e-3)
+
+
+def test_a_short_run_of_whole_numbers_goes_on_as_a_trend():
+    model = credband.train(
+        table_of((1 + 7.8 * A + RNG.normal(0, 0.3, 60)).round().clip(1, 9)), **LINEAR
+    )
+    assert model.predict([[1.5]]).mean == pytest.approx(12.7, abs=1.5)
+
+
+def test_a_holdout_gets_its_share_of_rare_events():
+    table = pd.DataFrame({"a": np.arange(200.0), "y": np.arange(200) >= 190})
+    for seed in range(5):
+        recipe = Recipe(target="y", seed=seed)
+        ((_, held),) = holdout_folds(open_dataset(table, recipe), recipe)
+        assert table.y[held].sum() == 2
+    with pytest.raises(InputError, match="the only ones whose 'y' differs"):
+        credband.train(table, target="y", order_by="a")
+
+
+def test_an_exposure_may_have_a_unit():
+    model = credband.train(
+        table_of([1, 4, 0], n=[f"{n} m" for n in range(1, 61)]), exposure="n", **LINEAR
+    )
+    assert model.predict([[0.5, "8 m"]]).mean == 2 * model.predict([[0.5, 4]]).mean
 
 
 def test_a_resolved_recipe_trains_again():
@@ -157,6 +186,7 @@ def test_a_model_of_numbers_takes_no_words(model, table):
     [
         (["red", "green", "blue"], {}, "not unordered classes"),
         (["red", "blue"], {"success": "pink"}, "and not 'pink'"),
+        (["yes", "no", "Yes"] * 19 + ["yse"], {}, "3 values.* 'yse' in row 58 is a slip"),
         (["yes"], {}, "constant"),
         (["yes", "no"], {"target_type": "count"}, "two words, so it is binary"),
         (["yes", "no"], {"likelihood": "normal"}, "binary, so it cannot have --likelihood"),

@@ -74,6 +74,7 @@ def parse_measured(
     names = {**names, target: roles.target} | {name: name for name in roles.qualifiers}
     for name, role in roles.qualifiers.items():
         kinds[name] = "label" if role in ("censored", "event") else "number"
+    unitless = () if parser.formats else tuple(parser.sizes)  # a model knows their units
     parts: list[pd.DataFrame] = []
     sides: list[np.ndarray] = []
     titles: list[pd.Series] = []
@@ -82,8 +83,8 @@ def parse_measured(
         for name, label in names.items():
             if (cast := _cast(whole[label], name, kinds.get(name), parser)) is not None:
                 whole[label] = pd.Series(cast, whole.index, copy=False)
-        if roles.sigma and not parts:
-            parser.guess_kind(roles.sigma, as_array(whole[roles.sigma]))
+        for name in filter(None, () if parts else (roles.sigma, *unitless)):
+            parser.guess_kind(name, as_array(whole[name]))
         targets = columns_of(whole, {target: names[target]})
         if not (parts or parser.formats):  # a model knows its target's unit
             parser.guess_kind(target, targets.arrays[target])

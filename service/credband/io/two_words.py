@@ -28,7 +28,7 @@ class TwoWords(NamedTuple):
         """The labels of a target as numbers, and the two that 0 and 1 stand for."""
         counts = column.value_counts()
         keys = {label: _key(label) for label in counts.index}
-        labels = self.labels or self._settle(str(column.name), keys)
+        labels = self.labels or self._settle(column, keys)
         meanings = {_key(label): float(at) for at, label in enumerate(labels)}
         if not any(map(str.isdecimal, meanings)):  # predictions say 0 and 1, so outcomes may too
             meanings |= {"0": 0.0, "1": 1.0}
@@ -42,15 +42,24 @@ class TwoWords(NamedTuple):
             )
         return numbers.to_numpy(float), labels
 
-    def _settle(self, target: str, keys: dict[str, str]) -> tuple[str, ...]:
-        commonest = {key: label for label, key in reversed(keys.items())}
-        shown = ", ".join(f"{label!r:.40}" for label in list(keys)[:MOST_SHOWN])
-        shown += " and more" * (len(keys) > MOST_SHOWN)
+    def _settle(self, column: pd.Series, keys: dict[str, str]) -> tuple[str, ...]:
+        """`keys` has the commonest label first."""
+        target, commonest = column.name, dict[str, str]()
+        for label, key in keys.items():
+            commonest.setdefault(key, label)
+        shown = ", ".join(f"{label!r:.40}" for label in list(commonest.values())[:MOST_SHOWN])
+        shown += " and more" * (len(commonest) > MOST_SHOWN)
         if len(commonest) == 1:
-            raise InputError(f"The target {target!r} is constant: there is nothing to predict.")
+            raise InputError(
+                f"The target {target!r} is constant: it is {shown} wherever it has a value. If a "
+                "blank means no, write that in."
+            )
         if len(commonest) > 2:
+            *_, rarest = commonest.values()
+            place = f"{column.index.name} {column.eq(rarest).idxmax()}"
             raise InputError(
                 f"The target {target!r} holds text, with {len(commonest):,} values: {shown}. "
+                f"If {rarest!r:.40} in {place} is a slip, correct it. "
                 "credband predicts numbers or one of two words, and not unordered classes. If they "
                 "have an order, number them. If they are amounts, give all one unit, or none."
             )

@@ -1,5 +1,6 @@
 """Score the whole of training, with all its choices, on rows that it never saw."""
 
+import math
 import shlex
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -29,6 +30,7 @@ from credband.training.fit import fit, fit_baseline
 FEWEST_FOR_ONE_HOLDOUT = 100
 MOST_FOLDS = 10
 MOST_JUDGED = 10_000  # held-out rows: more would not move a score
+MOST_DEALT = 300
 CHECK_LENGTH = 1 / 3  # of the final fit's, so the scores err on the side of caution
 
 Fitter = Callable[[Dataset, Report], Model]
@@ -53,16 +55,33 @@ def holdout_folds(data: Dataset, recipe: Recipe) -> list[Split]:
     if not recipe.holdout:
         return []
     rng, count = np.random.default_rng(recipe.seed), min(round(1 / recipe.holdout), MOST_FOLDS)
-    small = len(data) < FEWEST_FOR_ONE_HOLDOUT
-    if small and (folds := usable_folds(data.splitter, data.observed, count, rng)):
-        return folds
+    small, rarer = len(data) < FEWEST_FOR_ONE_HOLDOUT, _rarer_of_two(data.observed.values)
+    stratified = (
+        rarer.any() and math.isclose(count * recipe.holdout, 1) and not data.splitter.ordered
+    )
+    if (small or stratified) and (
+        folds := usable_folds(data.splitter, data.observed, count, rng, rarer)
+    ):
+        return folds if small else [(folds[0][0], folds[0][1][:MOST_JUDGED])]
     kept, held = data.splitter.hold_out(recipe.holdout, rng)
     if len(kept) < FEWEST_ROWS / 2:
         raise InputError(
             f"--holdout {recipe.holdout:g} leaves {len(kept)} of the {len(data)} rows to fit on. "
             "Give a smaller share, such as 0.2."
         )
+    if np.ptp(data.observed.values) and not np.ptp(data.observed.values[kept]):
+        raise InputError(
+            f"The held-out rows are the only ones whose {data.survey.target!r} differs, which "
+            "leaves nothing to check a fit with. Give --holdout 0."
+        )
     return [(np.sort(kept), rng.permutation(held)[:MOST_JUDGED])]
+
+
+def _rarer_of_two(y: np.ndarray) -> np.ndarray:
+    """The rows of a yes/no target's rarer outcome, if a random split might share them unfairly."""
+    values, counts = np.unique(y, return_counts=True)
+    is_rare = len(values) == 2 and counts.min() <= MOST_DEALT and len(y) <= 5 * MOST_JUDGED
+    return (y == values[counts.argmin()]) & is_rare
 
 
 def learner(fitter: Fitter, data: Dataset) -> Learner:

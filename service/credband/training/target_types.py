@@ -86,6 +86,8 @@ def propose(raw: Problem) -> list[Scale]:
     if not raw.encoder.sizes or not y.any():
         require_a_span(y, raw.recipe)
     names = types_for(raw.observed, raw.recipe, _distinct(raw))
+    if raw.encoder.batch:  # folds hold out whole batches, whose offsets hide the noise's shape
+        names = names[:1]
     if names == ["continuous"] and _has_many_zeros(raw):
         scales.append(_hurdle(raw))
     for name in names:
@@ -115,7 +117,9 @@ def types_for(observed: Observations, recipe: Recipe, distinct: int) -> list[str
         return ["binary"]
     step, few = grid_step(values), 2 < len(values) <= min(FEW_VALUES, len(y) / 2)
     counted = ["count"] * _may_be_counts(y, values, recipe)
-    if few and step == 1 and values[0] in range(1, HIGHEST_RATING) and y.max() <= HIGHEST_RATING:
+    if few and step and None not in (low, high):
+        return ["ordinal", "continuous"]
+    if few and _is_a_rating(y, step):
         return ["ordinal", *counted]
     if counted and (values[0] <= 1 or np.mean((y - y.mean()) ** 3) > SKEWED * y.std() ** 3):
         if few and step:  # a score could not show that the support ends, so a pile must
@@ -152,6 +156,14 @@ def _continuous_only(observed: Observations, recipe: Recipe) -> Iterator[str]:
         "start.median_of": recipe.start.median_of,
     }
     yield from (f"{flag}, since it has its own scale" for flag, given in own_shape.items() if given)
+
+
+def _is_a_rating(y: np.ndarray, step: float) -> bool:
+    """From 1, or else reaching a usual top and centred well up that scale, as few counts are."""
+    whole, top = step == 1 and y.min() % 1 == 0, y.max()
+    if whole and y.min() >= 1 and top <= HIGHEST_RATING:
+        return True
+    return (whole or step == 0.5) and y.min() >= 0 and top in USUAL_TOPS and y.mean() > 0.45 * top
 
 
 def _may_be_counts(y: np.ndarray, values: np.ndarray, recipe: Recipe) -> bool:
@@ -201,20 +213,38 @@ def _make(name: str, raw: Problem) -> TargetType:
     if name == "rounded":  # the grid goes on for as far again
         values = _on_grid(values, raw.recipe, np.ptp(values), np.ptp(values))
         return Ordinal(values, ((values[1:] + values[:-1]) / 2 - y.mean()) / y.std())
-    if name == "ordinal" and (step := grid_step(values)) and len(values) > 2:
-        usual = step == 1 and values[0] == 1, step == 1 and values[-1] in USUAL_TOPS
-        is_open = (
-            (counts[[0, -1]] < FIRM_END) & ~np.array(usual) & (raw.recipe.stated_type == "auto")
-        )
-        values = _on_grid(values, raw.recipe, *(step * is_open))
+    if name == "ordinal" and grid_step(values) and len(values) > 2:
+        return _on_a_scale(values, counts, raw)
     if name == "binary" or len(values) == 2:
         return Binary.of(y, sizes_of(raw.inputs, size_at), size_at)
+    _require_few(values)
+    return _with_learned_cuts(values, raw)
+
+
+def _on_a_scale(values: np.ndarray, counts: np.ndarray, raw: Problem) -> Ordinal:
+    """Evenly spaced values. Unless the rows show that they end, they go on for as far again."""
+    step, top = grid_step(values), values[-1]
+    is_open = counts[[0, -1]] < FIRM_END
+    if step <= 1 and top <= HIGHEST_RATING:  # few scales end at 8 or 9
+        is_open[1] = top not in USUAL_TOPS and (is_open[1] or (top > 7 and counts[-1] < counts[-2]))
+    below = min(np.ptp(values), max(values[0] - step, 0) if values[0] > 0 else np.inf)
+    reach = np.array([below, np.ptp(values)]) * is_open * (raw.recipe.stated_type == "auto")
+    grid = _on_grid(values, raw.recipe, *reach)
+    _require_few(grid)
+    # The rows tell the cuts as far as one step beyond them. Further ones keep the usual spacing.
+    near = np.flatnonzero((values[0] - 1.5 * step < grid) & (grid < top + 1.5 * step))
+    cuts = _with_learned_cuts(grid[near], raw).cuts
+    places = np.arange(len(grid) - 1) - near[0]
+    known = places.clip(0, len(cuts) - 1)
+    return Ordinal(grid, cuts[known] + (places - known) * np.median(np.diff(cuts)))
+
+
+def _require_few(values: np.ndarray) -> None:
     if len(values) > MOST_LEVELS:
         raise InputError(
             f"An ordinal target has at most {MOST_LEVELS} values, and this has {len(values):,}. "
             "Give --target-type continuous, with any --bounds."
         )
-    return _with_learned_cuts(values, raw)
 
 
 def _on_grid(values: np.ndarray, recipe: Recipe, below: float, above: float) -> np.ndarray:
@@ -250,5 +280,5 @@ def _with_learned_cuts(values: np.ndarray, raw: Problem) -> Ordinal:
         mean = x @ (solver @ (mean + log_masses(blank.link, mean, 1.0, *ends)[1]))
         grid = np.linspace(mean.min() - 5, mean.max() + 5, 32)
         scores = special.ndtri((special.ndtr(grid[:, None] - mean) @ share).clip(1e-15, 1 - 1e-15))
-        cuts = np.interp(shares, scores, grid)
+        cuts = np.interp(shares, scores, grid) + 1e-6 * shares  # no two may meet
     return Ordinal(values, cuts / np.sqrt(1 + share @ np.square(mean)))
