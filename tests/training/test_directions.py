@@ -42,7 +42,7 @@ def assert_monotone(model):
     before, step = model.predict(rows), rng.choice([0.02, 1], len(rows))
     for moved in rows.assign(up=rows.up + step), rows.assign(down=rows.down - step):
         gain = model.predict(moved).mean_draws - before.mean_draws
-        assert (gain >= -1e-5 * (np.abs(before.mean_draws) + before.std)).all() and gain.mean() > 0
+        assert (gain >= -1e-5 * (np.abs(before.mean_draws) + 1)).all() and gain.mean() > 0
 
 
 @pytest.mark.parametrize("name", TARGETS)
