@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote
 
+import numpy as np
 import pandas as pd
 import pyarrow
 from pyarrow import parquet
@@ -20,7 +21,8 @@ from credband.io.grid import Line, refuse_line
 from credband.io.output import write_parquet
 from credband.model.fitted import FittedModel, readers_of_sources
 from credband.model.tables import read_parts
-from credband.predictive.questions import Questions
+from credband.model.total import Summing, Total
+from credband.predictive.questions import Questions, Summary
 from credband.recipe import Reading
 from credband.schemas import RowWarning
 from credband.support.cluster import run_tasks
@@ -31,6 +33,9 @@ from credband.support.progress import Progress
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 MOST_REJECTS = 100_000
 STAGING = ".credband-"
+
+Parts = Iterator[tuple[pd.DataFrame, pd.DataFrame]]
+"""Each as it was given, and as values."""
 
 
 @dataclass
@@ -90,32 +95,80 @@ class TablePredictor:
         self, table: Any, warned: WarningCounts, typed: bool, rejects: Rejects | None = None
     ) -> Iterator[pd.DataFrame]:
         """If `typed`, text that the model reads as a number or a date is given back as one."""
+        for given, values in self._read(table, warned, rejects):
+            yield self.join(with_types(given, values) if typed else given, values, warned)
+
+    def total(
+        self, table: Path, warned: WarningCounts, rejects: Rejects | None = None
+    ) -> pd.DataFrame:
+        """One line, for the sum over the rows of a file or a folder."""
+        self.questions.check()
+        summing = Summing(self.model.ensemble.posterior)
+        parts = self._read_folder(table) if table.is_dir() else self._read(table, warned, rejects)
+        for _, values in parts:
+            summing.add(encoded := self.model.encoder.encode(values))
+            warned.count(each for _, row in sorted(encoded.warnings.items()) for each in row)
+        total = summing.finish()
+        line = {"rows": total.rows} | _flat(total, self.questions)
+        return self._stamped(pd.DataFrame([line])).add_prefix(self.prefix)
+
+    def _read(self, table: Any, warned: WarningCounts, rejects: Rejects | None) -> Parts:
         reject = rejects.add if rejects else refuse_line
         for given, values in read_parts(
             self.model, table, self.reading, {}, warned.notes.append, reject
         ):
             if rejects:
                 rejects.names = list(given)
-            yield self.join(_with_types(given, values) if typed else given, values, warned)
+            yield given, values
         if rejects and not rejects.names:
             raise InputError(f"No row can be read. {rejects.lines[0][1]}")
+
+    def _read_folder(self, folder: Path) -> Parts:
+        for name in _names_in(folder, self.reading):
+            with _naming(name):
+                yield from read_parts(self.model, folder / name, self.reading, _hive_values(name))
+
+    def _stamped(self, answers: pd.DataFrame) -> pd.DataFrame:
+        return answers.assign(version=self.model.version) if self.with_version else answers
 
     def join(
         self, given: pd.DataFrame, values: pd.DataFrame, warned: WarningCounts
     ) -> pd.DataFrame:
         prediction = self.model.predict(values)
-        stamp = {"version": self.model.version} if self.with_version else {}
-        answers = prediction.to_frame(*self.questions).assign(**stamp).add_prefix(self.prefix)
-        if clashes := [name for name in answers if name in given]:
-            raise InputError(
-                f"The table already has a column {clashes[0]!r}. "
-                "Give the added columns other names with --prefix, such as --prefix predicted_."
-            )
+        answers = self._stamped(prediction.to_frame(*self.questions)).add_prefix(self.prefix)
+        require_new(list(answers), given)
         warned.count(warning for row in prediction.warnings for warning in row)
         return pd.concat([given, answers], axis=1)
 
 
-def _with_types(given: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
+def _flat(total: Total, questions: Questions) -> dict[str, float]:
+    """Named as a row's columns are, without those that a total lacks."""
+    intervals = [
+        {"lower": lower, "upper": upper, "mean_lower": np.nan, "mean_upper": np.nan}
+        for lower, upper in map(total.interval, questions.levels)
+    ]
+    quantiles = [{"value": total.quantile(p)} for p in questions.quantiles]
+    record: dict[str, Any] = {
+        "mean": total.mean,
+        "std": total.std,
+        "noise_std": np.nan,
+        "model_std": np.nan,
+    }
+    record |= {"intervals": intervals, "quantiles": quantiles, "exceedance": []}
+    columns = Summary(questions, np.array([list(questions.line_of(record))]), {}).columns()
+    unknown = ("noise_std", "model_std", "warnings")
+    return {name: cells[0] for name, cells in columns.items() if name not in unknown}
+
+
+def require_new(added: list[str], given: pd.DataFrame) -> None:
+    if clashes := [name for name in added if name in given]:
+        raise InputError(
+            f"The table already has a column {clashes[0]!r}. "
+            "Give the added columns other names with --prefix, such as --prefix predicted_."
+        )
+
+
+def with_types(given: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
     given = given.copy(deep=False)
     for name, label in match(list(values), list(given)).items():
         if given[label].dtype == object and values[name].dtype.kind in "fM":
@@ -130,18 +183,41 @@ def predict_folder(
     folder, out = folder.resolve(), out.resolve()  # workers have working folders of their own
     if out.is_relative_to(folder):
         raise InputError(f"Cannot write {out}: this command reads {folder}. Give another --out.")
-    if predictor.reading.skip:
-        raise InputError(f"--skip names the rows of one file, and {folder} is a folder.")
+    names = _names_in(folder, predictor.reading)
     try:
-        names = [path.relative_to(folder) for path in _files(folder) if _rows_in(path)]
-        if not names:
-            raise InputError(f"The folder {folder} holds no Parquet file with rows.")
         with _staged(out, names, readers_of_sources(predictor.model, folder)) as staging:
             tasks = (partial(_predict_file, predictor, folder, name, staging) for name in names)
             counts = run_tasks(tasks, lambda done: progress.update("Predicting", done / len(names)))
     except OSError as error:
         raise InputError(f"Cannot use {error.filename or out}: {error.strerror}.") from None
     return sum(counts, WarningCounts())
+
+
+def _names_in(folder: Path, reading: Reading) -> list[Path]:
+    """Of its files that have rows."""
+    if reading.skip:
+        raise InputError(f"--skip names the rows of one file, and {folder} is a folder.")
+    try:
+        names = [path.relative_to(folder) for path in _files(folder) if _rows_in(path)]
+    except OSError as error:
+        raise InputError(f"Cannot use {error.filename or folder}: {error.strerror}.") from None
+    if not names:
+        raise InputError(f"The folder {folder} holds no Parquet file with rows.")
+    return names
+
+
+def sources_in(table: Path) -> list[Path]:
+    """All whose permissions guard its rows: a file, or a folder with its files and subfolders."""
+    names = _names_in(table, Reading()) if table.is_dir() else []
+    return [table, *{table / each for name in names for each in (name, *name.parents)}]
+
+
+@contextmanager
+def _naming(name: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In {name}: {error}", error.loc) from None
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -183,14 +259,10 @@ def _predict_file(predictor: TablePredictor, folder: Path, name: Path, out: Path
         )
     warned = WarningCounts()
     sources = (folder / each for each in (name, *name.parents))
-    try:
-        with replacing(out / name, readers_of_sources(predictor.model, *sources)) as file:
-            parts = read_parts(
-                predictor.model, folder / name, predictor.reading, _hive_values(name)
-            )
-            write_parquet((predictor.join(*part, warned) for part in parts), file)
-    except InputError as error:
-        raise InputError(f"In {name}: {error}", error.loc) from None
+    readers = readers_of_sources(predictor.model, *sources)
+    with _naming(name), replacing(out / name, readers) as file:
+        parts = read_parts(predictor.model, folder / name, predictor.reading, _hive_values(name))
+        write_parquet((predictor.join(*part, warned) for part in parts), file)
     return warned
 
 

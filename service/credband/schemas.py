@@ -1,6 +1,6 @@
 """The JSON that crosses the wire. The server documents it and the client returns it."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, WithJsonSchema
 from typing_extensions import TypedDict  # pydantic refuses typing's own before Python 3.12
@@ -23,6 +23,7 @@ ROW_CODES = (
     "unseen_category",
     "unusual_combination",
 )
+INVERSION_CODES = ("no_solution", "several_solutions")
 TABLE_CODES = (
     "dependent_rows",
     "duplicates",
@@ -38,6 +39,7 @@ TRAINING_CODES = (*TABLE_CODES, *SAMPLING_CODES)
 HOLDOUT_CODES = ("biased", "low_coverage", "uneven_coverage", "no_gain")
 WARNING_CODES = (
     *ROW_CODES,
+    *INVERSION_CODES,
     *TRAINING_CODES,
     *HOLDOUT_CODES,
     "left_out",
@@ -94,6 +96,10 @@ class PredictRequest(BaseModel):
     levels: list[Fraction] = _numbers([0.95], "The levels of the central intervals.")
     quantiles: list[Fraction] = _numbers([], "Probabilities whose quantiles to return.")
     thresholds: list[FiniteFloat] = _numbers([], "Values y for P(measurement > y).")
+    confidence: Fraction | None = Field(
+        None, description="Give each quantile one-sided bounds with this confidence, such as 0.95."
+    )
+    total: bool = Field(False, description="Also give the sum over the rows, at the `levels`.")
 
 
 class RowsRequest(BaseModel):
@@ -109,6 +115,16 @@ class OutcomesRequest(RowsRequest):
     """Rows with their measured target, which in an array comes last."""
 
     dry_run: bool = Field(False, description="Score the rows, but add nothing to the metrics.")
+
+
+class InvertRequest(RowsRequest):
+    """Objects keyed by column name, with the target and the other features."""
+
+    feature: str = Field(description="The feature to solve for. The rows need not have it.")
+    of: Literal["measurement", "mean"] = Field(
+        "measurement", description="Whether a row's target was measured, or is a mean to reach."
+    )
+    level: Fraction = Field(0.95, description="The level of the intervals.")
 
 
 class ContrastRequest(BaseModel):
@@ -146,6 +162,10 @@ class Quantile(_Reply):
 
     p: float
     value: float
+    lower: float | None = None
+    """The population's quantile is above this, with the `confidence`. Absent without one."""
+    upper: float | None = None
+    """It is below this, likewise."""
 
 
 class Exceedance(_Reply):
@@ -207,11 +227,29 @@ class ModelReply(_Reply):
         return isinstance(other, ModelReply) and dict(self) == dict(other)
 
 
+class TotalInterval(_Reply):
+    """It holds the sum with probability `level`."""
+
+    level: float
+    lower: float
+    upper: float
+
+
+class RowsTotal(_Reply):
+    """The sum of one new measurement of each row."""
+
+    mean: float
+    std: float
+    intervals: list[TotalInterval]
+
+
 class PredictReply(ModelReply):
     """One prediction for each row, in the order of the request."""
 
     values: list[float] = _optional_list()
     """Those that an ordinal target can take, in every row. Absent for other targets."""
+    total: RowsTotal | None = None
+    """Absent unless it was asked for."""
     predictions: list[RowPrediction]
 
 
@@ -260,6 +298,23 @@ class ContrastReply(ModelReply):
     """One contrast for each pair, in the order of the request."""
 
     contrasts: list[RowContrast]
+
+
+class RowInversion(_Reply):
+    """The value of the feature, with its interval. A date or a time is text."""
+
+    estimate: float | str | None
+    """Null if there is no solution."""
+    lower: float | str | None
+    """An end is null if it is open, and both are if no value fits."""
+    upper: float | str | None
+    warnings: list[PredictionWarning]
+
+
+class InvertReply(ModelReply):
+    """One inversion for each row, in the order of the request."""
+
+    inversions: list[RowInversion]
 
 
 class OutcomesReply(ModelReply):

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 import typer
 
-from credband.cli import decisions, evaluation, predict, serve, terminal, train
+from credband.cli import decisions, evaluation, invert, predict, serve, terminal, train
 from credband.errors import CredbandError
 from credband.support.files import remove_unfinished
 
@@ -28,6 +28,7 @@ app = typer.Typer(
 app.command()(serve.demo)
 app.command()(train.train)
 app.command()(predict.predict)
+app.command()(invert.invert)
 app.command()(evaluation.evaluate)
 app.command()(evaluation.calibrate)
 app.command()(train.compare)

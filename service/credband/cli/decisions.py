@@ -101,7 +101,7 @@ def _explain_rows(
     if as_json:
         terminal.show_json({"target": model.target, "explanations": records})
     else:
-        _write(pd.concat(frames), None)
+        write_rows(pd.concat(frames), None)
     if warned := [record["warnings"][0] for record in records if record["warnings"]]:
         terminal.tell(
             f"Warning: {len(warned):,} row(s) have warnings, which `credband predict` lists. "
@@ -160,7 +160,7 @@ def optimise(
     asked = {"maximise": maximise, "minimise": minimise, "match": match, "require": require}
     options: dict[str, Any] = asked | _space(fitted, vary, fix, where)
     rows = credband.optimise(fitted, confidence=confidence, count=count, **options)
-    _write(rows, out, *models)
+    write_rows(rows, out, *models)
     _tell_held(fitted, options)
     best = rows.iloc[0].to_dict()  # where a feature has an answer's name, the answer comes later
     chance, warnings = best["probability"], best["warnings"]
@@ -214,7 +214,7 @@ def suggest(
     options = _space([fitted], vary, fix, where) | choices_from(flags)
     options |= {"pending": pending, "seed": seed, "prefix": prefix}
     rows = credband.suggest(fitted, candidates, count, goal, **options)
-    _write(rows, out, model, candidates, pending)
+    write_rows(rows, out, model, candidates, pending)
     if candidates is None:
         _tell_held([fitted], options)
     warnings = rows.iloc[:, -1]  # its name depends on --prefix
@@ -247,7 +247,7 @@ def _space(models: "list[credband.Model]", vary: Vary, fix: Fix, where: Where) -
     return {"vary": pairs("--vary", vary), "fix": pairs("--fix", fix), "where": where}
 
 
-def _write(rows: "pd.DataFrame", out: Path | None, *sources: Path | None) -> None:
+def write_rows(rows: "pd.DataFrame", out: Path | None, *sources: Path | None) -> None:
     from credband.io import output
 
     if out is None:

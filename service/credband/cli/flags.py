@@ -49,7 +49,8 @@ Command = Callable[..., None]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Work on the Dask cluster at tcp://HOST:PORT.")
 ]
-NAME_LISTS = ("drop", "keep", "categorical")  # only the table tells if a comma is part of a name
+# Only the table tells if a comma is part of a name.
+NAME_LISTS = ("drop", "keep", "categorical", "increasing", "decreasing")
 FIELDS = {
     name: schema
     for name, schema in Recipe.model_json_schema()["properties"].items()
@@ -58,6 +59,7 @@ FIELDS = {
 PANELS = {
     "Start here (defaults in brackets)": ("target", "drop", "effort", "time_limit", "family"),
     "What the target is": ("target_type", "exposure", "trials", "success"),
+    "Directions that you know (may repeat)": ("increasing", "decreasing"),
     "Reading the table": (*Reading.model_fields, "keep", "categorical"),
     "What the rows are": ("order_by", "group", "censored", "event", "sigma", "weight", "bounds"),
 }

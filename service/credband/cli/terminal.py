@@ -71,6 +71,10 @@ def choice_lines(model: "FittedModel") -> list[str]:
             lines.append(f"No prediction is {limits} (bounds).")
     elif continuous and recipe["nonnegative"] and recipe["transform"] == "none":
         lines.append("No prediction is below 0 (nonnegative).")
+    for way, never in ("increasing", "falls"), ("decreasing", "rises"):
+        if names := recipe[way]:
+            along = " or ".join(map(repr, names))
+            lines.append(f"The mean never {never} as {along} rises ({way}).")
     if step := recipe["resolution"]:
         lines.append(f"The target is recorded in steps of {step:g}, which limits its precision.")
     if recipe["sigma"]:

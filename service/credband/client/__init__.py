@@ -9,7 +9,14 @@ import httpx
 
 from credband.client.exchanges import Asked, Exchange, Outcome, Remote
 from credband.client.rows import Predictions
-from credband.schemas import ContrastReply, ExplainReply, ModelDetails, ModelList, OutcomesReply
+from credband.schemas import (
+    ContrastReply,
+    ExplainReply,
+    InvertReply,
+    ModelDetails,
+    ModelList,
+    OutcomesReply,
+)
 
 __all__ = ["AsyncClient", "Client", "Predictions"]
 
@@ -52,15 +59,25 @@ class Client:
         levels: Sequence[float] = (0.95,),
         quantiles: Sequence[float] = (),
         thresholds: Sequence[float] = (),
+        confidence: float | None = None,
+        total: bool = False,
     ) -> Predictions:
         """Predict `rows`: a DataFrame, a list of dicts, or a 2-D array in the model's order.
 
+        A `confidence` bounds each quantile. `total` adds the sum over the rows, which then all go
+        in one request.
         With `version`, no other version of the model may answer: that is a `ServiceError`.
         The service logs `request_id`, by default a random one. Replies and errors carry it.
         """
         return self._run(
             self._remote.predict(
-                rows, Asked(model, version, request_id), levels, quantiles, thresholds
+                rows,
+                Asked(model, version, request_id),
+                levels,
+                quantiles,
+                thresholds,
+                confidence,
+                total,
             )
         )
 
@@ -87,6 +104,21 @@ class Client:
     ) -> ContrastReply:
         """The mean at `b` less that at `a`, as `Model.contrast` gives it."""
         return self._run(self._remote.contrast(a, b, Asked(model, version, request_id), levels))
+
+    def invert(
+        self,
+        rows: Any,
+        feature: str,
+        *,
+        of: str = "measurement",
+        level: float = 0.95,
+        model: str | None = None,
+        version: str | None = None,
+        request_id: str | None = None,
+    ) -> InvertReply:
+        """The value of `feature` that explains each row's target, as `Model.invert` gives it."""
+        asked = Asked(model, version, request_id)
+        return self._run(self._remote.invert(rows, asked, feature, of, level))
 
     def outcomes(
         self,
@@ -163,15 +195,25 @@ class AsyncClient:
         levels: Sequence[float] = (0.95,),
         quantiles: Sequence[float] = (),
         thresholds: Sequence[float] = (),
+        confidence: float | None = None,
+        total: bool = False,
     ) -> Predictions:
         """Predict `rows`: a DataFrame, a list of dicts, or a 2-D array in the model's order.
 
+        A `confidence` bounds each quantile. `total` adds the sum over the rows, which then all go
+        in one request.
         With `version`, no other version of the model may answer: that is a `ServiceError`.
         The service logs `request_id`, by default a random one. Replies and errors carry it.
         """
         return await self._run(
             self._remote.predict(
-                rows, Asked(model, version, request_id), levels, quantiles, thresholds
+                rows,
+                Asked(model, version, request_id),
+                levels,
+                quantiles,
+                thresholds,
+                confidence,
+                total,
             )
         )
 
@@ -200,6 +242,21 @@ class AsyncClient:
         return await self._run(
             self._remote.contrast(a, b, Asked(model, version, request_id), levels)
         )
+
+    async def invert(
+        self,
+        rows: Any,
+        feature: str,
+        *,
+        of: str = "measurement",
+        level: float = 0.95,
+        model: str | None = None,
+        version: str | None = None,
+        request_id: str | None = None,
+    ) -> InvertReply:
+        """The value of `feature` that explains each row's target, as `Model.invert` gives it."""
+        asked = Asked(model, version, request_id)
+        return await self._run(self._remote.invert(rows, asked, feature, of, level))
 
     async def outcomes(
         self,

@@ -26,6 +26,7 @@ from credband.schemas import (
     ContrastReply,
     ErrorReply,
     ExplainReply,
+    InvertReply,
     ModelDetails,
     ModelList,
     ModelReply,
@@ -43,6 +44,7 @@ MOST_VERSION_CHANGES = 3
 FIRST_WAIT = 0.25
 LONGEST_BACKOFF = 8.0
 LONGEST_WAIT = 60.0
+UNSPLIT = "But a total needs all its rows at once. `credband predict --total` takes any number."
 BUSY = (429, 502, 503)  # the first two come from a proxy
 # Not a reply that timed out: asking again would only add to the load that made it slow.
 BROKEN_CONNECTION = (httpx.NetworkError, httpx.ConnectTimeout, httpx.RemoteProtocolError)
@@ -84,14 +86,26 @@ class Remote:
         levels: Sequence[float],
         quantiles: Sequence[float],
         thresholds: Sequence[float],
+        confidence: float | None,
+        total: bool,
     ) -> Exchange[Predictions]:
         rows = Batches(given)
-        questions = {"levels": levels, "quantiles": quantiles, "thresholds": thresholds}
+        questions: dict[str, Any] = {
+            "levels": levels,
+            "quantiles": quantiles,
+            "thresholds": thresholds,
+        }
+        # Only if asked for, since an older service refuses these keys.
+        if confidence is not None:
+            questions["confidence"] = confidence
+        if total:
+            questions["total"] = total
 
         def request(model: str | None, start: int, stop: int) -> tuple[str, dict[str, Any]]:
             return "/predict", {"model": model, "rows": rows.between(start, stop), **questions}
 
-        reply = yield from self._in_batches(PredictReply, request, len(rows), asked)
+        # The totals of batches would share the model's doubt, so their intervals do not add up.
+        reply = yield from self._in_batches(PredictReply, request, len(rows), asked, whole=total)
         return with_index(reply, rows.index)
 
     def explain(self, given: Any, asked: Asked) -> Exchange[ExplainReply]:
@@ -121,6 +135,17 @@ class Remote:
         asked = yield from self._named(asked)
         return (yield from self._in_batches(ContrastReply, request, most, asked))
 
+    def invert(
+        self, given: Any, asked: Asked, feature: str, of: str, level: float
+    ) -> Exchange[InvertReply]:
+        rows, options = Batches(given), {"feature": feature, "of": of, "level": level}
+
+        def request(model: str | None, start: int, stop: int) -> tuple[str, dict[str, Any]]:
+            return _path(model, "invert"), {"rows": rows.between(start, stop), **options}
+
+        asked = yield from self._named(asked)
+        return (yield from self._in_batches(InvertReply, request, len(rows), asked))
+
     def outcomes(self, given: Any, asked: Asked) -> Exchange[OutcomesReply]:
         """In one request, since the scores are of all the rows."""
         rows, asked = Batches(given), (yield from self._named(asked))
@@ -143,12 +168,17 @@ class Remote:
         request: Callable[[str | None, int, int], tuple[str, dict[str, Any]]],
         rows: int,
         asked: Asked,
+        whole: bool = False,
     ) -> Exchange[Answers]:
-        """If the model is replaced on the way, the earlier batches go again."""
+        """If the model is replaced on the way, the earlier batches go again.
+
+        Rows that must stay `whole` are one batch, whatever their number.
+        """
         *_, key = shape.model_fields  # the last has an answer for each row
         model, version, request_id = asked
         request_id = request_id or secrets.token_hex(8)
-        size, changes, answers, first = self._batch_rows, 0, list[Any](), None
+        size = rows if whole else self._batch_rows
+        changes, answers, first = 0, list[Any](), None
         while (done := len(answers)) < rows:
             path, body = request(model, done, done + (count := min(size, rows - done)))
             try:
@@ -158,6 +188,9 @@ class Remote:
             except ServiceError as error:
                 if error.status != HTTPStatus.REQUEST_ENTITY_TOO_LARGE or count == 1:
                     raise
+                if whole:
+                    message = f"{error} {UNSPLIT}"
+                    raise ServiceError(message, error.status, request_id) from None
                 size = count // 2
                 continue
             if len(getattr(reply, key)) != count:

@@ -10,7 +10,7 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from credband.errors import InputError
 from credband.io.cells import is_frame, require_distinct, require_rows
-from credband.predictive.questions import Listing, Questions, Summary, line_of
+from credband.predictive.questions import Listing, Questions, Summary
 from credband.schemas import PredictReply
 
 AS_THEY_ARE = {str, int, bool, type(None)}
@@ -86,13 +86,14 @@ class Predictions(PredictReply):
         import pandas as pd
 
         rows = [row.model_dump() for row in self.predictions]
-        table = np.array([list(line_of(row)) for row in rows])
+        questions = Questions.of_record(rows[0])
+        table = np.array([list(questions.line_of(row)) for row in rows])
         if self.values:
             chances = [[each["probability"] for each in row["probabilities"]] for row in rows]
             table = np.hstack([table, chances])
         warnings = {at: row["warnings"] for at, row in enumerate(rows)}
         listing = Listing(tuple(self.values), flat=True)
-        summary = Summary(Questions.of_record(rows[0]), table, warnings, listing)
+        summary = Summary(questions, table, warnings, listing)
         return pd.DataFrame(summary.columns(), self._index)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from credband.errors import InputError
-from credband.io.cells import find
+from credband.io.cells import find, match, suggestion
 from credband.io.frames import Measured, in_zones, parse_measured, parse_part
 from credband.io.grid import Reject, refuse_line
 from credband.io.notation import Kind
@@ -16,6 +16,9 @@ from credband.io.targets import Roles
 from credband.io.two_words import TwoWords
 from credband.model.fitted import FittedModel
 from credband.recipe import Reading, Recipe
+from credband.support.limits import require_at_most
+
+MOST_INVERTED = 100_000  # rows
 
 
 def read_parts(
@@ -75,6 +78,65 @@ def read_measured(
             f"The target {model.target!r} holds words, and this model predicts numbers."
         )
     return measured
+
+
+def feature_to_solve(model: FittedModel, name: str) -> str:
+    """The model's own spelling of it."""
+    if found := match([name], model.features):
+        return found[name]
+    hint = suggestion(name, model.features) or f" It has {', '.join(model.features)[:500]}."
+    raise InputError(f"The model has no feature {name!r:.100} to solve for.{hint}", ("feature",))
+
+
+def read_to_invert(
+    model: FittedModel,
+    source: Any,
+    reading: Reading,
+    feature: str,
+    of_mean: bool,
+    note: Callable[[str], None],
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table as it was given, and those of its rows that have a target, as `invert` takes them.
+
+    The `feature` is not read. A mean is a number, even where a measurement is one of two words.
+    """
+    with _open(model, source, reading, bounded=True) as table:
+        absent = [] if match([feature], table.names) else [feature]
+        names, kinds = _wanted(model, [*table.names, *absent])
+        del names[feature], kinds[feature]
+        target = find(model.target, table.names, "with the values to explain or reach")
+        roles = Roles.optional(target, model.recipe, table.names)._replace(weight=None)
+        if of_mean:  # the other roles describe a measurement
+            roles = Roles(target)
+        parts = []
+        for part in table.parts:
+            parts.append(part)
+            require_at_most(
+                sum(map(len, parts)), MOST_INVERTED, "rows to invert", "Split the table."
+            )
+        parser = model.encoder.parser(reading, table.separator)
+        words = TwoWords(() if of_mean else labels_of(model))
+        again = table._replace(parts=iter(parts))
+        measured, _ = parse_measured(again, model.target, roles, names, kinds, parser, words)
+        for text in (*table.notes(), *parser.limit_notes(kinds)):
+            note(text)
+    if measured.target_labels and not words.expected:
+        raise InputError(f"The target {model.target!r} holds words. Give numbers.")
+    plain = {model.target: _plain_targets(measured)}
+    if roles.sigma:
+        plain[str(model.recipe.sigma)] = measured.observed.sigma.tolist()
+    return pd.concat(parts), measured.frame[list(names)].assign(**plain)
+
+
+def _plain_targets(measured: Measured) -> list[Any]:
+    """Free of the file's conventions. With its exponent, a limit can be read in only one way."""
+    values, sides = measured.observed.values.tolist(), measured.observed.censoring.tolist()
+    if labels := measured.target_labels:
+        return [labels[int(value)] for value in values]
+    return [
+        f"{'>' if side > 0 else '<'}{value:.17e}" if side else value
+        for value, side in zip(values, sides, strict=True)
+    ]
 
 
 def labels_of(model: FittedModel) -> tuple[str, ...]:

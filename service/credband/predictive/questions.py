@@ -32,7 +32,9 @@ class Questions(NamedTuple):
         lists = record["intervals"], record["quantiles"], record["exceedance"]
         pairs = zip(ASKED, lists, strict=True)
         levels, quantiles, thresholds = (tuple(each[key] for each in found) for key, found in pairs)
-        return cls(levels, quantiles, thresholds)
+        # A record has the bounds, but does not say how confident they are.
+        bounded = any(each.get("lower") is not None for each in record["quantiles"])
+        return cls(levels, quantiles, thresholds, math.nan if bounded else None)
 
     @property
     def width(self) -> int:
@@ -76,13 +78,12 @@ class Questions(NamedTuple):
             "exceedance": [{"threshold": y, "probability": next(cells)} for y in self.thresholds],
         }
 
-
-def line_of(record: Mapping[str, Any]) -> Iterator[float]:
-    """The inverse of `Questions.record`."""
-    yield from (record[name] for name in MOMENTS)
-    yield from (interval[end] for interval in record["intervals"] for end in BOUNDS)
-    yield from (quantile["value"] for quantile in record["quantiles"])
-    yield from (exceedance["probability"] for exceedance in record["exceedance"])
+    def line_of(self, record: Mapping[str, Any]) -> Iterator[float]:
+        """The inverse of `record`."""
+        yield from (record[name] for name in MOMENTS)
+        yield from (interval[end] for interval in record["intervals"] for end in BOUNDS)
+        yield from (each[name] for each in record["quantiles"] for name in self.of_a_quantile)
+        yield from (exceedance["probability"] for exceedance in record["exceedance"])
 
 
 @lru_cache(256)
@@ -151,9 +152,8 @@ class Summary:
             }
         for quantile in nested["quantiles"]:
             for name in self.questions.of_a_quantile:
-                columns[f"quantile_{quantile['p']:.15g}_{name}".removesuffix("_value")] = quantile[
-                    name
-                ]
+                column = f"quantile_{quantile['p']:.15g}_{name}".removesuffix("_value")
+                columns[column] = quantile[name]
         columns |= {f"exceed_{e['threshold']:.15g}": e["probability"] for e in nested["exceedance"]}
         columns |= zip(self.listing.names(), self.table.T[self.questions.width :], strict=False)
         columns["warnings"] = texts = [""] * len(self.table)

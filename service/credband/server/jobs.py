@@ -13,7 +13,8 @@ from fastapi import Response
 from credband.api import Model
 from credband.errors import InputError
 from credband.io.cells import Columns
-from credband.model.prediction import summarise, sums_counts
+from credband.model.prediction import Prediction, summarise, sums_counts
+from credband.model.total import Total
 from credband.predictive.questions import UNLISTED, Listing, Questions, Summary
 from credband.schemas import RowWarning
 from credband.server.refusals import too_large
@@ -21,6 +22,7 @@ from credband.server.settings import ServerSettings
 
 PART_NUMBERS = 16_384  # between parts, other threads get their turn
 COUNT_NUMBERS = 40  # what a count's quantile or exceedance counts as, since it may take a long sum
+BOUNDS_NUMBERS, COUNT_BOUNDS_NUMBERS = 16, 500  # a quantile's bounds need it in every draw
 _NUMBER = orjson.Fragment(b"%b")
 
 
@@ -30,9 +32,11 @@ class Job(NamedTuple):
     """Held from start to end, so a reload never mixes two versions in a reply."""
     rows: list[Any] | Columns
     questions: Questions
-    write: Callable[["Job", Summary], Response]
-    """The protocol's way to write the reply."""
+    write: Callable[..., Response]
+    """The protocol's way to write the reply, from the job, its `Summary` and any `Total`."""
     listing: Listing = UNLISTED
+    total: bool = False
+    """Whether to sum the rows. That is never quick, and shares no pass with other jobs."""
 
     def measure(self, settings: ServerSettings) -> int:
         """How many numbers the reply counts as. A job past a limit is refused."""
@@ -42,22 +46,32 @@ class Job(NamedTuple):
             raise InputError("There are no rows. Give at least one.", ("rows",))
         check_rows(count, settings)
         more = len(self.listing.values)
-        if sums_counts(self.model.ensemble.posterior):
+        if counted := sums_counts(self.model.ensemble.posterior):
             levels, quantiles, thresholds = map(len, self.questions[:3])
             more += (COUNT_NUMBERS - 1) * (2 * levels + quantiles + thresholds)
+        if self.questions.confidence is not None:
+            each = COUNT_BOUNDS_NUMBERS if counted else BOUNDS_NUMBERS
+            more += (each - 2) * len(self.questions.quantiles)
         return check_questions(count, self.questions, settings, more)
 
     def run(self) -> "Answer":
-        return self.answer(summarise(self.model.predict(self.rows), self.questions, self.listing))
+        prediction = self.model.predict(self.rows)
+        summary = summarise(prediction, self.questions, self.listing)
+        return self.answer(summary, prediction if self.total else None)
 
-    def answer(self, summary: Summary) -> "Answer":
+    def answer(self, summary: Summary, to_sum: Prediction | None = None) -> "Answer":
         # JSON has no infinity, and the `null` written in its place would pass for an answer.
         finite = np.isfinite(summary.table)
         if np.count_nonzero(finite) < finite.size:
             row = int(finite.all(axis=1).argmin())
             message = f"Row {row + 1} is too far from the training data to have a finite answer."
             raise InputError(message, ("rows", row))
-        reply, codes = self.write(self, summary), count_codes(summary.warnings.values())
+        reply = (
+            self.write(self, summary)
+            if to_sum is None
+            else self.write(self, summary, to_sum.total())
+        )
+        codes = count_codes(summary.warnings.values())
         return Answer(reply, self.name, self.model.version, len(summary.table), codes)
 
 
@@ -120,16 +134,30 @@ def _strict_json(value: Any) -> Any:
     return orjson.Fragment(json.dumps(value, allow_nan=False, separators=(",", ":")))
 
 
-def write_predictions(job: Job, summary: Summary) -> Response:
+def write_predictions(job: Job, summary: Summary, total: Total | None = None) -> Response:
     """A `schemas.PredictReply`."""
     table, (values, flat) = summary.table, summary.listing
+    head = {"total": _total_record(total, job.questions.levels)} if total else {}
     if not values:
-        return _reply(job, [_row_template(job.questions)] * len(table), table, summary.warnings)
+        templates = [_row_template(job.questions)] * len(table)
+        return _reply(job, templates, table, summary.warnings, head=head)
     listed = summary.listed
     by_length = {n: _row_template(job.questions, Listing(values[:n])) for n in set(listed)}
     shown = np.arange(table.shape[1]) < job.questions.width + np.array(listed)[:, None]
-    templates, head = [by_length[n] for n in listed], {"values": values} if flat else {}
-    return _reply(job, templates, table, summary.warnings, shown=shown, head=head)
+    templates, listed_once = [by_length[n] for n in listed], {"values": values} if flat else {}
+    return _reply(job, templates, table, summary.warnings, shown=shown, head=listed_once | head)
+
+
+def _total_record(total: Total, levels: tuple[float, ...]) -> dict[str, Any]:
+    ends = [total.interval(level) for level in levels]
+    if not np.isfinite([(total.mean, total.std), *ends]).all():
+        message = "A row is too far from the training data for the total to be finite."
+        raise InputError(message, ("rows",))
+    intervals = [
+        {"level": level, "lower": lower, "upper": upper}
+        for level, (lower, upper) in zip(levels, ends, strict=True)
+    ]
+    return {"mean": total.mean, "std": total.std, "intervals": intervals}
 
 
 def write_records(job: Job, summary: Summary) -> Response:

@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, generate_la
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from credband.schemas import LEVELS, ROW_CODES
+from credband.schemas import INVERSION_CODES, LEVELS, ROW_CODES
 from credband.server.catalogue import Catalogue
 from credband.server.jobs import Answer
 
@@ -88,7 +88,7 @@ class Metrics:
         # Prometheus sees no increase in a first value, so each model's series start at 0.
         for name, model in self._catalogue.models.items():
             self._rows(name)
-            for code in ROW_CODES:
+            for code in (*ROW_CODES, *INVERSION_CODES):
                 self._warnings(name, code)
             for family in self._outcomes, self._squares, self._crps, self._ranks:
                 family.labels(name, model.version)

@@ -10,8 +10,10 @@ from credband.errors import InputError
 Place = tuple[str | int, ...]
 
 QUESTIONS = ("levels", "quantiles", "thresholds")
+_OWN = ("total", "of")
+_NO_PROTOCOL = "Only credband's own routes take it, in the body."
 _SPELLINGS = {
-    **{name: name for name in ("model", "version", "dry_run", *QUESTIONS)},
+    **{name: name for name in ("model", "version", "dry_run", "confidence", *QUESTIONS, *_OWN)},
     **{name.removesuffix("s"): name for name in QUESTIONS},  # as the command line has them
     "model_name": "model",
     "model_version": "version",
@@ -22,7 +24,8 @@ def refuse_unread(keys: Iterable[str], read: Collection[str], place: Place, advi
     """`advice` says where the option goes, with `{}` for its name."""
     for key in keys:
         if key not in read and (option := _SPELLINGS.get(key.lower())):
-            message = f"{key!r} would have no effect where it is. {advice.format(option)}"
+            instead = _NO_PROTOCOL if option in _OWN else advice.format(option)
+            message = f"{key!r} would have no effect where it is. {instead}"
             raise InputError(message, (*place, key))
 
 

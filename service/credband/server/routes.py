@@ -12,8 +12,8 @@ from credband.decisions.contrast import to_records as contrast_records
 from credband.decisions.explanation import to_records as explanation_records
 from credband.errors import InputError
 from credband.io import cells
-from credband.model.prediction import listing_of
-from credband.predictive.questions import Questions
+from credband.model.prediction import listing_of, sums_counts
+from credband.predictive.questions import Questions, check_fractions
 from credband.server import metrics
 from credband.server.calls import Call, Shape, ThisCall, parse_json, reads_body, validate
 from credband.server.jobs import (
@@ -26,9 +26,11 @@ from credband.server.jobs import (
 )
 from credband.server.options import one_model
 from credband.server.refusals import documented, too_large
+from credband.server.settings import ServerSettings
 
 router = APIRouter()
 VALUES_EXPLAINED = 8  # of an ordinal target, that take as long as one continuous value
+COUNT_INVERTED = 10  # rows that take as long to invert as one of a large count
 _PREDICTS: dict[str, Any] = {"response_model": schemas.PredictReply, "responses": documented()}
 
 
@@ -89,6 +91,43 @@ async def contrast(call: ThisCall, name: str) -> Response:
         return answer_with(name, model, {"contrasts": records}, [r["warnings"] for r in records])
 
     return await call.on_thread(work)
+
+
+def _example_inversion(name: str, row: dict[str, Any]) -> dict[str, Any]:
+    *features, _ = row
+    feature = next((each for each in features if isinstance(row[each], float)), features[0])
+    return {"rows": [{key: row[key] for key in row if key != feature}], "feature": feature}
+
+
+@router.post("/models/{name}/invert", **_about(schemas.InvertReply))
+@reads_body(schemas.InvertRequest, _example_inversion, measured=True)
+async def invert(call: ThisCall, name: str) -> Response:
+    """The value of one feature that explains each row's target, or at which the mean reaches it."""
+
+    def work() -> Answer:
+        from credband.decisions import inversion  # these need pandas
+        from credband.model.tables import feature_to_solve
+
+        asked, model = _read_rows(call, name, schemas.InvertRequest, "rows")
+        feature = feature_to_solve(model, asked.feature)
+        try:
+            check_fractions([asked.level], "levels")
+        except InputError as error:
+            raise InputError(str(error), ("level",)) from None
+        _check_inversions(model, len(asked.rows), call.service.settings)
+        records = inversion.invert(model, asked.rows, feature, asked.of, asked.level).to_records()
+        return answer_with(name, model, {"inversions": records}, [r["warnings"] for r in records])
+
+    return await call.on_thread(work)
+
+
+def _check_inversions(model: Model, rows: int, settings: ServerSettings) -> None:
+    check_rows(rows, settings)
+    posterior = model.ensemble.posterior
+    weight = len(listing_of(posterior, flat=True).values) // VALUES_EXPLAINED or 1
+    weight = COUNT_INVERTED if sums_counts(posterior) else weight
+    if rows > (most := settings.max_inverted // weight or 1):
+        raise too_large("rows to invert", most, "max_inverted", ["rows"])
 
 
 @router.post("/models/{name}/outcomes", **_about(schemas.OutcomesReply, "monitor"))
@@ -167,9 +206,11 @@ def _read(call: Call, named: str | None) -> Job:
     name, model = call.find(one_model(named, {("model",): asked.model}), asked.version)
     if not body.finite:
         _refuse_non_finite(asked.rows, model.features)
-    questions = Questions(tuple(asked.levels), tuple(asked.quantiles), tuple(asked.thresholds))
+    questions = Questions(
+        tuple(asked.levels), tuple(asked.quantiles), tuple(asked.thresholds), asked.confidence
+    )
     listing = listing_of(model.ensemble.posterior)
-    return Job(name, model, asked.rows, questions, write_predictions, listing)
+    return Job(name, model, asked.rows, questions, write_predictions, listing, asked.total)
 
 
 def _read_rows(call: Call, name: str, shape: type[Shape], *keys: str) -> tuple[Shape, Model]:
@@ -179,7 +220,8 @@ def _read_rows(call: Call, name: str, shape: type[Shape], *keys: str) -> tuple[S
     asked = validate(shape, body.value)
     _, model = call.find(name, dict(asked)["version"])
     for key in () if body.finite else keys:
-        _refuse_non_finite(getattr(asked, key), model.features, key)
+        unread = cells.match(model.features, [dict(asked).get("feature", "")])  # it is solved for
+        _refuse_non_finite(getattr(asked, key), [f for f in model.features if f not in unread], key)
     return asked, model
 
 

@@ -39,7 +39,7 @@ class Scheduler:
         if body_bytes > INLINE_BYTES:
             return await self.on_thread(lambda: self._read_and_run(read), departure)
         job = read()
-        if job.measure(self._settings) > INLINE_NUMBERS:
+        if job.measure(self._settings) > INLINE_NUMBERS or job.total:
             return await self.on_thread(job.run, departure)
         return job.answer(await self._pool.summarise(job))
 

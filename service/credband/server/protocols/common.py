@@ -29,6 +29,15 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
+def _as_number(value: Any) -> Any:
+    """Some clients of the Open Inference Protocol send every parameter as text."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return float(value)
+    return value
+
+
+_NUMBER = BeforeValidator(_as_number, json_schema_input_type=float | str | None)
 _LISTED = BeforeValidator(_as_list, json_schema_input_type=list[float] | float | str)
 
 
@@ -42,9 +51,11 @@ class CommonParameters(BaseModel):
     levels: Annotated[list[Fraction], Field(fail_fast=True), _LISTED] = [0.95]
     quantiles: Annotated[list[Fraction], Field(fail_fast=True), _LISTED] = []
     thresholds: Annotated[list[FiniteFloat], Field(fail_fast=True), _LISTED] = []
+    confidence: Annotated[float | None, _NUMBER] = None
 
     def questions(self) -> Questions:
-        return Questions(tuple(self.levels), tuple(self.quantiles), tuple(self.thresholds))
+        lists = tuple(self.levels), tuple(self.quantiles), tuple(self.thresholds)
+        return Questions(*lists, self.confidence)
 
 
 def read_request(shape: type[Shape], value: Any, home: str) -> Shape:

@@ -251,8 +251,8 @@ def _choose_outputs(
     for at, output in enumerate(wanted):
         if output.name not in offered:
             raise InputError(
-                f"There is no output {output.name!r:.100}. The parameters levels, quantiles and "
-                f"thresholds decide which there are: now {', '.join(offered)}.",
+                f"There is no output {output.name!r:.100}. The parameters levels, quantiles, "
+                f"thresholds and confidence decide which there are: now {', '.join(offered)}.",
                 ("outputs", at, "name"),
             )
         own = output.parameters.binary_data if output.parameters else None
