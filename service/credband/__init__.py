@@ -8,6 +8,7 @@ from credband.errors import CredbandError, CredbandWarning
 if TYPE_CHECKING:
     from credband.api import Model, load
     from credband.client import AsyncClient, Client
+    from credband.decisions.design import design
     from credband.decisions.optimisation import optimise
     from credband.decisions.suggestion import suggest
     from credband.estimator import BayesianRegressor
@@ -24,6 +25,7 @@ __all__ = [
     "Model",
     "Prediction",
     "agess",
+    "design",
     "load",
     "optimise",
     "suggest",
@@ -38,6 +40,7 @@ _HOMES = {
     "Model": "api",
     "Prediction": "model.prediction",
     "agess": "inference.agess",
+    "design": "decisions.design",
     "load": "api",
     "optimise": "decisions.optimisation",
     "suggest": "decisions.suggestion",

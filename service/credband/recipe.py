@@ -179,6 +179,10 @@ class Recipe(Reading):
         description="Which of a target's two words counts as 1. Yes/no, true/false and pass/fail "
         "need none.",
     )
+    failed: Texts = Field(
+        default=("failed", "fail"),
+        description="Words in a target of numbers that mean a run gave no result, in any case.",
+    )
     drop: Texts = Field(default=(), description="Columns to ignore.")
     keep: Texts = Field(default=(), description="Columns to use though they look like identifiers.")
     categorical: Texts = Field(default=(), description="Columns to read as labels, such as codes.")
@@ -313,14 +317,14 @@ def trace_name(method: str | None) -> str:
     return "ELBO" if method == "vi" else "log density"
 
 
-def read_recipe(path: Path) -> dict[str, Any]:
-    """The choices in a TOML file, not yet validated: flags may still complete them."""
+def read_toml(path: Path, what: str) -> dict[str, Any]:
+    """The choices in a recipe or a space, not yet validated: flags may still complete them."""
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
-        raise InputError(f"Cannot read the recipe {path}: {error.strerror}.") from None
+        raise InputError(f"Cannot read the {what} {path}: {error.strerror}.") from None
     except ValueError as error:
-        raise InputError(f"The recipe {path} is not valid TOML in UTF-8: {error}.") from None
+        raise InputError(f"The {what} {path} is not valid TOML in UTF-8: {error}.") from None
 
 
 def make_recipe(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> Recipe:

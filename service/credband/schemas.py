@@ -17,6 +17,7 @@ LEVELS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
 """Those at which intervals are scored."""
 
 ROW_CODES = (
+    "likely_to_fail",
     "missing_value",
     "no_time_zone",
     "out_of_range",
@@ -24,6 +25,7 @@ ROW_CODES = (
     "unusual_combination",
 )
 INVERSION_CODES = ("no_solution", "several_solutions")
+SEARCH_CODES = ("already_tried", "requirements_not_met")
 TABLE_CODES = (
     "dependent_rows",
     "duplicates",
@@ -40,6 +42,7 @@ HOLDOUT_CODES = ("biased", "low_coverage", "uneven_coverage", "no_gain")
 WARNING_CODES = (
     *ROW_CODES,
     *INVERSION_CODES,
+    *SEARCH_CODES,
     *TRAINING_CODES,
     *HOLDOUT_CODES,
     "left_out",
@@ -315,6 +318,16 @@ class InvertReply(ModelReply):
     """One inversion for each row, in the order of the request."""
 
     inversions: list[RowInversion]
+
+
+class SearchReply(_Reply):
+    """The rows that `optimise` or `suggest` chose, best first."""
+
+    versions: dict[str, str]
+    """Of each model that was named."""
+    notes: list[str]
+    """What the search took for granted, such as a mixture's total."""
+    rows: list[dict[str, Any]]
 
 
 class OutcomesReply(ModelReply):

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 import typer
 
-from credband.cli import decisions, evaluation, invert, predict, serve, terminal, train
+from credband.cli import decisions, evaluation, invert, predict, searches, serve, terminal, train
 from credband.errors import CredbandError
 from credband.support.files import remove_unfinished
 
@@ -33,8 +33,9 @@ app.command()(evaluation.evaluate)
 app.command()(evaluation.calibrate)
 app.command()(train.compare)
 app.command()(decisions.explain)
-app.command()(decisions.optimise)
-app.command()(decisions.suggest)
+app.command()(searches.design)
+app.command()(searches.suggest)
+app.command()(searches.optimise)
 app.command()(evaluation.inspect)
 app.command()(serve.serve)
 

@@ -58,7 +58,7 @@ FIELDS = {
 }
 PANELS = {
     "Start here (defaults in brackets)": ("target", "drop", "effort", "time_limit", "family"),
-    "What the target is": ("target_type", "exposure", "trials", "success"),
+    "What the target is": ("target_type", "exposure", "trials", "success", "failed"),
     "Directions that you know (may repeat)": ("increasing", "decreasing"),
     "Reading the table": (*Reading.model_fields, "keep", "categorical"),
     "What the rows are": ("order_by", "group", "censored", "event", "sigma", "weight", "bounds"),
@@ -150,7 +150,8 @@ def with_recipe_flags(without: Collection[str] = ()) -> Callable[[Command], Comm
     return with_flags(_recipe_flag(name) for name in in_order if name not in without)
 
 
-with_reading_flags = with_recipe_flags(without=FIELDS.keys() - Reading.model_fields.keys())
+READING_FLAGS = list(map(_recipe_flag, Reading.model_fields))
+with_reading_flags = with_flags(READING_FLAGS)
 
 
 def choices_from(flags: Mapping[str, Any]) -> dict[str, Any]:

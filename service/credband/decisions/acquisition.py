@@ -1,10 +1,10 @@
 """Rules that order candidates by what measuring them is worth, from joint draws of their means.
 
-`means` is candidates x draws. Each rule yields positions, the lower `rank` first, and allows for
+Draws are candidates x draws. Each rule yields positions, the lower `rank` first, and allows for
 its own earlier picks, so a batch is varied.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,41 +13,68 @@ PENDING = -1
 """The rank of a row that is being measured already. It counts as picked, and is not yielded."""
 
 
-def most_informative(means: np.ndarray, noise: np.ndarray, rank: np.ndarray) -> Iterator[int]:
+class Doubt:
+    """One model's uncertainty about the candidates, beside the variance of their `noise`."""
+
+    def __init__(self, means: np.ndarray, noise: np.ndarray, counted: np.ndarray) -> None:
+        spread = (means - means.mean(1, keepdims=True)) / np.sqrt(noise.mean() * means.shape[1])
+        self._spread = spread @ np.linalg.eigh(spread.T @ spread)[1][:, -DIRECTIONS:]
+        self._noise, self._counted = noise / noise.mean(), counted
+        self._at_first = np.square(self._spread[counted]).sum() or 1.0
+
+    def gains(self) -> np.ndarray:
+        """The share of the variance, summed over the counted rows, that measuring each removes."""
+        spread, counted = self._spread, self._spread[self._counted]
+        shared = np.einsum("ij,ij->i", spread @ (counted.T @ counted), spread)
+        return shared / (self._noise + np.einsum("ij,ij->i", spread, spread)) / self._at_first
+
+    def measure(self, pick: int) -> None:
+        """The draws shrink as a Gaussian's would, whatever value is measured."""
+        line, noise = self._spread[pick], self._noise[pick]
+        total = noise + line @ line
+        self._spread -= np.outer(self._spread @ line, line / (total + np.sqrt(total * noise)))
+
+
+def most_informative(
+    models: Sequence[tuple[np.ndarray, np.ndarray]], success: np.ndarray, rank: np.ndarray
+) -> Iterator[int]:
     """Those whose measurement would remove the most variance, summed over the candidates (Cohn).
 
-    That takes much of it beside the `noise` variance, and many similar candidates. After each pick
-    the draws shrink as a Gaussian's would, whatever value is measured.
-    """
-    spread = (means - means.mean(1, keepdims=True)) / np.sqrt(noise.mean() * means.shape[1])
-    spread = spread @ np.linalg.eigh(spread.T @ spread)[1][:, -DIRECTIONS:]
-    noise, pending, rank = noise / noise.mean(), rank == PENDING, rank.astype(float)
-    counted = rank <= rank[~pending].min()
-    for _ in range(len(means)):
-        total = noise + np.einsum("ij,ij->i", spread, spread)
-        shared = np.einsum("ij,ij->i", spread @ (spread[counted].T @ spread[counted]), spread)
-        if not pending[pick := _take(shared / total, rank)]:
-            yield pick
-        shrinking = 1 / (total[pick] + np.sqrt(total[pick] * noise[pick]))
-        spread -= np.outer(spread @ spread[pick], shrinking * spread[pick])
-
-
-def most_improving(means: np.ndarray, measured: np.ndarray, rank: np.ndarray) -> Iterator[int]:
-    """Noisy expected improvement (Letham and others): each pick most raises the expected best.
-
-    In each draw, the best is that among the `measured` rows, the pending ones and earlier picks.
-    With no measured rows at hand, it starts from the highest mean that any candidate is expected
-    to have. Once no draw leaves a gain, the picks so far are set aside.
+    Each model gives its draws and its noise. A run teaches only with its chance of `success`.
     """
     pending, rank = rank == PENDING, rank.astype(float)
-    start = measured if len(measured) else np.full((1, means.shape[1]), means.mean(1).max())
-    best, rank[pending] = np.vstack([start, means[pending]]).max(0), np.inf
+    doubts = [Doubt(*each, counted=rank <= rank[~pending].min()) for each in models]
+    for _ in range(len(rank)):
+        if not pending[pick := _take(success * sum(each.gains() for each in doubts), rank)]:
+            yield pick
+        for doubt in doubts:
+            doubt.measure(pick)
+
+
+def most_improving(
+    values: np.ndarray, chances: np.ndarray, best: np.ndarray, rank: np.ndarray
+) -> Iterator[int]:
+    """Noisy expected improvement, weighted by the chance that a row counts (Letham and others).
+
+    `best` is what each draw has reached so far, which pending rows and earlier picks then raise.
+    Once no draw leaves a gain, it starts again from nothing.
+    """
+    pending, rank = rank == PENDING, rank.astype(float)
+    best, rank[pending] = reached(values[pending], chances[pending], best), np.inf
     for _ in range(np.sum(~pending)):
-        gains = np.maximum(means - best, 0).mean(1)
-        if not gains[rank == rank.min()].any():
-            best, gains = np.full(len(best), -np.inf), means.mean(1)
+        for start in best, np.full(len(best), values.min()):
+            gains = (chances * np.maximum(values - start, 0)).mean(1)
+            if gains[rank == rank.min()].any():
+                break
         yield (pick := _take(gains, rank))
-        best = np.maximum(best, means[pick])
+        best = reached(values[[pick]], chances[[pick]], start)
+
+
+def reached(values: np.ndarray, chances: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """The best in each draw, with these rows. One that is more likely to count than not, does."""
+    for line, chance in zip(values, chances, strict=True):
+        before = before + np.minimum(2 * chance, 1) * np.maximum(line - before, 0)
+    return before
 
 
 def _take(scores: np.ndarray, rank: np.ndarray) -> int:

@@ -1,127 +1,131 @@
-"""The rows that a search may choose: ranges, fixed values and constraints on the features.
+"""The rows that a search may choose: an axis for each column, and constraints among them.
 
-A point holds a value for each column, as `Encoder.values` gives them: labels are codes.
+A point holds a value for each axis. Its place lies in the unit cube of those that are free.
 """
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import qmc
 
-from credband.decisions.explanation import background_of
-from credband.decisions.expressions import Comparison, constant, parse_comparisons
+from credband.decisions.axes import (
+    Axis,
+    column_of,
+    fixed_axis,
+    read_known,
+    recoded,
+    varied_axis,
+)
+from credband.decisions.constraints import Constraints
+from credband.decisions.expressions import Comparison, Term, constant, parse_comparisons
 from credband.errors import InputError
-from credband.features.encoder import UNSEEN, Column
-from credband.io.cells import Columns, match, suggestion
-from credband.io.notation import DAY, READERS
+from credband.io import cells
+from credband.io.frames import in_zones, parse_part
+from credband.io.notation import Kind
+from credband.io.parser import Parser
+from credband.io.table import open_table
+from credband.io.values import floats
 from credband.model.fitted import FittedModel
+from credband.model.runs import MixtureTotal
+from credband.model.tables import open_for
+from credband.problem import SearchProblem
+from credband.recipe import Reading
+from credband.support.limits import MOST_COLUMNS, require_at_most
 
-DIGITS = 4  # of a range, that a chosen number keeps
 OVERHANG = 0.03  # of a range: a sample beyond an end lies on it, where the best often is
-TOLERANCE = 1e-9
-NEWTON_STEPS = 12
+MOST_PENDING = 1000
 
 
 class Space:
     def __init__(
-        self,
-        models: Sequence[FittedModel],
-        vary: Mapping[str, Any] | None = None,
-        fix: Mapping[str, Any] | None = None,
-        where: str | Iterable[str] | None = None,
+        self, models: Sequence[FittedModel], problem: SearchProblem, keep_totals: bool = True
     ) -> None:
-        self._models = models
-        self._owners = {c.name: m for m in reversed(models) for c in m.encoder.columns}
-        sized = {name: model for model in reversed(models) for name in model.encoder.sizes}
-        self._owners |= sized  # whose parsers check an exposure or trials
-        self.names = list(dict.fromkeys(name for model in models for name in model.features))
-        self.columns = [_column_of(self._owners[name], name) for name in self.names]
-        batches = [batch.name for model in models if (batch := model.encoder.batch)]
-        varied, fixed = (
-            _by_name(vary, self.names, "vary"),
-            _by_name(fix, self.names + batches, "fix"),
-        )
+        """With no models, the problem alone says which columns there are."""
+        self._models, self.notes = models, list[str]()
+        self._batch_names = [batch.name for model in models if (batch := model.encoder.batch)]
+        features = list(dict.fromkeys(name for model in models for name in model.features))
+        # A column that was the same in every run so far is set aside, but is still to be set.
+        aside = [name for model in models for name in model.diagnostics.get("set_aside", ())]
+        known = [*features, *aside] if models else [*problem.vary, *problem.fix]
+        varied = by_name(problem.vary, [n for n in known if n not in self._batch_names], "vary")
+        fixed = by_name(problem.fix, [*known, *self._batch_names], "fix")
         if both := varied.keys() & fixed.keys():
             raise InputError(f"{min(both)!r} is both varied and fixed. Give it once.")
-        self._batches = {name: fixed[name] for name in fixed.keys() - self.names}
-        self._given = np.isin(self.names, [*varied, *fixed])
-        self.held = {n: typical_size(m) for n, m in sized.items() if n not in varied | fixed}
+        self._batches = {name: fixed.pop(name) for name in self._batch_names if name in fixed}
+        self.names = list(dict.fromkeys([*features, *varied, *fixed]))
+        require_at_most(len(self.names), MOST_COLUMNS, "columns", "Keep only those that matter.")
+        self._asked = varied.keys() | fixed.keys()
+
+        sized = {name: model for model in reversed(models) for name in model.encoder.sizes}
+        self.held = {n: _typical_size(m) for n, m in sized.items() if n not in self._asked}
         """An exposure or trials that the user left open. A search would win by changing it."""
-        fixed |= self.held
-
-        self._choices: dict[int, np.ndarray] = {}
-        """The codes that each label may have."""
-        self.low, self.high, self._step = np.zeros((3, len(self.names)))
-        for at, column in enumerate(self.columns):
-            cells = [fixed[column.name]] * 2 if column.name in fixed else varied.get(column.name)
-            (self._add_range if column.kind in READERS else self._add_labels)(at, column, cells)
-        self.whole = self._step >= 1
-        self.free = np.flatnonzero(self.high > self.low)
-        span = np.where(self.high > self.low, self.high - self.low, 1.0)
-        fine = 10 ** (np.floor(np.log10(span)) - DIGITS + 1)
-        self._span, self._step = span, np.where(self.whole, self._step, fine)
-        self._constraints = [
-            self._with_codes(comparison)
-            for comparison in parse_comparisons(texts(where, "where"), self.names)
-        ]
-
-    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Places in the unit cube of the free columns. `count` is a power of two."""
-        cube = qmc.Sobol(max(len(self.free), 1), seed=rng).random(count)[:, : len(self.free)]
-        return (cube * (1 + 2 * OVERHANG) - OVERHANG).clip(0, 1)
-
-    def points(self, places: np.ndarray) -> np.ndarray:
-        """The points at these places, moved onto the constraints and onto round values."""
-        points = np.tile(self.low, (len(places), 1))
-        margin = (self._step / 2 * self.whole)[self.free]  # each whole value gets an equal share
-        points[:, self.free] += places * (self._span[self.free] + 2 * margin) - margin
-        points = points.clip(self.low, self.high)
-        for at, codes in self._choices.items():
-            points[:, at] = codes[points[:, at].round().astype(int)]
-        bound = {name for each in self._constraints for name in each.names}
-        numbers = [at for at in self.free.tolist() if at not in self._choices]
-        moving = sorted((at for at in numbers if self.names[at] in bound), key=self._fineness)
-        for at in set(numbers) - set(moving):
-            points[:, at] = self._rounded(points[:, at], at)
-        points = self._projected(points, moving)
-        for turn, at in enumerate(moving):  # the columns that are left make up for each rounding
-            trials = np.array([points, points])
-            nearest = trials[0, :, at] = self._rounded(points[:, at], at)
-            trials[1, :, at] = self._rounded(
-                nearest + np.sign(points[:, at] - nearest) * self._step[at], at
+        for name, size in self.held.items():
+            self.notes.append(
+                f"{name!r} is held at a typical {size:g}. --fix or --vary changes it."
             )
-            near, far = np.split(self._projected(np.vstack(list(trials)), moving[turn + 1 :]), 2)
-            met = [(self.violation(trial) == 0)[:, None] for trial in (near, far)]
-            points = np.select(met, [near, far], near if self.whole[at] else points)
-        return points
+        self.axes = [self._axis(name, varied, fixed | self.held) for name in self.names]
+        self.free = [at for at, axis in enumerate(self.axes) if axis.high > axis.low]
+
+        stated = [self._with_codes(each) for each in parse_comparisons(problem.where, self.names)]
+        self.totals = list(self._totals(stated)) if keep_totals else []
+        self.constraints = Constraints([*stated, *map(_as_comparison, self.totals)], self.axes)
+        for total in self.totals:
+            self.notes.append(
+                f"Every training row has {_as_comparison(total).source}, so these rows do too. "
+                "A --where on all of those parts replaces that."
+            )
+
+    def sample(
+        self, count: int, rng: np.random.Generator, overhang: float = OVERHANG
+    ) -> np.ndarray:
+        """Places from a Sobol sequence. `count` is a power of two."""
+        cube = qmc.Sobol(max(len(self.free), 1), seed=rng).random(count)[:, : len(self.free)]
+        return (cube * (1 + 2 * overhang) - overhang).clip(0, 1)
+
+    def points(self, places: np.ndarray, stir: np.random.Generator | None = None) -> np.ndarray:
+        """Those at these places, moved onto the constraints and onto round values."""
+        points = np.tile([axis.low for axis in self.axes], (len(places), 1)).astype(float)
+        for at, along in zip(self.free, places.T, strict=True):
+            axis = self.axes[at]
+            points[:, at] = axis.value_at(along)
+            if axis.levels is None and at not in self.constraints.bound:
+                points[:, at] = axis.rounded(points[:, at])
+        points = self.constraints.projected(points, self.constraints.bound)
+        return self.constraints.rounded(self.constraints.stirred(points, stir) if stir else points)
 
     def places(self, points: np.ndarray) -> np.ndarray:
         """Roughly the inverse of `points`."""
-        points = points.copy()
-        for at, codes in self._choices.items():
-            points[:, at] = np.searchsorted(codes, points[:, at])
-        return np.nan_to_num((points - self.low) / self._span, nan=0.5)[:, self.free].clip(0, 1)
+        places = [self.axes[at].place_of(points[:, at]) for at in self.free]
+        return np.nan_to_num(np.reshape(places, (len(self.free), len(points))).T, nan=0.5).clip(
+            0, 1
+        )
 
-    def differ(self, points: np.ndarray, other: np.ndarray) -> np.ndarray:
+    def differ(self, places: np.ndarray, other: np.ndarray) -> np.ndarray:
         """The most that any column differs, as a share of its range. Another label is 1."""
-        apart = np.abs(points - other) / self._span
-        apart[:, list(self._choices)] = apart[:, list(self._choices)] > 0
-        return apart[:, self.free].max(1, initial=0)
+        apart = np.abs(places - other)
+        return np.where([self.axes[at].is_label for at in self.free], apart > 0, apart).max(
+            1, initial=0
+        )
 
-    def violation(self, points: np.ndarray) -> np.ndarray:
-        """0 where every constraint holds."""
-        gaps, sizes = self._gaps(points)
-        return np.where(self._broken(gaps, sizes), np.abs(gaps) / sizes + TOLERANCE, 0).sum(1)
-
-    def admits(self, points: np.ndarray) -> np.ndarray:
+    def admits(self, points: np.ndarray, slack: float = 0.0) -> np.ndarray:
         """Which points agree with all that the user asked for. Training's ranges do not count."""
-        inside = (self.low <= points) & (points <= self.high)
-        for at, codes in self._choices.items():
-            inside[:, at] = np.isin(points[:, at], codes)
-        return inside[:, self._given].all(1) & (self.violation(points) == 0)
+        pairs = zip(self.axes, points.T, strict=True)
+        inside = [axis.holds(values) for axis, values in pairs if axis.name in self._asked]
+        return np.all([*inside, self.constraints.violation(points) <= slack], 0)
+
+    def feasible(self, points: np.ndarray) -> np.ndarray:
+        """The distinct ones among these that meet the constraints. There must be some."""
+        if (met := self.constraints.violation(points) == 0).any():
+            return distinct(points[met])
+        hardest = self.constraints.hardest(points).source
+        raise InputError(
+            f"No row meets {hardest!r:.200} together with the ranges and any other constraints. "
+            + " ".join(note for note in self.notes if hardest in note)
+            + " Loosen it, or widen a range with --vary"
+            + (": they are those of training by default." if self._models else ".")
+        )
 
     def at_one_size(self, points: np.ndarray) -> np.ndarray:
         """With any exposure or trials at its held value, so that rows compare by their rates."""
@@ -132,97 +136,98 @@ class Space:
         """The points in one model's own order and codes, with any batch last."""
         encoder, columns = model.encoder, []
         for own in encoder.columns:
-            cells, ours = points[:, (at := self.names.index(own.name))], self.columns[at]
-            if own.kind not in READERS and own is not ours:
-                cells = own.codes(np.array(ours.labels + ours.pooled, object))[cells.astype(int)]
-            columns.append(cells)
+            at = self.names.index(own.name)
+            columns.append(recoded(points[:, at], self.axes[at].column, own))
         if encoder.batch:
             columns.append(np.full(len(points), encoder.batches([self._batches])[0]))
         return np.column_stack(columns)
 
+    def from_values(self, values: np.ndarray, model: FittedModel) -> np.ndarray:
+        """The inverse of `values`. Other columns, and any size, are at their lowest."""
+        points = np.tile([axis.low for axis in self.axes], (len(values), 1)).astype(float)
+        for own, column in zip(model.encoder.columns, values.T, strict=False):
+            if own.name not in model.encoder.sizes:
+                at = self.names.index(own.name)
+                points[:, at] = recoded(column, own, self.axes[at].column)
+        return points
+
     def rows(self, points: np.ndarray) -> pd.DataFrame:
         """The points as a user would write them."""
-        cells: dict[str, Any] = {}
-        for column, whole, values in zip(self.columns, self.whole, points.T, strict=True):
-            spelled = list(map(column.spell, values.tolist()))
-            counts = whole and column.kind == "number" and np.abs(values).max() < 2**53
-            cells[column.name] = values.astype(int) if counts else spelled
-        return pd.DataFrame(cells | self._batches)
+        pairs = zip(self.axes, points.T, strict=True)
+        return pd.DataFrame({axis.name: axis.spell(v) for axis, v in pairs} | self._batches)
 
-    def require_feasible(self, points: np.ndarray) -> np.ndarray:
-        """The distinct ones among these that meet the constraints."""
-        if (met := self.violation(points) == 0).any():
-            return np.unique(points[met], axis=0)
-        nearest = points[[self.violation(points).argmin()]]
-        broken = self._constraints[self._broken(*self._gaps(nearest)).argmax()].source
-        raise InputError(
-            f"No row meets {broken!r:.200} together with the ranges and any other constraints. "
-            "Loosen it, or widen a range with --vary: they are those of training by default."
+    def read(self, source: Any, reading: Reading) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+        """Each part of a table or of a list of rows, as it was given and as values."""
+        if isinstance(source, list):
+            cells.require_rows(source)
+            lines = cells.lines(source, self.names)
+            keyed = all(isinstance(row, Mapping) for row in source)
+            source = pd.DataFrame(source if keyed else lines, None, None if keyed else self.names)
+        if self._models:
+            opened = open_for(self._models[0], source, reading)
+        else:
+            opened = open_table(source, reading, self.names)
+        with opened as table:
+            names = cells.locate(self.names, table.names)
+            names |= cells.match(self._batch_names, table.names)
+            kinds: dict[str, Kind] = dict.fromkeys(names, "label")
+            kinds |= {axis.name: axis.column.kind for axis in self.axes}
+            parser = self._parser(reading, table.separator)
+            for part in table.parts:
+                values = parse_part(part, names, kinds, parser, table.is_laid_out)
+                yield part, in_zones(values, parser)
+
+    def from_frame(self, values: pd.DataFrame) -> np.ndarray:
+        """The points of a part that `read` gave."""
+        columns = [(axis.column, cells.as_array(values[axis.name])) for axis in self.axes]
+        return np.column_stack(
+            [
+                column.codes(own) if column.labels else floats(own, column.kind, lambda _: None, ())
+                for column, own in columns
+            ]
         )
 
-    def _add_range(self, at: int, column: Column, cells: Any) -> None:
-        ranges = [_column_of(m, column.name).ends for m in self._sharing(column)]
-        low, high = max(low for low, _ in ranges), min(high for _, high in ranges)
-        if cells is not None:
-            if len(ends := self._read(column, cells)) != 2 or ends[0] > ends[1]:
-                raise InputError(f"A range of {column.name!r} is its lowest and highest value.")
-            low, high = ends
-        elif low > high:
-            raise InputError(f"The models saw no common range of {column.name!r}. Give --vary.")
-        owner = self._owners[column.name]
-        seen = np.r_[background_of(owner)[:, owner.features.index(column.name)], *column.ends]
-        self.low[at], self.high[at] = low, high
-        if column.kind != "number":
-            self._step[at] = next((s for s in (DAY, 60) if not any(np.r_[seen, low, high] % s)), 1)
-        elif seen.min() >= 0:  # a design's coded levels, such as -1 and 1, are no counts
-            self._step[at] = not any(np.r_[seen, low, high] % 1)
+    def pending(self, table: Any, reading: Reading) -> np.ndarray:
+        points = np.empty((0, len(self.axes)))
+        if not (table is None or (isinstance(table, list | pd.DataFrame) and not len(table))):
+            for _, values in self.read(table, reading):
+                points = np.vstack([points, self.from_frame(values)])
+                require_at_most(len(points), MOST_PENDING, "pending rows", "Train on some of them.")
+        return points
 
-    def _add_labels(self, at: int, column: Column, cells: Any) -> None:
-        labels = np.array(column.labels + column.pooled, object)
-        if cells is None:
-            known = [_column_of(m, column.name).codes(labels) >= 0 for m in self._sharing(column)]
-            if not len(codes := np.flatnonzero(np.all(known, 0))):
-                raise InputError(f"The models saw no common label of {column.name!r}. Give --fix.")
-        else:
-            codes = np.unique(self._read(column, cells))
-        self._choices[at], self.high[at], self._step[at] = codes, len(codes) - 1, 1
+    def _axis(self, name: str, varied: Mapping[str, Any], fixed: Mapping[str, Any]) -> Axis:
+        models, parser = [m for m in self._models if name in m.features], self._parser(Reading())
+        if name in fixed:
+            return fixed_axis(name, models, parser, fixed[name])
+        if not models and varied[name] is None:
+            raise InputError(f"Give a range of {name!r}, such as 100:500, or its levels.")
+        return varied_axis(name, models, parser, varied.get(name))
 
-    def _sharing(self, column: Column) -> list[FittedModel]:
-        models = [model for model in self._models if column.name in model.features]
-        if any(_column_of(model, column.name).kind != column.kind for model in models):
-            raise InputError(f"The models read {column.name!r} as different kinds of column.")
-        return models
+    def _parser(self, reading: Reading, separator: str = ",") -> Parser:
+        """One that knows every model's conventions."""
+        own = [model.encoder.parser(reading) for model in reversed(self._models)]
+        formats = {name: each for parser in own for name, each in parser.formats.items()}
+        sizes = {name: role for parser in own for name, role in parser.sizes.items()}
+        return Parser(own[-1].reading if own else reading, separator, formats, sizes=sizes)
 
-    def _read(self, column: Column, cells: Any) -> np.ndarray:
-        """Text may hold several cells: `LOW:HIGH`, or labels between commas."""
-        if isinstance(cells, str) and column.kind in READERS:
-            parts = cells.split(":")  # a time has colons of its own
-            cells = [
-                ":".join(half) for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :])
-            ]
-        elif isinstance(cells, str):
-            cells = [cells] if column.codes(np.array([cells], object)) >= 0 else cells.split(",")
-        given = np.fromiter(cells if isinstance(cells, Iterable) else [cells], object)
-        parser, name = self._owners[column.name].encoder.parser(), column.name
-        read = parser.read(Columns({name: given}, lambda _: "the search"), {name: column.kind})
-        values = read[name] if column.kind in READERS else column.codes(read[name])
-        if not len(values) or np.isnan(values).any():
-            raise InputError(f"Give a value of {name!r}, or a range such as 100:500.")
-        if column.kind not in READERS and values.min() == UNSEEN:
-            label = read[name][values.argmin()]
-            hint = suggestion(label, column.labels + column.pooled)
-            raise InputError(f"Training saw no label {label!r:.100} of {name!r}.{hint}")
-        return values
+    def _totals(self, stated: Sequence[Comparison]) -> Iterator[MixtureTotal]:
+        """Unless the user's own constraint, or fixed values, settle all the parts."""
+        settled = [set(each.names) for each in stated]
+        settled.append({axis.name for axis in self.axes if axis.low == axis.high})
+        for total in (total for model in self._models for total in model.runs.totals):
+            if not any(names >= set(total.parts) for names in settled):
+                settled.append(set(total.parts))
+                yield total
 
     def _with_codes(self, comparison: Comparison) -> Comparison:
         """Quoted text becomes a value of the column that it is compared with."""
         left, relation, right, source = comparison
         terms, others = [left, right], (right, left)
-        labelled = {c.name for c in self.columns if c.kind not in READERS} & comparison.names
+        labelled = {axis.name for axis in self.axes if axis.is_label} & comparison.names
         for at, (term, other) in enumerate(zip((left, right), others, strict=True)):
             if term.text is not None and other.column:
-                column = self.columns[self.names.index(other.column)]
-                terms[at] = constant(self._read(column, [term.text])[0])
+                column = self.axes[self.names.index(other.column)].column
+                terms[at] = constant(read_known(column, self._parser(Reading()), [term.text])[0])
                 labelled -= {other.column} if relation in ("==", "!=") else set()
         if labelled or any(term.text is not None for term in terms) or not comparison.names:
             raise InputError(
@@ -231,79 +236,28 @@ class Space:
             )
         return comparison._replace(left=terms[0], right=terms[1])
 
-    def _fineness(self, at: int) -> tuple[bool, float]:
-        return not self.whole[at], self._span[at] / self._step[at]
 
-    def _rounded(self, values: np.ndarray, at: int) -> np.ndarray:
-        step = self._step[at]
-        rounded = (
-            (values / step).round() * step if step >= 1 else values.round(-round(math.log10(step)))
-        )
-        return rounded.clip(self.low[at], self.high[at])
-
-    def _gaps(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Points x constraints: the left side less the right, and the size of both."""
-        values = dict(zip(self.names, points.T, strict=True))
-        sides = np.empty((2, len(points), len(self._constraints)))
-        for at, each in enumerate(self._constraints):
-            sides[0, :, at], sides[1, :, at] = each.left(values), each.right(values)
-        sides = np.where(np.abs(sides).max(0) < 1e150, sides, np.nan)  # such as a division by zero
-        return np.nan_to_num(sides[0] - sides[1], nan=1e150), np.fmax(np.abs(sides).sum(0), 1e-150)
-
-    def _broken(self, gaps: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        relation = np.array([each.relation for each in self._constraints], str)
-        equal = np.abs(gaps) <= TOLERANCE * sizes
-        cases = [relation == "==", relation == "!=", relation == "<"]
-        return np.select(cases, [~equal, equal, gaps >= 0], gaps > 0)
-
-    def _projected(self, points: np.ndarray, moving: list[int]) -> np.ndarray:
-        """Gauss-Newton steps onto the broken constraints. A column that hits an end stays there."""
-        points, span = points.copy(), self._span[moving]
-        active = np.zeros((len(points), len(self._constraints)), bool)
-        loose = np.ones((len(points), len(moving)), bool)
-        slack = np.array([each.relation != "==" for each in self._constraints]) * TOLERANCE
-        for _ in range(NEWTON_STEPS if moving else 0):
-            gaps, sizes = self._gaps(points)
-            if not (broken := self._broken(gaps, sizes) & loose.any(1, keepdims=True)).any():
-                break
-            active |= broken
-            nudges = np.eye(len(self.names))[moving] * self._span * 1e-7
-            nudged = self._gaps(np.vstack([points + nudge for nudge in nudges]))[0]
-            slopes = np.stack(np.split(nudged, len(moving)), 2) - gaps[:, :, None]
-            slopes *= active[:, :, None] * loose[:, None] / 1e-7
-            lengths = np.linalg.norm(slopes, axis=2)
-            lengths[lengths == 0] = np.inf
-            slopes, misses = slopes / lengths[:, :, None], (gaps + slack * sizes) / lengths
-            gram = slopes @ slopes.mT + 1e-12 * np.eye(len(slack))
-            step = (slopes.mT @ np.linalg.solve(gram, misses[:, :, None]))[:, :, 0]
-            moved = points[:, moving] - step * span * broken.any(1)[:, None]
-            points[:, moving] = moved.clip(self.low[moving], self.high[moving])
-            loose &= points[:, moving] == moved
-        return points
+def distinct(points: np.ndarray) -> np.ndarray:
+    """In their own order."""
+    return points[np.sort(np.unique(points, axis=0, return_index=True)[1])]
 
 
-def texts(given: str | Iterable[str] | None, role: str) -> list[str]:
-    if not isinstance(given, Iterable | None) or isinstance(given, Mapping):
-        raise InputError(f"Give {role} as text, or as a list of texts.")
-    return [given] if isinstance(given, str) else list(given or ())
+def by_name(given: Mapping[str, Any], names: Sequence[str], role: str) -> dict[str, Any]:
+    found = cells.match(list(given), names)
+    for name in given.keys() - found.keys():
+        hint = cells.suggestion(name, names)
+        raise InputError(f"There is no feature {name!r:.100} to {role}.{hint}")
+    return {found[name]: value for name, value in given.items()}
 
 
-def typical_size(model: FittedModel) -> float:
+def _as_comparison(total: MixtureTotal) -> Comparison:
+    summed = Term(lambda values: sum(values[name] for name in total.parts), frozenset(total.parts))
+    text = f"{' + '.join(total.parts)} = {total.total:.15g}"
+    return Comparison(summed, "==", constant(total.total), text)
+
+
+def _typical_size(model: FittedModel) -> float:
     """Its exposure or trials in the example row, unless nothing could happen there."""
     (name,) = model.encoder.sizes
     example = model.encoder.example_values[model.features.index(name)]
-    return float(example or _column_of(model, name).max)
-
-
-def _column_of(model: FittedModel, name: str) -> Column:
-    return model.encoder.columns[model.features.index(name)]
-
-
-def _by_name(given: Mapping[str, Any] | None, names: list[str], role: str) -> dict[str, Any]:
-    if not isinstance(given, Mapping | None):
-        raise InputError(f"Give {role} as a dict, with a column's name as each key.")
-    given = {str(key): value for key, value in (given or {}).items()}
-    found = match(list(given), names)
-    for name in given.keys() - found.keys():
-        raise InputError(f"There is no feature {name!r:.100} to {role}.{suggestion(name, names)}")
-    return {found[name]: value for name, value in given.items()}
+    return float(example or column_of(model, name).max)

@@ -1,174 +1,171 @@
 """What to measure next: a varied batch, from a table of candidates or from a space."""
 
-from collections.abc import Iterable, Mapping
-from itertools import islice
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from credband.batch import TablePredictor, WarningCounts
-from credband.decisions.acquisition import PENDING, most_improving, most_informative
-from credband.decisions.explanation import function_draws
-from credband.decisions.space import Space, typical_size
+from credband.batch import require_new
+from credband.decisions.goal import Goal, by_target, joined
+from credband.decisions.picking import Picker
+from credband.decisions.space import Space, distinct
 from credband.errors import InputError
 from credband.model.fitted import FittedModel
-from credband.model.prediction import Prediction
-from credband.model.tables import read_parts
-from credband.predictive.questions import Questions
+from credband.problem import SearchProblem, SpaceSource, gather_problem
 from credband.recipe import Reading
 from credband.support.limits import require_at_most, require_whole
+from credband.support.progress import Report, within
 
-SIGNS = {"learn": 0, "maximise": 1, "maximize": 1, "minimise": -1, "minimize": -1}
+GOALS = {"learn": None, "maximise": "maximise", "minimise": "minimise"}
+GOALS |= {"maximize": "maximise", "minimize": "minimise"}
 SHORTLIST = 10_000  # the most candidates whose draws are held at once
 MOST_SUGGESTIONS = 1000
-MOST_MEASURED = 256  # the best of the training rows, which a pick must beat
-OPTIMISM = 3.0  # in standard deviations
-SAMPLED = 2048
+SAMPLED = 1024  # on the constraints' edges, and as many again inside them
 ZOOMS = (0.2, 0.07, 0.02)  # of each range: how far from the best places each round looks
 FOLLOWED, NEARBY = 12, 512  # those places, and the new ones of a round
 
 
 def suggest(
-    model: FittedModel,
+    model: FittedModel | Sequence[FittedModel],
     candidates: Any = None,
     count: int = 1,
-    goal: str = "learn",
+    goal: str | None = None,
     *,
+    maximise: str | Sequence[str] | None = None,
+    minimise: str | Sequence[str] | None = None,
+    match: str | Mapping[str, float] | None = None,
+    require: str | Iterable[str] | None = None,
     pending: Any = None,
     vary: Mapping[str, Any] | None = None,
     fix: Mapping[str, Any] | None = None,
     where: str | Iterable[str] | None = None,
+    space: SpaceSource = None,
     seed: int = 0,
     prefix: str = "",
     **reading: Any,
 ) -> pd.DataFrame:
     """The `count` rows that are most worth measuring, best first, with their predictions.
 
-    The `goal` is to "learn" the whole function, or to "maximise" or "minimise" the target. The rows
-    come from `candidates` (a path or a DataFrame), and keep its index or its line numbers.
-    With no candidates they come from the training ranges. `vary`, `fix` and `where` narrow either.
-    `pending` is a table of rows that are being measured already.
+    It takes one model or several, and the objectives, requirements and space that `optimise` takes.
+    With none of those, or with `goal="learn"`, it picks the rows that teach most. The goals
+    "maximise" and "minimise" are of a lone model's target.
 
-    >>> suggest(model, count=8, goal="maximise", fix={"age": 28})  # doctest: +SKIP
+    The rows come from `candidates` (a path or a DataFrame), and keep its index or its line numbers.
+    With no candidates they come from the space. `pending` has rows that are being measured already.
+
+    >>> suggest(model, count=8, maximise="strength", fix={"age": 28})  # doctest: +SKIP
     """
-    if not isinstance(model, FittedModel):
-        raise InputError("Give a model first. `credband.load` opens a model file.")
-    if goal not in SIGNS:
-        raise InputError(f"The goal is learn, maximise or minimise, not {goal!r}.")
+    wanted = {"maximise": maximise, "minimise": minimise, "match": match, "require": require}
+    problem = gather_problem(space, wanted | {"vary": vary, "fix": fix, "where": where})
+    if goal is not None and any(each is not None for each in (maximise, minimise, match)):
+        raise InputError("Give either --goal or an objective such as --maximise NAME.")
+    tables = candidates, pending, Reading.checked(reading)
+    return next_rows(model, problem, goal, count, *tables, seed, prefix, lambda done: None)
+
+
+def next_rows(
+    models: Any,
+    problem: SearchProblem,
+    shorthand: str | None,
+    count: int,
+    candidates: Any,
+    pending: Any,
+    reading: Reading,
+    seed: int,
+    prefix: str,
+    report: Report,
+) -> pd.DataFrame:
+    fitted = by_target(models)
     require_whole(count, "count", 1)
     require_whole(seed, "seed", 0)
     require_at_most(count, MOST_SUGGESTIONS, "suggestions", "Measure some, retrain and ask again.")
-    predictor = TablePredictor(model, Reading.checked(reading), Questions(), prefix)
-    space, sign = Space([model], vary, fix, where), SIGNS[goal]
-    waiting = _compared(_pending(predictor, pending), space, sign)
-    picker = Picker(model, sign, _measured(model, space, sign), waiting)
+    problem = _with_goal(problem, shorthand, list(fitted))
+    space = Space(list(fitted.values()), problem, keep_totals=candidates is None)
+    goal, rng = Goal(problem, space, fitted), np.random.default_rng(seed)
+    waiting = space.pending(pending, reading.model_copy(update={"skip": ()}))
     if candidates is None:
-        rows = space.rows(_search(picker, space, count, np.random.default_rng(seed)))
-        return predictor.join(rows, rows, WarningCounts())
-    given, parsed = _shortlist(predictor, candidates, space, sign)
-    values = _compared(model.encoder.values(parsed), space, sign)
-    picks = picker.pick(values, function_draws(model, values), count)
-    chosen = predictor.join(given.iloc[picks], parsed.iloc[picks], WarningCounts())
-    if hasattr(candidates, "iloc"):
-        return chosen.set_axis(candidates.index[chosen.index - 1])
-    return chosen
+        sample = [space.points(space.sample(SAMPLED, rng), stir) for stir in (None, rng)]
+        picker = Picker(goal, points := space.feasible(np.vstack(sample)), waiting)
+        points = _search(picker, space, points, count, rng, report)
+        given = values = space.rows(points)
+    else:
+        picker, given, values = _shortlist(goal, candidates, reading, waiting, report)
+        order = rng.permutation(len(given))  # so that a sorted table breaks no ties
+        points = space.from_frame(values)[order]
+        picks = picker.pick(picker.look_at(points, report), count, report)
+        points, given, values = points[picks], given.iloc[order[picks]], values.iloc[order[picks]]
+    answers = _answers(goal, points, values, picker.was_tried(points)).add_prefix(prefix)
+    require_new(list(answers), given)
+    table = pd.concat([given, answers.set_axis(given.index)], axis=1)
+    table.attrs["notes"] = space.notes if candidates is None else []
+    return (
+        table.set_axis(candidates.index[table.index - 1]) if hasattr(candidates, "iloc") else table
+    )
 
 
-class Picker(NamedTuple):
-    model: FittedModel
-    sign: int
-    measured: np.ndarray
-    pending: np.ndarray
+def _with_goal(problem: SearchProblem, shorthand: str | None, targets: list[str]) -> SearchProblem:
+    if shorthand is None:
+        return problem
+    if not isinstance(shorthand, str) or shorthand not in GOALS:
+        raise InputError(f"The goal is learn, maximise or minimise, not {shorthand!r:.100}.")
+    if not (way := GOALS[shorthand]):
+        return problem.without_objectives().model_copy(update={"require": ()})
+    if len(targets) > 1:
+        raise InputError(f"With several models, name the target, as in --{way} {targets[0]}.")
+    return problem.overlaid(SearchProblem.checked({way: targets}))
 
-    def pick(self, values: np.ndarray, means: np.ndarray, count: int) -> list[int]:
-        """Repeats of a row come late. So do rows with gaps: measuring would not fill those."""
-        if count > len(values):
-            raise InputError(f"There are only {len(values):,} candidates. Ask for a smaller count.")
-        first = len(self.pending)
-        values, means = (
-            np.vstack([self.pending, values]),
-            np.vstack([self._of(self.pending, means), means]),
+
+def _search(
+    picker: Picker,
+    space: Space,
+    points: np.ndarray,
+    count: int,
+    rng: np.random.Generator,
+    report: Report,
+) -> np.ndarray:
+    """Among a sample of the space, and with a goal ever closer around the leading picks."""
+    pool = picker.look_at(points, within(report, 0, 0.4))
+    for zoom in ZOOMS if picker.goal.is_stated else ():
+        leading = picker.pick(
+            pool, min(count + 2, FOLLOWED, len(pool.points)), within(report, 0.5, 0.5)
         )
-        rank = np.isnan(values).any(1) + 2 * pd.DataFrame(values).duplicated().to_numpy()
-        rank[:first] = PENDING
-        if self.sign:
-            measured = self._of(self.measured, means)
-            order = most_improving(self.sign * means, self.sign * measured, rank)
-        else:
-            order = most_informative(means, _noise(self.model.predict_values(values)) ** 2, rank)
-        return [pick - first for pick in islice(order, count)]
-
-    def _of(self, values: np.ndarray, like: np.ndarray) -> np.ndarray:
-        return function_draws(self.model, values) if len(values) else like[:0]
-
-
-def _search(picker: Picker, space: Space, count: int, rng: np.random.Generator) -> np.ndarray:
-    """A Sobol sample. A search for the best then looks ever closer around the leading picks."""
-    points = space.require_feasible(space.points(space.sample(SAMPLED, rng)))
-    means = function_draws(picker.model, points)
-    for zoom in ZOOMS if picker.sign else ():
-        leading = points[picker.pick(points, means, min(count + 2, FOLLOWED, len(points)))]
-        centres = space.places(np.vstack([leading, picker.measured[:2]]))
+        centres = space.places(np.vstack([pool.points[leading], picker.measured[:2]]))
         places = np.resize(centres, (NEARBY, centres.shape[1]))
         nearby = space.points((places + zoom * rng.normal(size=places.shape)).clip(0, 1))
-        points = np.vstack([points, nearby[space.violation(nearby) == 0]])
-        if len(points) > len(means):
-            means = np.vstack([means, function_draws(picker.model, points[len(means) :])])
-    points, first = np.unique(points, axis=0, return_index=True)
-    return points[picker.pick(points, means[first], count)]
-
-
-def _compared(values: np.ndarray, space: Space, sign: int) -> np.ndarray:
-    """A larger exposure, or more trials, makes a row teach more, but makes it no better."""
-    return space.at_one_size(values) if sign else values
-
-
-def _measured(model: FittedModel, space: Space, sign: int) -> np.ndarray:
-    """The most promising training rows within the space, if the model holds any."""
-    values = model.ensemble.stored_rows(model.encoder)
-    for at in map(model.features.index, model.encoder.sizes):  # stored rows have no size
-        values[:, at] = np.clip(typical_size(model), space.low[at], space.high[at])
-    values = values[space.admits(values)]
-    if not (sign and len(values)):
-        return values[:0]
-    return values[np.argsort(-_promise(model.predict_values(values), sign))[:MOST_MEASURED]]
-
-
-def _pending(predictor: TablePredictor, table: Any) -> np.ndarray:
-    model = predictor.model
-    if table is None or (isinstance(table, list | pd.DataFrame) and not len(table)):
-        return np.empty((0, len(model.features)))
-    if isinstance(table, list):
-        return model.encoder.values(table)
-    parts = read_parts(model, table, predictor.reading.model_copy(update={"skip": ()}))
-    values = np.vstack([model.encoder.values(parsed) for _, parsed in parts])
-    require_at_most(len(values), MOST_SUGGESTIONS, "pending rows", "Retrain with those measured.")
-    return values
+        nearby = nearby[space.constraints.violation(nearby) == 0]
+        if len(new := distinct(np.vstack([pool.points, nearby]))[len(pool.points) :]):
+            pool = pool.joined(picker.look_at(new, within(report, 0.5, 0.5)))
+    return pool.points[picker.pick(pool, count, within(report, 0.6, 1))]
 
 
 def _shortlist(
-    predictor: TablePredictor, candidates: Any, space: Space, sign: int
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+    goal: Goal, candidates: Any, reading: Reading, pending: np.ndarray, report: Report
+) -> tuple[Picker, pd.DataFrame, pd.DataFrame]:
     """The most promising candidates within the space, as they were given and as values."""
-    model, given, values, promise = predictor.model, None, None, None
-    for part, parsed in read_parts(model, candidates, predictor.reading):
-        own = model.encoder.values(parsed)
-        alike = sign and space.held
-        found = model.predict_values(space.at_one_size(own)) if alike else model.predict(parsed)
-        admitted = pd.Series(_promise(found, sign), part.index)[space.admits(own)]
-        promise = pd.concat([promise, admitted]).nlargest(SHORTLIST)
-        given = pd.concat([given, part]).loc[promise.index]
-        values = pd.concat([values, parsed]).loc[promise.index]
-    if promise is None or promise.empty:
+    space, picker, given, values, promise = goal.space, None, None, None, None
+    for part, parsed in space.read(candidates, reading):
+        report(0.0)
+        if (admitted := space.admits(points := space.from_frame(parsed))).any():
+            picker = picker or Picker(goal, points[admitted], pending)
+            found = pd.Series(picker.promise(points[admitted]), part.index[admitted])
+            promise = pd.concat([promise, found]).nlargest(SHORTLIST)
+            given = pd.concat([given, part]).loc[promise.index]
+            values = pd.concat([values, parsed]).loc[promise.index]
+    if picker is None:
         raise InputError("No candidate agrees with --vary, --fix and --where. Loosen them.")
-    return given, values
+    return picker, given, values
 
 
-def _promise(p: Prediction, sign: int) -> np.ndarray:
-    return sign * p.mean + OPTIMISM * p.model_std if sign else p.model_std / _noise(p)
-
-
-def _noise(prediction: Prediction) -> np.ndarray:
-    """A row that is certain to be zero has neither noise nor uncertainty."""
-    return np.maximum(prediction.noise_std, 1e-6 * prediction.std + 1e-150)
+def _answers(goal: Goal, points: np.ndarray, rows: pd.DataFrame, tried: np.ndarray) -> pd.DataFrame:
+    """For a lone model, all that `predict` gives."""
+    first, *others = goal.models.values()
+    if others:
+        answers, warnings = goal.answers(rows)
+    else:
+        answers = first.predict(rows).to_frame()
+        warnings = answers.pop("warnings")
+    if goal.requirements or any(model.runs.success for model in goal.models.values()):
+        answers["probability"] = goal.chance(points, goal.predict(points)) * goal.success(points)
+    marks = zip(tried.tolist(), warnings, strict=True)
+    return answers.assign(warnings=[joined("already_tried" * mark, text) for mark, text in marks])

@@ -43,7 +43,7 @@ def evaluate(
         raise InputError("Give `against` a model. `credband.load` opens a model file.")
     by = [by] if isinstance(by, str) else list(by)
     with held_open(table) as source:
-        frame, observed, _, left_out, _ = measured = read_measured(model, source, reading, by)
+        frame, observed, _, left_out, *_ = measured = read_measured(model, source, reading, by)
         comparable = old and match([old.target], [model.target])
         theirs = read_measured(old, source, reading) if old and comparable else None
     prediction, splits = model.predict(frame), list(match(by, list(frame)).values())

@@ -296,6 +296,16 @@ class Encoder:
         codes = np.nan_to_num(codes, nan=NEW_BATCH).astype(np.float32)
         return Encoded(np.column_stack([inputs, codes]), warnings, new)
 
+    def encode_values(self, values: np.ndarray) -> Encoded:
+        """Of rows as `values` gives them, perhaps with batches last. It has no warnings."""
+        count = len(self.columns)
+        inputs, _ = self.inputs_of(np.ascontiguousarray(values[:, :count]))
+        if self.batch:
+            named = values.shape[1] > count
+            batches = values[:, count] if named else np.full(len(values), NEW_BATCH)
+            inputs = np.column_stack([inputs, batches.astype(np.float32)])
+        return Encoded(inputs, {})
+
     def batches(self, rows: Any) -> np.ndarray:
         """Each row's batch. One that names none, or one that training did not see, is new."""
         assert self.batch

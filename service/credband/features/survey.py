@@ -61,6 +61,10 @@ class Survey(NamedTuple):
     target_labels: tuple[str, ...]
     directions: dict[str, int]
     """By feature: 1 if the mean never falls along it, and -1 if it never rises."""
+    failed: pd.DataFrame
+    """The runs that gave no result."""
+    blank: pd.DataFrame
+    """Some of the rows whose target is empty."""
 
 
 def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
@@ -83,13 +87,18 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
         given |= dict.fromkeys(sizes, "number")
         parser = Parser(recipe, table.separator, advice=ADVICE, sizes=sizes)
         doubts: list[str] = []
-        (frame, observed, kinds, left_out, labels), counts = parse_measured(
-            table, target, roles, names, given, parser, TwoWords((), recipe.success), doubts.append
+        words = TwoWords((), recipe.success)
+        (frame, observed, kinds, left_out, labels, failed, blank), counts = parse_measured(
+            table, target, roles, names, given, parser, words, recipe.failed, doubts.append
         )
 
-    notes = [*table.notes(), *doubts]
-    if left_out:
-        notes.append(f"Left out {left_out:,} row(s) with no {target!r}.")
+    notes, measured = [*table.notes(), *doubts], len(frame)
+    if len(failed):  # they count in what each column is for
+        notes.append(f"{len(failed):,} run(s) failed, so the model also learns where runs fail.")
+        frame = pd.concat([frame, failed])
+    if empty := left_out - len(failed):
+        hint = f" If they failed, write {recipe.failed[0]!r} there." if recipe.failed else ""
+        notes.append(f"Left out {empty:,} row(s) with no {target!r}.{hint}")
     notes += [f"In {name!r}, 12% is read as 0.12." for name in kinds if name in parser.percentages]
     notes += [f"{name!r} is read as numbers in {unit}." for name, unit in parser.units.items()]
     notes += _target_notes(target, observed, recipe, target in parser.percentages)
@@ -134,9 +143,24 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
     conventions = {name: parser.column_format(name, kind) for name, kind in kinds.items()}
     headless = () if table.has_header else tuple(present)
     unused = [name for name in candidates if name in aside]
-    columns = features, aside, unused, conventions, headless
-    told = notes, sizes, labels, directions
-    return frame, Survey(target, group, order_by, observed, *columns, *told)
+    survey = Survey(
+        target=target,
+        group=group,
+        order_by=order_by,
+        observed=observed,
+        features=features,
+        aside=aside,
+        unused=unused,
+        conventions=conventions,
+        headless_names=headless,
+        notes=notes,
+        sizes=sizes,
+        target_labels=labels,
+        directions=directions,
+        failed=frame.iloc[measured:],
+        blank=blank,
+    )
+    return frame.iloc[:measured], survey
 
 
 def _directions(recipe: Recipe, present: list[str]) -> dict[str, int]:

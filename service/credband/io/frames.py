@@ -1,8 +1,9 @@
 """From an open table to frames of values: floats, datetimes, timedeltas and labels."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from itertools import islice
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ from credband.support.limits import MOST_ROWS, require_at_most
 
 CODE = re.compile(r"0\d\d+")  # such as 020, which may be a label
 UNTIDY = r"^ | $|  |[^ -~]"  # a sieve for labels that may have stray spaces
+MOST_BLANK = 1000  # rows with no target, that are kept in mind
+NO_ROWS = pd.DataFrame()
 TEXT = pd.ArrowDtype(pyarrow.string())
 
 
@@ -37,6 +40,10 @@ class Measured(NamedTuple):
     left_out: int
     target_labels: tuple[str, ...] = ()
     """If it was two words: those that 0 and 1 stand for."""
+    failed: pd.DataFrame = NO_ROWS
+    """Of the rows left out, those whose run gave no result."""
+    blank: pd.DataFrame = NO_ROWS
+    """The first of the others, if they can be read."""
 
 
 def parse_part(
@@ -67,9 +74,13 @@ def parse_measured(
     kinds: Mapping[str, Kind],
     parser: Parser,
     words: TwoWords,
+    failures: Collection[str] = (),
     note: Callable[[str], None] = lambda text: None,
 ) -> tuple[Measured, dict[str, pd.Series]]:
-    """The columns in `names`, and the counts of any labels. First values decide unknown kinds."""
+    """The columns in `names`, and the counts of any labels. First values decide unknown kinds.
+
+    `failures` are the words that mark a failed run, in a target of numbers.
+    """
     kinds, left_out = {**kinds, target: "label" if words.expected else "number"}, 0
     names = {**names, target: roles.target} | {name: name for name in roles.qualifiers}
     for name, role in roles.qualifiers.items():
@@ -78,25 +89,33 @@ def parse_measured(
     parts: list[pd.DataFrame] = []
     sides: list[np.ndarray] = []
     titles: list[pd.Series] = []
+    blanks: list[pd.DataFrame] = []
     for whole in table.parts:
         whole = whole.copy(deep=False)
         for name, label in names.items():
             if (cast := _cast(whole[label], name, kinds.get(name), parser)) is not None:
                 whole[label] = pd.Series(cast, whole.index, copy=False)
+        cells = as_array(whole[roles.target])
+        failed = _are_among(cells, failures, parser)
+        if not (parts or parser.formats):  # a model knows its target's unit
+            parser.guess_kind(target, cells[~failed])
+        if not (parts or parser.unit(target)) and _are_words(cells, failed, parser):
+            kinds[target] = "label"
+        failed &= kinds[target] == "number"
+        for label in (roles.target, *roles.qualifiers) if failed.any() else ():
+            whole[label] = whole[label].mask(failed)
         for name in filter(None, () if parts else (roles.sigma, *unitless)):
             parser.guess_kind(name, as_array(whole[name]))
         targets = columns_of(whole, {target: names[target]})
-        if not (parts or parser.formats):  # a model knows its target's unit
-            parser.guess_kind(target, targets.arrays[target])
-        if not (parts or parser.unit(target)) and _are_words(targets.arrays[target], parser):
-            kinds[target] = "label"
         if kinds[target] == "label":
             side = np.zeros(len(whole), np.int8)
             empty = pd.isna(parser.read(targets, {target: "label"})[target])
         else:
             side, empty = read_sides(whole, roles.target, parser), parser.empty(targets, target)
         left_out += int(empty.sum())
-        if not len(part := whole[~empty] if empty.any() else whole):
+        blank = empty & ~failed
+        blanks.append(whole[blank][: MOST_BLANK - sum(map(len, blanks))].copy())
+        if not len(part := whole[~blank] if blank.any() else whole):
             continue
         for name in [name for name in names if name not in kinds]:
             if kind := _guess_kind(name, part[names[name]], parser):
@@ -115,6 +134,8 @@ def parse_measured(
         raise InputError(f"The target {target!r} has no value in any row.")
     frame = in_zones(parts[0] if len(parts) == 1 else pd.concat(parts), parser)
     counts = _read_labels(frame, kinds, parser)
+    has_failed = frame[target].isna().to_numpy()
+    failed_runs, frame = frame[has_failed], frame[~has_failed] if has_failed.any() else frame
     labels: tuple[str, ...] = ()
     if counts.pop(target, None) is not None:
         (frame[target], labels), kinds[target] = words.read(frame[target]), "number"
@@ -125,10 +146,25 @@ def parse_measured(
         raise InputError(f"Every weight in {roles.weight!r} is zero, so no row is left.")
     if not counted.all():
         frame, observed = frame[counted].copy(), observed[counted]
-        counts = _read_labels(frame, kinds, parser)
+        counts = _read_labels(pd.concat([frame, failed_runs]), kinds, parser)
         note(f"Left out {np.sum(~counted):,} row(s) with a weight of 0.")
     kinds = {name: kinds[name] for name in names if name in kinds}
-    return Measured(frame, observed, kinds, left_out, labels), counts
+    others = {name: kind for name, kind in kinds.items() if name not in (target, *roles.qualifiers)}
+    blank_runs = _readable(pd.concat(blanks), names, others, parser)
+    return Measured(frame, observed, kinds, left_out, labels, failed_runs, blank_runs), counts
+
+
+def _readable(
+    rows: pd.DataFrame, names: dict[str, str], kinds: Mapping[str, Kind], parser: Parser
+) -> pd.DataFrame:
+    """Rows with no target may be anything, so they neither stop a command nor settle a spelling."""
+    with suppress(InputError):
+        if len(rows):
+            parser = deepcopy(parser)
+            faults = parser.faults(columns_of(rows, {name: names[name] for name in kinds}), kinds)
+            rows = rows[~np.isin(range(len(rows)), list(faults))]
+            return in_zones(parse_part(rows, names, kinds, parser, False), parser)
+    return pd.DataFrame(columns=list(kinds))
 
 
 def _read_labels(
@@ -211,10 +247,19 @@ def in_zones(frame: pd.DataFrame, parser: Parser) -> pd.DataFrame:
     return frame
 
 
-def _are_words(cells: np.ndarray, parser: Parser) -> bool:
+def _are_among(cells: np.ndarray, words: Collection[str], parser: Parser) -> np.ndarray:
+    """A word that the user declared to mean no value keeps that meaning."""
+    wanted = set(map(fold, words)) - parser.missing
+    if cells.dtype != object or not wanted:
+        return np.zeros(len(cells), bool)
+    return np.array([isinstance(cell, str) and fold(cell) in wanted for cell in cells.tolist()])
+
+
+def _are_words(cells: np.ndarray, failed: np.ndarray, parser: Parser) -> bool:
     """A stray word among numbers is told later, by its cell."""
-    first = list(islice((cell for cell in cells if not is_missing(cell, parser.missing)), 20))
-    return bool(first) and not any(map(is_value, first))
+    others = (cell for cell in cells[~failed] if not is_missing(cell, parser.missing))
+    first = list(islice(others, 20))
+    return bool(first or failed.any()) and not any(map(is_value, first))
 
 
 def _series(values: np.ndarray, kind: Kind, index: pd.Index) -> pd.Series:

@@ -8,6 +8,7 @@ import pandas as pd
 from credband.errors import InputError
 from credband.io.cells import fold
 from credband.io.targets import FALSE, TRUE
+from credband.support.limits import MORE_RUNS
 
 PLAIN = dict.fromkeys(FALSE, 0) | dict.fromkeys(TRUE, 1)
 KNOWN = PLAIN | dict.fromkeys(("fail", "failed", "failure"), 0)
@@ -52,7 +53,7 @@ class TwoWords(NamedTuple):
         if len(commonest) == 1:
             raise InputError(
                 f"The target {target!r} is constant: it is {shown} wherever it has a value. If a "
-                "blank means no, write that in."
+                f"blank means no, write that in. {MORE_RUNS}"
             )
         if len(commonest) > 2:
             *_, rarest = commonest.values()

@@ -126,7 +126,15 @@ class Ensemble:
         }
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any], encoder: Encoder) -> Self:
+    def yes_or_no_from_plain(cls, plain: dict[str, Any], encoder: Encoder) -> Self:
+        """Of a model beside the target's own, to which an exposure or trials mean nothing."""
+        found = cls.from_plain(plain, encoder, sized=False)
+        if not (found.target and found.target.name == "binary"):
+            raise ValueError("its yes/no model is not binary")
+        return found
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any], encoder: Encoder, sized: bool = True) -> Self:
         transform, parts = Transform.from_plain(plain["transform"]), list[Part]()
         for part in plain["parts"]:
             stored = part["posterior"] | ({} if parts else {"draws": plain["draws"]})
@@ -137,11 +145,9 @@ class Ensemble:
             raise ValueError("its parts have impossible weights")
         tail, later = plain["tail"], plain["calibration"]
         if plain["target"] is not None:
-            target = targets.from_plain(plain["target"], encoder.size_at)
+            target = targets.from_plain(plain["target"], encoder.size_at if sized else None)
             return cls(tuple(parts), None, later and LinkCalibration.from_plain(later), target)
-        gate = None if plain["gate"] is None else cls.from_plain(plain["gate"], encoder)
-        if gate and not (isinstance(gate.target, targets.Binary) and gate.target.name == "binary"):
-            raise ValueError("its model of zeros is not binary")
+        gate = None if plain["gate"] is None else cls.yes_or_no_from_plain(plain["gate"], encoder)
         return cls(
             tuple(parts),
             None if tail is None else Tail.from_plain(tail, encoder.width),

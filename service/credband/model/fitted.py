@@ -10,13 +10,14 @@ from typing import Any, Self
 import numpy as np
 
 from credband.errors import CredbandError, ModelFileError
-from credband.features.encoder import Encoded, Encoder
+from credband.features.encoder import Encoder
 from credband.model import records, storage
 from credband.model.ensemble import Ensemble
 from credband.model.prediction import Prediction, moments_of_draws
 from credband.model.redaction import redacted
 from credband.model.row_digests import digest_rows
-from credband.observations import NEW_BATCH, Observations
+from credband.model.runs import Runs
+from credband.observations import Observations
 from credband.recipe import Recipe, ResolvedRecipe
 from credband.support.files import Readers, narrowest, readers_of, user_path
 
@@ -42,6 +43,7 @@ class FittedModel:
     traces: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
     """Each chain's log density, in blocks of iterations."""
     provenance: Mapping[str, Any] = field(default_factory=lambda: records.UNKNOWN_ORIGIN)
+    runs: Runs = field(default_factory=Runs)
     readers: Readers = "everyone"
     """Of the files that it was made from."""
 
@@ -71,18 +73,13 @@ class FittedModel:
         `rows` is a DataFrame, a list of dicts, or a 2-D array in the order of `features`.
         """
         index = rows.index if hasattr(rows, "iloc") else None
-        return Prediction(self.ensemble.posterior, self.encoder.encode(rows), index)
+        return Prediction(
+            self.ensemble.posterior, self.runs.warned(self.encoder.encode(rows)), index
+        )
 
     def predict_values(self, values: np.ndarray) -> Prediction:
         """Of rows as `Encoder.values` gives them, perhaps with batches last. It has no warnings."""
-        count = len(self.features)
-        inputs, _ = self.encoder.inputs_of(np.ascontiguousarray(values[:, :count]))
-        if self.encoder.batch:
-            batches = (
-                values[:, count] if values.shape[1] > count else np.full(len(values), NEW_BATCH)
-            )
-            inputs = np.column_stack([inputs, batches.astype(np.float32)])
-        return Prediction(self.ensemble.posterior, Encoded(inputs, {}))
+        return Prediction(self.ensemble.posterior, self.encoder.encode_values(values))
 
     def digests_of(self, rows: Any, observed: Observations) -> np.ndarray:
         """To hold against `row_digests`."""
@@ -125,7 +122,7 @@ class FittedModel:
             "example": self.encoder.example(),
             "rows": self.rows,
             "posterior": {"chains": chains, "draws": chains * draws, "parameters": parameters},
-            "family": self.ensemble.describe(self.encoder),
+            "family": self._family(),
             "recipe": self.recipe.model_dump(mode="json"),
             "scores": self.scores,
             "diagnostics": redacted(self.diagnostics),
@@ -151,7 +148,7 @@ class FittedModel:
             f"credband.Model {self.version}: predicts {self.target!r} from "
             f"{textwrap.shorten(', '.join(self.features), 200, placeholder=' ...')}",
             f"  fitted on {self.rows:,} rows, with {scale}",
-            f"  {self.ensemble.describe(self.encoder)['summary']}",
+            f"  {self._family()['summary']}",
         ]
         if later := self.ensemble.calibration:
             lines.append(f"  calibrated on {later.rows:,} later rows")
@@ -164,6 +161,13 @@ class FittedModel:
         warnings = self.diagnostics.get("warnings", [])
         return "\n".join(lines + [f"  warning: {each['message']}" for each in warnings])
 
+    def _family(self) -> dict[str, Any]:
+        about = self.ensemble.describe(self.encoder)
+        if success := self.runs.success:
+            about["summary"] += " A yes/no model gives the chance that a run has a result."
+            about["stored_rows"] = max(about["stored_rows"], len(success.stored_rows(self.encoder)))
+        return about
+
     def _content(self) -> dict[str, Any]:
         return {
             **self.ensemble.to_plain(),
@@ -175,6 +179,7 @@ class FittedModel:
             "diagnostics": self.diagnostics,
             "traces": self.traces,
             "row_digests": self.row_digests,
+            "runs": self.runs.to_plain(),
             "provenance": self.provenance,
         }
 
@@ -202,6 +207,7 @@ class FittedModel:
             ResolvedRecipe.model_validate(content["recipe"]),
             Recipe.model_validate(content["asked"]),
             **{name: content[name] for name in recorded},
+            runs=Runs.from_plain(content["runs"], encoder),
             readers=readers,
         )
         # The file's own, or a recipe field that a later release adds would change it.

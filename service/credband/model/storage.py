@@ -12,6 +12,7 @@ import numpy as np
 from credband.errors import ModelFileError
 from credband.features.background import background_from_fills
 from credband.model.records import UNKNOWN_ORIGIN
+from credband.model.runs import Runs
 from credband.model.safe_pickle import load_plain
 from credband.predictive.transforms import UNBOUNDED
 from credband.support.files import Readers, replacing
@@ -104,7 +105,7 @@ def _from_format_2(content: dict[str, Any]) -> dict[str, Any]:
     stored = [dict(zip(keys, part, strict=True)) for part in parts]
     encoder = content["encoder"] | {"target_labels": []}
     absent = dict.fromkeys(("target", "gate", "tail"))
-    return content | absent | {"parts": stored, "encoder": encoder}
+    return content | absent | {"parts": stored, "encoder": encoder, "runs": Runs().to_plain()}
 
 
 def digest(content: Mapping[str, Any]) -> str:

@@ -34,7 +34,7 @@ def read_parts(
     `constants` stand in for columns that the table lacks. `note` hears of lines that were no rows.
     """
     encoder = model.encoder
-    with _open(model, source, reading, reject=reject) as table:
+    with open_for(model, source, reading, reject=reject) as table:
         added = {key: cell for key, cell in constants.items() if key not in table.names}
         names, kinds = _wanted(model, [*table.names, *added])
         parser = encoder.parser(reading, table.separator)
@@ -64,7 +64,7 @@ def read_measured(
 ) -> Measured:
     """The features, the target and any `more` columns, in the rows that have a target."""
     encoder = model.encoder
-    with _open(model, source, reading, bounded=True) as table:
+    with open_for(model, source, reading, bounded=True) as table:
         names, kinds = _wanted(model, table.names)
         target = find(model.target, table.names, "with the true values")
         others = (find(name, table.names, "to split by") for name in more)
@@ -72,7 +72,9 @@ def read_measured(
         roles = Roles.optional(target, model.recipe, table.names)
         parser = encoder.parser(reading, table.separator)
         words = TwoWords(labels_of(model))
-        measured, _ = parse_measured(table, model.target, roles, names, kinds, parser, words)
+        measured, _ = parse_measured(
+            table, model.target, roles, names, kinds, parser, words, model.recipe.failed
+        )
     if measured.target_labels and not words.expected:
         raise InputError(
             f"The target {model.target!r} holds words, and this model predicts numbers."
@@ -100,7 +102,7 @@ def read_to_invert(
 
     The `feature` is not read. A mean is a number, even where a measurement is one of two words.
     """
-    with _open(model, source, reading, bounded=True) as table:
+    with open_for(model, source, reading, bounded=True) as table:
         absent = [] if match([feature], table.names) else [feature]
         names, kinds = _wanted(model, [*table.names, *absent])
         del names[feature], kinds[feature]
@@ -117,7 +119,9 @@ def read_to_invert(
         parser = model.encoder.parser(reading, table.separator)
         words = TwoWords(() if of_mean else labels_of(model))
         again = table._replace(parts=iter(parts))
-        measured, _ = parse_measured(again, model.target, roles, names, kinds, parser, words)
+        measured, _ = parse_measured(
+            again, model.target, roles, names, kinds, parser, words, model.recipe.failed
+        )
         for text in (*table.notes(), *parser.limit_notes(kinds)):
             note(text)
     if measured.target_labels and not words.expected:
@@ -152,7 +156,7 @@ def _wanted(model: FittedModel, present: list[str]) -> tuple[dict[str, str], dic
 
 
 @contextmanager
-def _open(
+def open_for(
     model: FittedModel,
     source: Any,
     reading: Reading,

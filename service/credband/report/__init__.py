@@ -12,6 +12,7 @@ from credband.report.checks import (
     plot_residuals,
 )
 from credband.report.features import plot_importance
+from credband.report.fronts import plot_front
 from credband.report.reliability import plot_reliability
 from credband.report.rows import fit_baselines
 from credband.report.slices import plot_slice
@@ -21,6 +22,7 @@ __all__ = [
     "fit_baselines",
     "plot_calibration",
     "plot_distribution",
+    "plot_front",
     "plot_importance",
     "plot_intervals",
     "plot_predicted",

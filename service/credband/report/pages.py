@@ -14,6 +14,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 
 from credband.api import Model
+from credband.decisions.optimisation import UNMET
 from credband.decisions.sensitivity import Sensitivity
 from credband.errors import InputError
 from credband.evaluation.scores import judge_coverage, residuals
@@ -26,7 +27,16 @@ from credband.model.lineage import (
     mean_name,
     target_line,
 )
-from credband.report import checks, explanations, features, reliability, slices, traces, verdict
+from credband.report import (
+    checks,
+    explanations,
+    features,
+    fronts,
+    reliability,
+    slices,
+    traces,
+    verdict,
+)
 from credband.report.rows import (
     MOST_POINTS,
     Baselines,
@@ -156,6 +166,27 @@ def write_comparison(result: Mapping[str, Any], lead: str, path: Path, readers: 
         lead=lead,
         panels=panels,
         glm=mass,
+    )
+
+
+def write_front(rows: pd.DataFrame, path: Path, readers: Readers) -> None:
+    """`rows` are what `optimise` gave for two objectives."""
+    settings = list(rows).index("probability")  # they are shown in full, since they are to be set
+    lines = [
+        [*line[:settings], *map(digits, line[settings:-1]), line[-1]]
+        for line in rows.itertuples(index=False)
+    ]
+    caption = "No row that the data vouch for is expected to be better in both."
+    write_page(
+        "front.html",
+        path,
+        readers,
+        names=[name.removesuffix("_mean") for name in rows.attrs["objectives"]],
+        notes=rows.attrs["notes"],
+        unmet=UNMET in lines[0][-1],
+        panels=[Panel("The front", fronts.plot_front(rows), caption)],
+        header=list(rows),
+        lines=lines,
     )
 
 

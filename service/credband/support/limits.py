@@ -9,6 +9,7 @@ MOST_COLUMNS = 2000
 MOST_CHAINS = 1024
 MOST_STEPS = 200_000_000  # over all chains, since every step's log density is kept
 MOST_STORED = 250_000_000  # draws x weights: a file of 1 GB
+MORE_RUNS = "`credband design --pending TABLE` plans more runs, away from these."
 
 
 def require_at_most(count: int, limit: int, what: str, advice: str) -> None:

@@ -19,6 +19,7 @@ from credband.io.cells import as_array
 from credband.observations import Observations, Split, Splitter
 from credband.predictive.transforms import Transform
 from credband.recipe import Recipe
+from credband.support.limits import MORE_RUNS
 from credband.training.target_types import types_for
 
 FEWEST_ROWS = 10
@@ -100,9 +101,12 @@ class Dataset:
         return inputs
 
     def encoder(self, recipe: Recipe) -> Encoder:
-        """Measured on these rows alone."""
-        kinds = self.survey.features
-        columns = (as_array(self.whole[name])[self.rows] for name in kinds)
+        """Measured on these rows alone, and on the runs that failed."""
+        kinds, failed = self.survey.features, self.survey.failed
+        columns = (
+            np.concatenate([as_array(self.whole[name])[self.rows], as_array(failed[name])])
+            for name in kinds
+        )
         reading = self.survey.conventions, recipe.missing, recipe.tame_tails, self.survey.sizes
         encoder, batch = fit_encoder(columns, kinds, *reading), recipe.group and self._batches()
         return replace(encoder, batch=batch or None, target_labels=self.survey.target_labels)
@@ -123,7 +127,8 @@ def open_dataset(table: Any, recipe: Recipe) -> Dataset:
     frame, survey = survey_table(table, recipe)
     if len(frame) < FEWEST_ROWS:
         raise InputError(
-            f"Too few rows: the table has {len(frame)}, and a fit needs {FEWEST_ROWS}."
+            f"Too few rows: the table has {len(frame)} with a result, and a fit needs "
+            f"{FEWEST_ROWS}. {MORE_RUNS}"
         )
     _require_within(recipe.bounds or (None, None), frame, survey)
     if survey.target_labels:

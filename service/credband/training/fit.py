@@ -84,6 +84,15 @@ def fit_baseline(
     return _model(data, raw, asked, choices, _fit_parts(_posed(raw, choices), choices, 1, report))
 
 
+def fit_ensemble(raw: Problem, scale: Scale, report: Report, budget: Budget) -> Ensemble:
+    """The parts alone, on a scale that is given."""
+    choices = choose(raw, [scale], within(report, 0, CHOOSING_SHARE))
+    problems = _posed(raw, choices)
+    length = budget.length(problems, choices)
+    fits = _fit_parts(problems, choices, length, within(report, CHOOSING_SHARE, 1))
+    return Ensemble(_parts_on(scale, choices, fits), target=scale.target)
+
+
 def _posed(raw: Problem, choices: Sequence[Choice]) -> list[Problem]:
     """One for each choice. Those on one scale share it."""
     scales = {id(choice.entry.scale): choice.entry.scale for choice in choices}

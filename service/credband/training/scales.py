@@ -17,6 +17,7 @@ from credband.predictive.likelihoods import has_mean_behind_log
 from credband.predictive.tail import LARGEST, Tail
 from credband.predictive.transforms import Transform, fit_transform
 from credband.recipe import Recipe
+from credband.support.limits import MORE_RUNS
 from credband.targets import TargetType
 
 EVERYTHING = (-math.inf, math.inf)
@@ -127,7 +128,9 @@ def scales_for(raw: Problem) -> list[Scale]:
 
 def require_a_span(y: np.ndarray, recipe: Recipe) -> None:
     if np.ptp(y) == 0:
-        raise InputError(f"The target {recipe.target!r} is constant: there is nothing to predict.")
+        raise InputError(
+            f"The target {recipe.target!r} is constant: there is nothing to predict. {MORE_RUNS}"
+        )
     if not LEAST_SPAN < np.ptp(y / 2) < MOST_SPAN:
         raise InputError("The target's values are too large or too small. Change their units.")
 

@@ -91,7 +91,7 @@ def propose(raw: Problem) -> list[Scale]:
     if names == ["continuous"] and _has_many_zeros(raw):
         scales.append(_hurdle(raw))
     for name in names:
-        scales += scales_for(raw) if name == "continuous" else [_discrete(DiscreteScale, name, raw)]
+        scales += scales_for(raw) if name == "continuous" else [_discrete(_make(name, raw), raw)]
     return scales
 
 
@@ -190,14 +190,21 @@ def _hurdle(raw: Problem) -> Scale:
     spread = math.sqrt(logs.var() + 1 / len(logs))
     transform = Transform(float(logs.mean()), spread, True, 0.0, 0.0, high or UNBOUNDED)
     step = recording_step(y[y > 0])
-    gate = _discrete(GateScale, "binary", above_zero(raw))
+    gate = yes_or_no(above_zero(raw), GateScale)
     return HurdleScale("log", transform, True, step, (y[y > 0].min() * 1e-9, np.inf), gate=gate)
 
 
-def _discrete(scale: type[DiscreteScale], name: str, raw: Problem) -> DiscreteScale:
+def yes_or_no(raw: Problem, scale: type[DiscreteScale] = DiscreteScale) -> DiscreteScale:
+    """For a target of 0 and 1, whatever any exposure or trials."""
+    return _discrete(Binary.of(raw.observed.values, np.ones(len(raw)), None), raw, scale)
+
+
+def _discrete(
+    target: TargetType, raw: Problem, scale: type[DiscreteScale] = DiscreteScale
+) -> DiscreteScale:
     y = raw.observed.values
     usual = fit_transform(np.append(y, 0), "none", False, True)
-    return scale("none", usual, bool(y.min() >= 0), 0.0, target=_make(name, raw))
+    return scale("none", usual, bool(y.min() >= 0), 0.0, target=target)
 
 
 def _distinct(raw: Problem) -> int:

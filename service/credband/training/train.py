@@ -17,7 +17,7 @@ from credband.io.table import held_open, name_of
 from credband.model.fitted import readers_of_sources
 from credband.model.lineage import provenance_of
 from credband.model.records import Provenance
-from credband.recipe import Recipe, make_recipe, read_recipe
+from credband.recipe import Recipe, make_recipe, read_toml
 from credband.schemas import TABLE_CODES, ModelWarning
 from credband.support.files import user_path
 from credband.support.progress import Progress, Report, choose_progress
@@ -25,8 +25,10 @@ from credband.training.budget import affordable, expected_seconds
 from credband.training.dataset import MOST_BATCHES, Dataset, open_dataset
 from credband.training.fit import fit
 from credband.training.holdout import CHECK_LENGTH, Check, check, holdout_folds
+from credband.training.runs import runs_of
 
 LONG_RUN_SECONDS = 3600
+FAILURES_SHARE = 0.4  # of the final fit, if any run failed
 NO_BATCHES = (
     f"The groups get no offsets, which takes 2 to {MOST_BATCHES:,} groups, some of several rows. "
     "They still stay on one side of every split."
@@ -81,7 +83,7 @@ def gather_recipe(source: RecipeSource, choices: Mapping[str, Any]) -> Recipe:
         path = user_path(source)
         if not (path.suffix or path.exists() or "target" in choices):
             raise InputError(f"There is no recipe {path}. To predict it, give it as the target.")
-        source = parent_of(path) or read_recipe(path)
+        source = parent_of(path) or read_toml(path, "recipe")
     if isinstance(source, Model):
         source = source.asked.model_dump()
     if not isinstance(source, Mapping | None):
@@ -116,7 +118,10 @@ def run_training(
 
     share = checking / (1 + checking)
     held_out = check(data, recipe, folds, budget.part(share), stage("Checking", 0, share))
-    model = fit(recipe, data, stage("Fitting", share, 1), budget)
+    own = 1 - FAILURES_SHARE * bool(len(data.survey.failed))
+    end = share + own * (1 - share)
+    model = fit(recipe, data, stage("Fitting", share, end), budget.part(own))
+    model = replace(model, runs=runs_of(model, data, stage("Fitting", end, 1), budget))
     later = [*model.diagnostics["warnings"], *held_out.warnings]
     if not len(model.ensemble.stored_rows(model.encoder)):
         for column in (column for column in sketch.encoder.columns if column.pooled):
