@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote
 
-import numpy as np
 import pandas as pd
 import pyarrow
 from pyarrow import parquet
@@ -22,7 +21,7 @@ from credband.io.output import write_parquet
 from credband.model.fitted import FittedModel, readers_of_sources
 from credband.model.tables import read_parts
 from credband.model.total import Summing, Total
-from credband.predictive.questions import Questions, Summary
+from credband.predictive.questions import Questions, interval_column, quantile_column
 from credband.recipe import Reading
 from credband.schemas import RowWarning
 from credband.support.cluster import run_tasks
@@ -108,8 +107,7 @@ class TablePredictor:
         for _, values in parts:
             summing.add(encoded := self.model.encoder.encode(values))
             warned.count(each for _, row in sorted(encoded.warnings.items()) for each in row)
-        total = summing.finish()
-        line = {"rows": total.rows} | _flat(total, self.questions)
+        line = _columns_of(summing.finish(), self.questions)
         return self._stamped(pd.DataFrame([line])).add_prefix(self.prefix)
 
     def _read(self, table: Any, warned: WarningCounts, rejects: Rejects | None) -> Parts:
@@ -141,23 +139,12 @@ class TablePredictor:
         return pd.concat([given, answers], axis=1)
 
 
-def _flat(total: Total, questions: Questions) -> dict[str, float]:
-    """Named as a row's columns are, without those that a total lacks."""
-    intervals = [
-        {"lower": lower, "upper": upper, "mean_lower": np.nan, "mean_upper": np.nan}
-        for lower, upper in map(total.interval, questions.levels)
-    ]
-    quantiles = [{"value": total.quantile(p)} for p in questions.quantiles]
-    record: dict[str, Any] = {
-        "mean": total.mean,
-        "std": total.std,
-        "noise_std": np.nan,
-        "model_std": np.nan,
-    }
-    record |= {"intervals": intervals, "quantiles": quantiles, "exceedance": []}
-    columns = Summary(questions, np.array([list(questions.line_of(record))]), {}).columns()
-    unknown = ("noise_std", "model_std", "warnings")
-    return {name: cells[0] for name, cells in columns.items() if name not in unknown}
+def _columns_of(total: Total, questions: Questions) -> dict[str, float]:
+    columns = {"rows": total.rows, "mean": total.mean, "std": total.std}
+    for level in questions.levels:
+        lower, upper = total.interval(level)
+        columns |= {interval_column("lower", level): lower, interval_column("upper", level): upper}
+    return columns | {quantile_column(p): total.quantile(p) for p in questions.quantiles}
 
 
 def require_new(added: list[str], given: pd.DataFrame) -> None:

@@ -99,7 +99,7 @@ class PredictRequest(BaseModel):
     confidence: Fraction | None = Field(
         None, description="Give each quantile one-sided bounds with this confidence, such as 0.95."
     )
-    total: bool = Field(False, description="Also give the sum over the rows, at the `levels`.")
+    total: bool = Field(False, description="Also give the sum over the rows.")
 
 
 class RowsRequest(BaseModel):
@@ -235,19 +235,27 @@ class TotalInterval(_Reply):
     upper: float
 
 
+class TotalQuantile(_Reply):
+    """The sum stays below `value` with probability `p`."""
+
+    p: float
+    value: float
+
+
 class RowsTotal(_Reply):
     """The sum of one new measurement of each row."""
 
     mean: float
     std: float
     intervals: list[TotalInterval]
+    quantiles: list[TotalQuantile]
 
 
 class PredictReply(ModelReply):
     """One prediction for each row, in the order of the request."""
 
     values: list[float] = _optional_list()
-    """Those that an ordinal target can take, in every row. Absent for other targets."""
+    """Those that an ordinal or a yes/no target can take, in every row. Absent for others."""
     total: RowsTotal | None = None
     """Absent unless it was asked for."""
     predictions: list[RowPrediction]

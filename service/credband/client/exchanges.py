@@ -90,16 +90,13 @@ class Remote:
         total: bool,
     ) -> Exchange[Predictions]:
         rows = Batches(given)
-        questions: dict[str, Any] = {
+        questions = {
             "levels": levels,
             "quantiles": quantiles,
             "thresholds": thresholds,
+            "confidence": confidence,
+            "total": total,
         }
-        # Only if asked for, since an older service refuses these keys.
-        if confidence is not None:
-            questions["confidence"] = confidence
-        if total:
-            questions["total"] = total
 
         def request(model: str | None, start: int, stop: int) -> tuple[str, dict[str, Any]]:
             return "/predict", {"model": model, "rows": rows.between(start, stop), **questions}

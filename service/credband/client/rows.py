@@ -88,11 +88,12 @@ class Predictions(PredictReply):
         rows = [row.model_dump() for row in self.predictions]
         questions = Questions.of_record(rows[0])
         table = np.array([list(questions.line_of(row)) for row in rows])
-        if self.values:
+        yes_or_no = self.values == [0, 1]
+        listing = Listing(() if yes_or_no else tuple(self.values), True, yes_or_no)
+        if listing.values:
             chances = [[each["probability"] for each in row["probabilities"]] for row in rows]
             table = np.hstack([table, chances])
         warnings = {at: row["warnings"] for at, row in enumerate(rows)}
-        listing = Listing(tuple(self.values), flat=True)
         summary = Summary(questions, table, warnings, listing)
         return pd.DataFrame(summary.columns(), self._index)
 

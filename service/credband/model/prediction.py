@@ -219,7 +219,7 @@ def listing_of(posterior: AnyPosterior, flat: bool = False) -> Listing:
     The `flat` form needs no column for a yes or a no, whose mean is its probability.
     """
     listing = posterior.target.listing if isinstance(posterior, Linked) else UNLISTED
-    return UNLISTED if flat and not listing.flat else listing
+    return listing._replace(values=()) if flat and not listing.flat else listing
 
 
 def sums_counts(posterior: AnyPosterior) -> bool:

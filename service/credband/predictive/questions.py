@@ -98,6 +98,8 @@ class Listing(NamedTuple):
     values: tuple[float, ...] = ()
     flat: bool = False
     """Whether each has a column in the flat form, which all rows must then have."""
+    yes_or_no: bool = False
+    """Whether the mean is a probability. The flat form then has its interval."""
 
     def record(self, line: Iterable[Any]) -> dict[str, Any]:
         """What a row's probabilities add to `Questions.record`."""
@@ -146,20 +148,26 @@ class Summary:
         """The flat form: `mean`, ..., `lower_95`, `quantile_0.1`, `exceed_40`, `probability_3`."""
         nested = self.questions.record(self.table.T)
         columns = {name: nested[name] for name in MOMENTS}
+        ends = BOUNDS if self.listing.yes_or_no else BOUNDS[:2]
         for interval in nested["intervals"]:
-            columns |= {
-                f"{end}_{100 * interval['level']:.14g}": interval[end] for end in BOUNDS[:2]
-            }
+            columns |= {interval_column(end, interval["level"]): interval[end] for end in ends}
         for quantile in nested["quantiles"]:
-            for name in self.questions.of_a_quantile:
-                column = f"quantile_{quantile['p']:.15g}_{name}".removesuffix("_value")
-                columns[column] = quantile[name]
+            columns[name := quantile_column(quantile["p"])] = quantile["value"]
+            columns |= {f"{name}_{end}": quantile[end] for end in BOUNDS[:2] if end in quantile}
         columns |= {f"exceed_{e['threshold']:.15g}": e["probability"] for e in nested["exceedance"]}
         columns |= zip(self.listing.names(), self.table.T[self.questions.width :], strict=False)
         columns["warnings"] = texts = [""] * len(self.table)
         for row, warnings in self.warnings.items():
             texts[row] = spell_warnings(warnings)
         return columns
+
+
+def interval_column(end: str, level: float) -> str:
+    return f"{end}_{100 * level:.14g}"
+
+
+def quantile_column(p: float) -> str:
+    return f"quantile_{p:.15g}"
 
 
 def spell_warnings(warnings: Iterable[RowWarning]) -> str:

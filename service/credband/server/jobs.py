@@ -13,7 +13,7 @@ from fastapi import Response
 from credband.api import Model
 from credband.errors import InputError
 from credband.io.cells import Columns
-from credband.model.prediction import Prediction, summarise, sums_counts
+from credband.model.prediction import summarise, sums_counts
 from credband.model.total import Total
 from credband.predictive.questions import UNLISTED, Listing, Questions, Summary
 from credband.schemas import RowWarning
@@ -57,20 +57,16 @@ class Job(NamedTuple):
     def run(self) -> "Answer":
         prediction = self.model.predict(self.rows)
         summary = summarise(prediction, self.questions, self.listing)
-        return self.answer(summary, prediction if self.total else None)
+        return self.answer(summary, prediction.total() if self.total else None)
 
-    def answer(self, summary: Summary, to_sum: Prediction | None = None) -> "Answer":
+    def answer(self, summary: Summary, total: Total | None = None) -> "Answer":
         # JSON has no infinity, and the `null` written in its place would pass for an answer.
         finite = np.isfinite(summary.table)
         if np.count_nonzero(finite) < finite.size:
             row = int(finite.all(axis=1).argmin())
             message = f"Row {row + 1} is too far from the training data to have a finite answer."
             raise InputError(message, ("rows", row))
-        reply = (
-            self.write(self, summary)
-            if to_sum is None
-            else self.write(self, summary, to_sum.total())
-        )
+        reply = self.write(self, summary, total) if total else self.write(self, summary)
         codes = count_codes(summary.warnings.values())
         return Answer(reply, self.name, self.model.version, len(summary.table), codes)
 
@@ -136,28 +132,31 @@ def _strict_json(value: Any) -> Any:
 
 def write_predictions(job: Job, summary: Summary, total: Total | None = None) -> Response:
     """A `schemas.PredictReply`."""
-    table, (values, flat) = summary.table, summary.listing
-    head = {"total": _total_record(total, job.questions.levels)} if total else {}
+    table, (values, flat, yes_or_no) = summary.table, summary.listing
+    head = {"total": _total_record(total, job.questions)} if total else {}
     if not values:
         templates = [_row_template(job.questions)] * len(table)
         return _reply(job, templates, table, summary.warnings, head=head)
     listed = summary.listed
     by_length = {n: _row_template(job.questions, Listing(values[:n])) for n in set(listed)}
     shown = np.arange(table.shape[1]) < job.questions.width + np.array(listed)[:, None]
-    templates, listed_once = [by_length[n] for n in listed], {"values": values} if flat else {}
+    templates = [by_length[n] for n in listed]
+    listed_once = {"values": values} if flat or yes_or_no else {}
     return _reply(job, templates, table, summary.warnings, shown=shown, head=listed_once | head)
 
 
-def _total_record(total: Total, levels: tuple[float, ...]) -> dict[str, Any]:
-    ends = [total.interval(level) for level in levels]
-    if not np.isfinite([(total.mean, total.std), *ends]).all():
+def _total_record(total: Total, questions: Questions) -> dict[str, Any]:
+    ends = [total.interval(level) for level in questions.levels]
+    values = [total.quantile(p) for p in questions.quantiles]
+    if not np.isfinite([total.mean, total.std, *np.ravel(ends), *values]).all():
         message = "A row is too far from the training data for the total to be finite."
         raise InputError(message, ("rows",))
     intervals = [
         {"level": level, "lower": lower, "upper": upper}
-        for level, (lower, upper) in zip(levels, ends, strict=True)
+        for level, (lower, upper) in zip(questions.levels, ends, strict=True)
     ]
-    return {"mean": total.mean, "std": total.std, "intervals": intervals}
+    quantiles = [{"p": p, "value": y} for p, y in zip(questions.quantiles, values, strict=True)]
+    return {"mean": total.mean, "std": total.std, "intervals": intervals, "quantiles": quantiles}
 
 
 def write_records(job: Job, summary: Summary) -> Response:

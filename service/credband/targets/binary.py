@@ -60,7 +60,8 @@ class Binary:
     @property
     def listing(self) -> Listing:
         values = np.arange(MOST_LISTED + 1.0) if self.is_counted else self.values
-        return Listing(tuple(values.tolist()), flat=self.name == "ordinal")
+        ordinal = self.name == "ordinal"
+        return Listing(tuple(values.tolist()), ordinal, not (ordinal or self.is_counted))
 
     @property
     def link(self) -> Link:
