@@ -20,7 +20,7 @@ from credband.io.grid import Line, refuse_line
 from credband.io.output import write_parquet
 from credband.model.fitted import FittedModel, readers_of_sources
 from credband.model.tables import read_parts
-from credband.model.total import Summing, Total
+from credband.model.total import Summing, Total, check_total
 from credband.predictive.questions import Questions, interval_column, quantile_column
 from credband.recipe import Reading
 from credband.schemas import RowWarning
@@ -101,7 +101,7 @@ class TablePredictor:
         self, table: Path, warned: WarningCounts, rejects: Rejects | None = None
     ) -> pd.DataFrame:
         """One line, for the sum over the rows of a file or a folder."""
-        self.questions.check()
+        check_total(self.questions)
         summing = Summing(self.model.ensemble.posterior)
         parts = self._read_folder(table) if table.is_dir() else self._read(table, warned, rejects)
         for _, values in parts:

@@ -75,6 +75,7 @@ def test_every_type_of_target_is_inverted():
         ([{"y": 1, "x": 1}], "tool", {}, "has labels"),
         ([{"y": 1, "tool": "a"}], "z", {}, "'z'"),
         ([{"tool": "a"}], "x", {}, "Row 1 has no 'y'"),
+        ([{"y": "n/a", "tool": "a"}], "x", {}, "Row 1 has no 'y'"),
         ([{"y": "many", "tool": "a"}], "x", {}, "needs a number"),
         ([{"y": 1}], "x", {}, "no column 'tool'"),
         ([[1, "a"]], "x", {}, "keyed by column name"),
@@ -86,6 +87,12 @@ def test_every_type_of_target_is_inverted():
 def test_a_refusal_names_its_cause(line, rows, feature, choices, cause):
     with pytest.raises(InputError, match=cause):
         line.invert(rows, feature, **choices)
+
+
+@pytest.mark.parametrize("y", [2.5, -1])
+def test_a_measured_count_is_whole(y):
+    with pytest.raises(InputError, match="Row 2 has no count in 'y'"):
+        model_of("count").invert([{"y": 2, "n": 9}, {"y": y, "n": 9}], "x")
 
 
 def test_real_curves(data):

@@ -63,7 +63,9 @@ def test_a_reply_lists_the_librarys_probabilities_alone_batched_and_pooled(http,
     lengths = {"trials": [4, 0, 1, 101, 0], "stars": [5] * 5, "marks": [80] * 5}
     usual = [2 * (name in ("words", "bits"))] * 5
     assert list(map(len, listed[:5])) == lengths.get(name, usual)
-    assert reply.get("values") == (list(listed[0]) if name in ("stars", "marks") else None)
+    assert reply.get("values") == (
+        list(listed[0]) if name in ("stars", "marks", "words", "bits") else None
+    )
     for answer, chances in zip(answers[:5], listed, strict=False):
         if chances:
             assert sum(chances.values()) == pytest.approx(1, abs=1e-5)
@@ -113,7 +115,10 @@ def test_the_client_and_both_protocols_give_the_librarys_frame(http, name):
     prediction = model_of(name).predict(rows)
     frame = prediction.to_frame()
     added = [f"probability_{k}" for k in range(1, 6) if name == "stars"]
-    assert list(frame)[6:] == [*added, "warnings"]
+    chance = ["mean_lower_95", "mean_upper_95"] * (name == "words")
+    assert list(frame)[6:] == [*chance, *added, "warnings"]
+    for column, end in zip(chance, prediction.mean_interval(), strict=False):
+        assert frame[column].tolist() == end.tolist()
     for k, column in enumerate(added, 1):
         assert frame[column].to_numpy() == pytest.approx(prediction.pmf(k))
 

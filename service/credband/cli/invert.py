@@ -50,11 +50,8 @@ def invert(
         raise InputError(f"--of is measurement or mean, and not {of!r:.40}.")
     if out is not None:
         check_output(out, "table", model, table)
-    fitted, reading, warned = (
-        credband.load(model),
-        Reading.checked(choices_from(flags)),
-        WarningCounts(),
-    )
+    fitted, reading = credband.load(model), Reading.checked(choices_from(flags))
+    warned = WarningCounts()
     feature = feature_to_solve(fitted, feature)
     given, rows = read_to_invert(fitted, table, reading, feature, of == "mean", warned.notes.append)
     require_new([prefix + name for name in inversion.Inversion._fields], given)

@@ -16,11 +16,12 @@ from credband.errors import InputError
 from credband.features.encoder import Column
 from credband.features.inputs import ASINH, Input
 from credband.io import cells
-from credband.io.notation import READERS
-from credband.io.targets import read_sides
+from credband.io.frames import parse_part
+from credband.io.notation import READERS, Kind
+from credband.io.targets import MARKS, Roles, observe, read_sides
 from credband.io.two_words import TwoWords
 from credband.model.fitted import FittedModel
-from credband.model.prediction import Prediction, as_measured, cdf_range, summarise
+from credband.model.prediction import Prediction, as_measured, cdf_range, summarise, sums_counts
 from credband.model.tables import labels_of
 from credband.observations import Observations
 from credband.predictive.questions import Questions, check_fractions, spell_warnings
@@ -116,26 +117,45 @@ def _with_a_stand_in(model: FittedModel, rows: Any, column: Column) -> Any:
 
 
 def _targets(model: FittedModel, rows: Any, of: str) -> Observations:
-    name, parser = model.target, model.encoder.parser()
-    given = pd.Series(cells.optional_column(rows, name), name=name)
-    given.index = pd.RangeIndex(1, len(given) + 1, name="row")
-    if (empty := given.isna()).any():
-        raise cells.MissingColumnError(
-            f"Row {empty.idxmax()} has no {name!r}. Give the value to be explained or reached.",
-            ("rows", int(empty.argmax()), name),
-        )
-    columns = cells.Columns({name: given.to_numpy()})
-    if of == "measurement" and (labels := labels_of(model)):
-        words = pd.Series(parser.read(columns, {name: "label"})[name], given.index, name=name)
-        return Observations.of(TwoWords(labels).read(words)[0])
-    sides = read_sides(given.to_frame(), name, parser)
-    if of == "mean" and sides.any():
-        raise InputError("A mean to be reached is a number, and no limit.", ("rows",))
-    known = {name: columns.arrays[name]}
-    if model.recipe.sigma:
-        known["sigma"] = cells.optional_column(rows, model.recipe.sigma)
-    read = parser.read(cells.Columns(known), dict.fromkeys(known, "number"))
-    return Observations.of(read[name], censoring=sides, sigma=np.nan_to_num(read.get("sigma", 0.0)))
+    """A measurement is read as `evaluate` reads it, with any columns that qualify it."""
+    name, parser, measured = model.target, model.encoder.parser(), of == "measurement"
+    named = Roles.named(model.recipe) if measured else {}
+    given = pd.DataFrame(
+        {each: cells.optional_column(rows, each) for each in (name, *named.values())},
+        _numbering(rows),
+    )
+    roles = Roles(name, **{role: each for role, each in named.items() if given[each].notna().any()})
+    roles, words = roles._replace(weight=None), TwoWords(labels_of(model) if measured else ())
+    sides = np.zeros(len(given), np.int8) if words.expected else read_sides(given, name, parser)
+    kinds: dict[str, Kind] = {name: "label" if words.expected else "number"}
+    kinds |= {each: "label" if r in MARKS else "number" for each, r in roles.qualifiers.items()}
+    frame = parse_part(given, {each: each for each in kinds}, kinds, parser, False)
+    fault = "has no {!r}. Give the value to be explained or reached."
+    _refuse(frame[name].isna(), fault, cells.MissingColumnError)
+    if words.expected:
+        frame[name], _ = words.read(frame[name])
+    observed, y = observe(frame, sides, name, roles, parser), frame[name]
+    is_limit = pd.Series(observed.censoring != 0, y.index, name=name)
+    if not measured:
+        _refuse(is_limit, "has a limit in {!r}. A mean to be reached is a number, and no limit.")
+    elif sums_counts(model.ensemble.posterior):
+        advice = "Give a whole number from 0 up, or ask for a mean."
+        _refuse(((y < 0) | (y % 1 != 0)) & ~is_limit, "has no count in {!r}. " + advice)
+    return observed
+
+
+def _numbering(rows: Any) -> pd.Index:
+    """A table that was read from a file keeps its own."""
+    if isinstance(rows, pd.DataFrame) and rows.index.name in ("line", "row"):
+        return rows.index
+    return pd.RangeIndex(1, len(rows) + 1, name="row")
+
+
+def _refuse(wrong: pd.Series, fault: str, error: type[InputError] = InputError) -> None:
+    """`fault` has a place for the column's name."""
+    if wrong.any():
+        place, name = f"{wrong.index.name} {wrong.idxmax()}".capitalize(), str(wrong.name)
+        raise error(f"{place} {fault.format(name)}", ("rows", int(wrong.argmax()), name))
 
 
 def _probe(
@@ -212,7 +232,7 @@ def _solve(probe: Probe, grid: np.ndarray, column: Column) -> Inversion:
     if len(stretches) > 1 or len(steps) > 1:
         warnings.append(_several(column, roots, len(steps)))
     if not column.min <= estimate <= column.max:
-        warnings.append(column.warning(estimate))
+        warnings.append(column.warning(_rounded(column, estimate)))
     return Inversion(estimate, min(lower, estimate), max(upper, estimate), warnings)
 
 
@@ -241,14 +261,21 @@ def _narrow(
     return float(low + high) / 2
 
 
+def _rounded(column: Column, value: float) -> float:
+    """For a message: to a millionth of the training range."""
+    span = column.max - column.min
+    return round(float(value), 6 - math.ceil(math.log10(span))) if 0 < span < math.inf else value
+
+
 def _no_solution(column: Column, grid: np.ndarray) -> RowWarning:
-    span = f"{column.show(grid[0])} to {column.show(grid[-1])}"
+    span = " to ".join(column.show(_rounded(column, end)) for end in grid[[0, -1]])
     message = f"The prediction reaches the target at no value from {span}."
     return RowWarning(code="no_solution", column=column.name, message=message)
 
 
 def _several(column: Column, roots: list[float], count: int) -> RowWarning:
-    named = ", ".join(map(column.show, roots)) + " and more" * (count > len(roots))
+    named = ", ".join(column.show(_rounded(column, root)) for root in roots)
+    named += " and more" * (count > len(roots))
     message = (
         f"Values far apart can give the target. It is reached at {named}. The interval spans all."
     )

@@ -100,7 +100,7 @@ def read_to_invert(
 
     The `feature` is not read. A mean is a number, even where a measurement is one of two words.
     """
-    with _open(model, source, reading, bounded=True) as table:
+    with _open(model, source, reading) as table:
         absent = [] if match([feature], table.names) else [feature]
         names, kinds = _wanted(model, [*table.names, *absent])
         del names[feature], kinds[feature]

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from credband.errors import InputError
 from credband.features.encoder import Encoded
 from credband.model.ensemble import AnyPosterior
-from credband.predictive.questions import MEAN, Questions, check_fractions
+from credband.predictive.questions import MEAN, Questions
 
 SAMPLES = 4096
+MOST_SURE = 0.999  # further out, a quantile would be no more than the farthest sample
 PART_ROWS = 32
 SIMULATED_ROWS = 4096  # the noise of any further rows adds up to a normal's
 
@@ -28,18 +30,32 @@ class Total:
 
     def quantile(self, p: float) -> float:
         """The value that the sum stays below with probability `p`."""
-        check_fractions([p], "quantiles")
-        return float(np.quantile(self._samples, p, method="inverted_cdf"))
+        check_total(Questions((), (p,)))
+        return self._quantile(p)
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         """The central interval that holds the sum with probability `level`."""
-        check_fractions([level], "levels")
-        return self.quantile((1 - level) / 2), self.quantile((1 + level) / 2)
+        check_total(Questions((level,)))
+        return self._quantile((1 - level) / 2), self._quantile((1 + level) / 2)
+
+    def _quantile(self, p: float) -> float:
+        return float(np.quantile(self._samples, p, method="inverted_cdf"))
 
     def __repr__(self) -> str:
         lower, upper = self.interval()
         span = f"{self.mean:.6g} (95%: {lower:.6g} to {upper:.6g})"
         return f"credband.Total of {self.rows:,} row(s): {span}"
+
+
+def check_total(questions: Questions) -> None:
+    questions.check()
+    for key, asked in ("levels", questions.levels), ("quantiles", questions.quantiles):
+        if any(p > MOST_SURE or (key == "quantiles" and 1 - p > MOST_SURE) for p in asked):
+            raise InputError(
+                f"A total comes from {SAMPLES:,} simulations, which resolve levels up to "
+                f"{MOST_SURE}, and quantiles from {1 - MOST_SURE:g} to {MOST_SURE}.",
+                (key,),
+            )
 
 
 class Summing:

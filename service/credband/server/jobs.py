@@ -14,7 +14,7 @@ from credband.api import Model
 from credband.errors import InputError
 from credband.io.cells import Columns
 from credband.model.prediction import summarise, sums_counts
-from credband.model.total import Total
+from credband.model.total import Total, check_total
 from credband.predictive.questions import UNLISTED, Listing, Questions, Summary
 from credband.schemas import RowWarning
 from credband.server.refusals import too_large
@@ -22,7 +22,8 @@ from credband.server.settings import ServerSettings
 
 PART_NUMBERS = 16_384  # between parts, other threads get their turn
 COUNT_NUMBERS = 40  # what a count's quantile or exceedance counts as, since it may take a long sum
-BOUNDS_NUMBERS, COUNT_BOUNDS_NUMBERS = 16, 500  # a quantile's bounds need it in every draw
+BOUNDS_NUMBERS, COUNT_BOUNDS_NUMBERS = 40, 500  # a quantile's bounds need it in every draw
+VALUE_BOUNDS_NUMBERS, VALUE_TOTAL_NUMBERS = 4, 24  # more, for each of an ordinal target's values
 _NUMBER = orjson.Fragment(b"%b")
 
 
@@ -49,12 +50,18 @@ class Job(NamedTuple):
         if counted := sums_counts(self.model.ensemble.posterior):
             levels, quantiles, thresholds = map(len, self.questions[:3])
             more += (COUNT_NUMBERS - 1) * (2 * levels + quantiles + thresholds)
+        values = len(self.listing.values) if self.listing.flat else 0
+        if self.total:
+            more += VALUE_TOTAL_NUMBERS * values
         if self.questions.confidence is not None:
             each = COUNT_BOUNDS_NUMBERS if counted else BOUNDS_NUMBERS
+            each += VALUE_BOUNDS_NUMBERS * values
             more += (each - 2) * len(self.questions.quantiles)
         return check_questions(count, self.questions, settings, more)
 
     def run(self) -> "Answer":
+        if self.total:
+            check_total(self.questions)
         prediction = self.model.predict(self.rows)
         summary = summarise(prediction, self.questions, self.listing)
         return self.answer(summary, prediction.total() if self.total else None)

@@ -1,6 +1,6 @@
 """credband's own routes. All are `async`, so none waits for the threads that run batches."""
 
-from math import isfinite
+from math import ceil, isfinite
 from typing import Any
 
 from fastapi import APIRouter, Response
@@ -30,6 +30,7 @@ from credband.server.settings import ServerSettings
 
 router = APIRouter()
 VALUES_EXPLAINED = 8  # of an ordinal target, that take as long as one continuous value
+VALUES_INVERTED = 3  # likewise
 COUNT_INVERTED = 10  # rows that take as long to invert as one of a large count
 _PREDICTS: dict[str, Any] = {"response_model": schemas.PredictReply, "responses": documented()}
 
@@ -124,7 +125,7 @@ async def invert(call: ThisCall, name: str) -> Response:
 def _check_inversions(model: Model, rows: int, settings: ServerSettings) -> None:
     check_rows(rows, settings)
     posterior = model.ensemble.posterior
-    weight = len(listing_of(posterior, flat=True).values) // VALUES_EXPLAINED or 1
+    weight = ceil(len(listing_of(posterior, flat=True).values) / VALUES_INVERTED) or 1
     weight = COUNT_INVERTED if sums_counts(posterior) else weight
     if rows > (most := settings.max_inverted // weight or 1):
         raise too_large("rows to invert", most, "max_inverted", ["rows"])

@@ -51,7 +51,7 @@ class ServerSettings(BaseSettings):
     max_numbers: int = _setting(2_000_000, "Numbers in a reply.", ge=1)
     max_explained: int = _setting(1000, "Values to explain in a request: rows x features.", ge=1)
     max_contrasts: int = _setting(2000, "Pairs to contrast in a request.", ge=1)
-    max_inverted: int = _setting(200, "Rows to invert in a request.", ge=1)
+    max_inverted: int = _setting(100, "Rows to invert in a request.", ge=1)
     max_queue: int = _setting(128, "Batches waiting, in each worker.", ge=0)
 
     def __init__(self, **values: Any) -> None:
