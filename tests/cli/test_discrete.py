@@ -111,7 +111,7 @@ def test_compare_names_a_glm(run):
 
 
 def test_the_help_groups_the_flags_of_a_target(run):
-    panel = run("train", "--help").out.partition("What the target is")[2].partition("Reading")[0]
+    panel = run("train", "--help").out.partition("What the target is")[2].partition("Directions")[0]
     assert re.findall(r"--[\w-]+", panel) == [
         "--target-type",
         "--exposure",
