@@ -13,8 +13,8 @@ from fastapi import Response
 from credband.api import Model
 from credband.errors import InputError
 from credband.io.cells import Columns
-from credband.model.prediction import Prediction, summarise, sums_counts
-from credband.model.total import Total
+from credband.model.prediction import summarise, sums_counts
+from credband.model.total import Total, check_total
 from credband.predictive.questions import UNLISTED, Listing, Questions, Summary
 from credband.schemas import RowWarning
 from credband.server.refusals import too_large
@@ -22,7 +22,8 @@ from credband.server.settings import ServerSettings
 
 PART_NUMBERS = 16_384  # between parts, other threads get their turn
 COUNT_NUMBERS = 40  # what a count's quantile or exceedance counts as, since it may take a long sum
-BOUNDS_NUMBERS, COUNT_BOUNDS_NUMBERS = 16, 500  # a quantile's bounds need it in every draw
+BOUNDS_NUMBERS, COUNT_BOUNDS_NUMBERS = 40, 500  # a quantile's bounds need it in every draw
+VALUE_BOUNDS_NUMBERS, VALUE_TOTAL_NUMBERS = 4, 24  # more, for each of an ordinal target's values
 _NUMBER = orjson.Fragment(b"%b")
 
 
@@ -49,28 +50,30 @@ class Job(NamedTuple):
         if counted := sums_counts(self.model.ensemble.posterior):
             levels, quantiles, thresholds = map(len, self.questions[:3])
             more += (COUNT_NUMBERS - 1) * (2 * levels + quantiles + thresholds)
+        values = len(self.listing.values) if self.listing.flat else 0
+        if self.total:
+            more += VALUE_TOTAL_NUMBERS * values
         if self.questions.confidence is not None:
             each = COUNT_BOUNDS_NUMBERS if counted else BOUNDS_NUMBERS
+            each += VALUE_BOUNDS_NUMBERS * values
             more += (each - 2) * len(self.questions.quantiles)
         return check_questions(count, self.questions, settings, more)
 
     def run(self) -> "Answer":
+        if self.total:
+            check_total(self.questions)
         prediction = self.model.predict(self.rows)
         summary = summarise(prediction, self.questions, self.listing)
-        return self.answer(summary, prediction if self.total else None)
+        return self.answer(summary, prediction.total() if self.total else None)
 
-    def answer(self, summary: Summary, to_sum: Prediction | None = None) -> "Answer":
+    def answer(self, summary: Summary, total: Total | None = None) -> "Answer":
         # JSON has no infinity, and the `null` written in its place would pass for an answer.
         finite = np.isfinite(summary.table)
         if np.count_nonzero(finite) < finite.size:
             row = int(finite.all(axis=1).argmin())
             message = f"Row {row + 1} is too far from the training data to have a finite answer."
             raise InputError(message, ("rows", row))
-        reply = (
-            self.write(self, summary)
-            if to_sum is None
-            else self.write(self, summary, to_sum.total())
-        )
+        reply = self.write(self, summary, total) if total else self.write(self, summary)
         codes = count_codes(summary.warnings.values())
         return Answer(reply, self.name, self.model.version, len(summary.table), codes)
 
@@ -136,28 +139,31 @@ def _strict_json(value: Any) -> Any:
 
 def write_predictions(job: Job, summary: Summary, total: Total | None = None) -> Response:
     """A `schemas.PredictReply`."""
-    table, (values, flat) = summary.table, summary.listing
-    head = {"total": _total_record(total, job.questions.levels)} if total else {}
+    table, (values, flat, yes_or_no) = summary.table, summary.listing
+    head = {"total": _total_record(total, job.questions)} if total else {}
     if not values:
         templates = [_row_template(job.questions)] * len(table)
         return _reply(job, templates, table, summary.warnings, head=head)
     listed = summary.listed
     by_length = {n: _row_template(job.questions, Listing(values[:n])) for n in set(listed)}
     shown = np.arange(table.shape[1]) < job.questions.width + np.array(listed)[:, None]
-    templates, listed_once = [by_length[n] for n in listed], {"values": values} if flat else {}
+    templates = [by_length[n] for n in listed]
+    listed_once = {"values": values} if flat or yes_or_no else {}
     return _reply(job, templates, table, summary.warnings, shown=shown, head=listed_once | head)
 
 
-def _total_record(total: Total, levels: tuple[float, ...]) -> dict[str, Any]:
-    ends = [total.interval(level) for level in levels]
-    if not np.isfinite([(total.mean, total.std), *ends]).all():
+def _total_record(total: Total, questions: Questions) -> dict[str, Any]:
+    ends = [total.interval(level) for level in questions.levels]
+    values = [total.quantile(p) for p in questions.quantiles]
+    if not np.isfinite([total.mean, total.std, *np.ravel(ends), *values]).all():
         message = "A row is too far from the training data for the total to be finite."
         raise InputError(message, ("rows",))
     intervals = [
         {"level": level, "lower": lower, "upper": upper}
-        for level, (lower, upper) in zip(levels, ends, strict=True)
+        for level, (lower, upper) in zip(questions.levels, ends, strict=True)
     ]
-    return {"mean": total.mean, "std": total.std, "intervals": intervals}
+    quantiles = [{"p": p, "value": y} for p, y in zip(questions.quantiles, values, strict=True)]
+    return {"mean": total.mean, "std": total.std, "intervals": intervals, "quantiles": quantiles}
 
 
 def write_records(job: Job, summary: Summary) -> Response:
