@@ -212,13 +212,7 @@ class RowPrediction(_Reply):
     warnings: list[PredictionWarning]
 
 
-class ModelReply(_Reply):
-    """Which model answered."""
-
-    model: str
-    version: str
-    """A digest of the model's content."""
-    target: str
+class TracedReply(_Reply):
     _request_id: str | None = None
 
     @property
@@ -227,7 +221,16 @@ class ModelReply(_Reply):
         return self._request_id
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, ModelReply) and dict(self) == dict(other)
+        return isinstance(other, TracedReply) and dict(self) == dict(other)
+
+
+class ModelReply(TracedReply):
+    """Which model answered."""
+
+    model: str
+    version: str
+    """A digest of the model's content."""
+    target: str
 
 
 class TotalInterval(_Reply):
@@ -328,7 +331,7 @@ class InvertReply(ModelReply):
     inversions: list[RowInversion]
 
 
-class SearchReply(_Reply):
+class SearchReply(TracedReply):
     """The rows that `optimise` or `suggest` chose, best first."""
 
     versions: dict[str, str]

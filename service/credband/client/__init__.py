@@ -8,7 +8,7 @@ import anyio
 import httpx
 
 from credband.client.exchanges import Asked, Exchange, Outcome, Remote
-from credband.client.rows import Predictions
+from credband.client.rows import FoundRows, Predictions
 from credband.schemas import (
     ContrastReply,
     ExplainReply,
@@ -18,7 +18,7 @@ from credband.schemas import (
     OutcomesReply,
 )
 
-__all__ = ["AsyncClient", "Client", "Predictions"]
+__all__ = ["AsyncClient", "Client", "FoundRows", "Predictions"]
 
 Result = TypeVar("Result")
 
@@ -119,6 +119,18 @@ class Client:
         """The value of `feature` that explains each row's target, as `Model.invert` gives it."""
         asked = Asked(model, version, request_id)
         return self._run(self._remote.invert(rows, asked, feature, of, level))
+
+    def optimise(
+        self, models: str | Sequence[str], *, request_id: str | None = None, **keywords: Any
+    ) -> FoundRows:
+        """Search the models of these names, with the keywords of `credband.optimise`."""
+        return self._run(self._remote.search("/optimise", models, request_id, keywords))
+
+    def suggest(
+        self, models: str | Sequence[str], *, request_id: str | None = None, **keywords: Any
+    ) -> FoundRows:
+        """The same for `credband.suggest`. `candidates` and `pending` are rows, and not paths."""
+        return self._run(self._remote.search("/suggest", models, request_id, keywords))
 
     def outcomes(
         self,
@@ -257,6 +269,18 @@ class AsyncClient:
         """The value of `feature` that explains each row's target, as `Model.invert` gives it."""
         asked = Asked(model, version, request_id)
         return await self._run(self._remote.invert(rows, asked, feature, of, level))
+
+    async def optimise(
+        self, models: str | Sequence[str], *, request_id: str | None = None, **keywords: Any
+    ) -> FoundRows:
+        """Search the models of these names, with the keywords of `credband.optimise`."""
+        return await self._run(self._remote.search("/optimise", models, request_id, keywords))
+
+    async def suggest(
+        self, models: str | Sequence[str], *, request_id: str | None = None, **keywords: Any
+    ) -> FoundRows:
+        """The same for `credband.suggest`. `candidates` and `pending` are rows, and not paths."""
+        return await self._run(self._remote.search("/suggest", models, request_id, keywords))
 
     async def outcomes(
         self,

@@ -19,8 +19,9 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from credband.client.rows import Batches, Predictions, encode, with_index
+from credband.client.rows import Batches, FoundRows, Predictions, as_levels, encode, with_index
 from credband.errors import InputError, ServiceError
+from credband.problem import SearchProblem, gather_problem
 from credband.schemas import (
     REQUEST_ID,
     ContrastReply,
@@ -32,6 +33,7 @@ from credband.schemas import (
     ModelReply,
     OutcomesReply,
     PredictReply,
+    TracedReply,
 )
 
 Result = TypeVar("Result")
@@ -150,6 +152,19 @@ class Remote:
         path = _path(asked.model, "outcomes")
         return (yield from self._call(OutcomesReply, "POST", path, body, asked.request_id))
 
+    def search(
+        self, path: str, models: str | Sequence[str], request_id: str | None, given: dict[str, Any]
+    ) -> Exchange[FoundRows]:
+        """Any space file is read here, since the service opens no file for a caller."""
+        stated = {key: given.pop(key) for key in SearchProblem.model_fields if key in given}
+        problem = gather_problem(given.pop("space", None), stated)
+        body = dict(problem) | {"vary": {name: as_levels(c) for name, c in problem.vary.items()}}
+        for key in "candidates", "pending":
+            if (rows := given.get(key)) is not None and not (isinstance(rows, list) and not rows):
+                given[key] = Batches(rows).between(0, len(rows))
+        body |= given | {"models": [models] if isinstance(models, str) else models}
+        return self._call(FoundRows, "POST", path, encode(body), request_id)
+
     def _named(self, asked: Asked) -> Exchange[Asked]:
         if asked.model is None:
             offered = yield from self.models()
@@ -240,7 +255,7 @@ class Remote:
         try:
             if outcome.is_success:
                 reply = shape.model_validate_json(outcome.content)
-                if isinstance(reply, ModelReply):
+                if isinstance(reply, TracedReply):
                     reply._request_id = request_id
                 return reply
             message = _renumbered(ErrorReply.model_validate_json(outcome.content), rows_before)

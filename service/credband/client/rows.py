@@ -1,6 +1,6 @@
 """The user's rows as JSON, a batch at a time, and the replies joined again."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from datetime import timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ from pydantic_core import PydanticSerializationError, to_json
 from credband.errors import InputError
 from credband.io.cells import is_frame, require_distinct, require_rows
 from credband.predictive.questions import Listing, Questions, Summary
-from credband.schemas import PredictReply
+from credband.schemas import PredictReply, SearchReply
 
 AS_THEY_ARE = {str, int, bool, type(None)}
 if TYPE_CHECKING:
@@ -70,6 +70,11 @@ def _plain(value: Any) -> Any:
     return None if type(value).__name__ in ("NAType", "NaTType") else value
 
 
+def as_levels(cells: Any) -> Any:
+    """JSON has no sets, and would show two levels as a range's ends. Three cells are levels."""
+    return _plain([*cells] * (3 if len(cells) < 3 else 1) if isinstance(cells, Set) else cells)
+
+
 def _from_array(value: Any) -> Any:
     if not hasattr(value, "tolist"):
         raise TypeError(f"it holds a value of type {type(value).__name__}")
@@ -96,6 +101,15 @@ class Predictions(PredictReply):
         warnings = {at: row["warnings"] for at, row in enumerate(rows)}
         summary = Summary(questions, table, warnings, listing)
         return pd.DataFrame(summary.columns(), self._index)
+
+
+class FoundRows(SearchReply):
+    """The service's reply to a search."""
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.rows)
 
 
 def with_index(reply: PredictReply, index: Any) -> Predictions:

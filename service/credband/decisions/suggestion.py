@@ -1,7 +1,7 @@
 """What to measure next: a varied batch, from a table of candidates or from a space."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,18 @@ MOST_SUGGESTIONS = 1000
 SAMPLED = 1024  # on the constraints' edges, and as many again inside them
 ZOOMS = (0.2, 0.07, 0.02)  # of each range: how far from the best places each round looks
 FOLLOWED, NEARBY = 12, 512  # those places, and the new ones of a round
+
+
+class Batch(NamedTuple):
+    """What `suggest` is asked, beside its problem."""
+
+    size: int
+    goal: str | None
+    candidates: Any
+    pending: Any
+    reading: Reading
+    seed: int
+    prefix: str
 
 
 def suggest(
@@ -60,22 +72,12 @@ def suggest(
     problem = gather_problem(space, wanted | {"vary": vary, "fix": fix, "where": where})
     if goal is not None and any(each is not None for each in (maximise, minimise, match)):
         raise InputError("Give either --goal or an objective such as --maximise NAME.")
-    tables = candidates, pending, Reading.checked(reading)
-    return next_rows(model, problem, goal, count, *tables, seed, prefix, lambda done: None)
+    batch = Batch(count, goal, candidates, pending, Reading.checked(reading), seed, prefix)
+    return next_rows(model, problem, batch, lambda done: None)
 
 
-def next_rows(
-    models: Any,
-    problem: SearchProblem,
-    shorthand: str | None,
-    count: int,
-    candidates: Any,
-    pending: Any,
-    reading: Reading,
-    seed: int,
-    prefix: str,
-    report: Report,
-) -> pd.DataFrame:
+def next_rows(models: Any, problem: SearchProblem, batch: Batch, report: Report) -> pd.DataFrame:
+    count, shorthand, candidates, pending, reading, seed, prefix = batch
     fitted = by_target(models)
     require_whole(count, "count", 1)
     require_whole(seed, "seed", 0)

@@ -12,7 +12,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
-from credband.server import openapi, routes
+from credband.server import openapi, routes, searches
 from credband.server.calls import Service
 from credband.server.catalogue import Catalogue
 from credband.server.gateway import Gateway
@@ -24,7 +24,7 @@ from credband.server.scheduler import Scheduler
 from credband.server.settings import ServerSettings
 
 PAGE = Path(__file__).parent / "page"
-ROUTERS = routes.router, open_inference.router, mlflow.router, openapi.router
+ROUTERS = routes.router, searches.router, open_inference.router, mlflow.router, openapi.router
 
 
 def create_app(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from threading import Event
 from typing import Annotated, Any, NamedTuple, TypeVar
 from urllib.parse import parse_qs
 
@@ -73,6 +74,11 @@ class Call:
     async def on_thread(self, work: Callable[[], Answer]) -> Response:
         """For work that is never small, so that it holds up no small prediction."""
         self.answer = await self.service.scheduler.on_thread(work, self._departure)
+        return self.answer.reply
+
+    async def search(self, work: Callable[[], Answer], stop: Event) -> Response:
+        """For long work, which must end once `stop` is set."""
+        self.answer = await self.service.scheduler.on_thread(work, self._departure, stop)
         return self.answer.reply
 
     async def _departure(self) -> None:

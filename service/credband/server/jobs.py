@@ -121,13 +121,16 @@ def answer_with(
 ) -> Answer:
     """A `schemas.ModelReply` with this content. `warnings` has a list for each row."""
     reply = {"model": name, "version": model.version, "target": model.target, **content}
+    return Answer(strict_reply(reply), name, model.version, len(warnings), count_codes(warnings))
+
+
+def strict_reply(content: Mapping[str, Any]) -> Response:
     try:
-        body = orjson.dumps({key: _strict_json(value) for key, value in reply.items()})
+        body = orjson.dumps({key: _strict_json(value) for key, value in content.items()})
     except ValueError:
         message = "A row is too far from the training data to have a finite answer."
         raise InputError(message, ("rows",)) from None
-    response = Response(body, media_type="application/json")
-    return Answer(response, name, model.version, len(warnings), count_codes(warnings))
+    return Response(body, media_type="application/json")
 
 
 def _strict_json(value: Any) -> Any:

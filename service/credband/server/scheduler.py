@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from threading import Event
 
 from credband.api import Model
 from credband.model.prediction import Prediction, summarise_together
@@ -21,12 +22,17 @@ Departure = Callable[[], Awaitable[None]]
 """It returns once the caller has hung up."""
 
 
+def caller_gone() -> RefusedError:
+    return RefusedError(CALLER_GONE, "The caller hung up.")
+
+
 class Scheduler:
     def __init__(self, settings: ServerSettings) -> None:
         self._settings = settings
         self.pending = 0
         """Jobs on a thread, or waiting for one. Only the event loop changes it."""
-        self._executor: ThreadPoolExecutor | None = None
+        self._batches: ThreadPoolExecutor | None = None
+        self._searches = ThreadPoolExecutor(1, "credband-search")
         self._pool = Pool()
 
     @cached_property
@@ -44,20 +50,23 @@ class Scheduler:
         return job.answer(await self._pool.summarise(job))
 
     def close(self) -> None:
-        if self._executor:
-            self._executor.shutdown(wait=False, cancel_futures=True)
+        for executor in filter(None, (self._batches, self._searches)):
+            executor.shutdown(wait=False, cancel_futures=True)
 
     def _read_and_run(self, read: Callable[[], Job]) -> Answer:
         job = read()
         job.measure(self._settings)
         return job.run()
 
-    async def on_thread(self, work: Callable[[], Answer], departure: Departure) -> Answer:
+    async def on_thread(
+        self, work: Callable[[], Answer], departure: Departure, stop: Event | None = None
+    ) -> Answer:
+        """Work with a `stop` is a search. It may be long, so it takes no thread from batches."""
         if self.pending >= self.threads + self._settings.max_queue:
             raise busy()
-        self._executor = self._executor or ThreadPoolExecutor(self.threads, "credband-batch")
+        self._batches = self._batches or ThreadPoolExecutor(self.threads, "credband-batch")
         held = [work]  # the executor keeps what is cancelled, which must not keep the body alive
-        queued = self._executor.submit(lambda: held.pop()())
+        queued = (self._searches if stop else self._batches).submit(lambda: held.pop()())
         answer, gone = asyncio.wrap_future(queued), asyncio.ensure_future(departure())
         either: list[asyncio.Future] = [answer, gone]
         self.pending += 1
@@ -65,9 +74,13 @@ class Scheduler:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if queued.cancel():  # only work that has not started can be
                 held.clear()
-                raise RefusedError(CALLER_GONE, "The caller hung up.")
+                raise caller_gone()
+            if stop and not answer.done():
+                raise caller_gone()
             return await answer
         finally:
+            if stop:
+                stop.set()
             answer.cancel()
             gone.cancel()
             self.pending -= 1

@@ -52,6 +52,7 @@ class ServerSettings(BaseSettings):
     max_explained: int = _setting(1000, "Values to explain in a request: rows x features.", ge=1)
     max_contrasts: int = _setting(2000, "Pairs to contrast in a request.", ge=1)
     max_inverted: int = _setting(100, "Rows to invert in a request.", ge=1)
+    max_search_seconds: float = _setting(50, "Seconds that a search may run.", gt=0)
     max_queue: int = _setting(128, "Batches waiting, in each worker.", ge=0)
 
     def __init__(self, **values: Any) -> None:

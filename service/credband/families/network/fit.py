@@ -25,6 +25,7 @@ from credband.predictive.likelihoods import LIKELIHOODS, SHAPES, VARIANCE, has_m
 from credband.predictive.transforms import WIDEST_LOG, Transform
 from credband.recipe import ChainRecipe
 
+TREND_HEADROOM = np.log(1e4)
 WARM_SHARE = 0.1
 SETTINGS = {"likelihood", "noise", "hidden", "noise_hidden", "method", "chains", "iterations"}
 
@@ -138,9 +139,10 @@ def noise_of(problem: Problem, name: str) -> Noise:
     widest = min(span / 2, WIDEST_LOG / transform.spread) if transform.log else span
     learned = isinstance(problem.recipe.noise, str)
     floor = problem.floor if learned else problem.floor / VARIANCE[shape]
-    return Noise(
-        shape, likelihood.components(len(y)), floor, float(learned), widest, float(y.max())
-    )
+    # Whoever asks for a line or a direction means it to go on, as in an accelerated life test.
+    goes_on = transform.log and (problem.directions or problem.recipe.family == "linear")
+    highest = float(y.max()) + (TREND_HEADROOM / transform.spread if goes_on else 0)
+    return Noise(shape, likelihood.components(len(y)), floor, float(learned), widest, highest)
 
 
 def chain_tasks(sampler: Sampler, problem: NetworkProblem) -> list[Callable[[Meter], Chain]]:
