@@ -152,7 +152,7 @@ def main() -> None:
                     file, header=False, index=False, float_format="%.5g"
                 )
     if len(results := finished()) == len(TOOLS) * len(PROBLEMS) * SEEDS:
-        replace_section("suggest.md", "search", markdown(summary(results)))
+        replace_section("benchmarks.md", "search", markdown(summary(results)))
 
 
 if __name__ == "__main__":

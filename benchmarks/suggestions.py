@@ -55,4 +55,4 @@ def lines() -> Iterator[dict[str, str]]:
 
 
 if __name__ == "__main__":
-    replace_section("suggest.md", "suggestions", markdown(lines()))
+    replace_section("benchmarks.md", "suggestions", markdown(lines()))

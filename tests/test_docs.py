@@ -8,6 +8,7 @@ import shutil
 import subprocess
 from inspect import iscoroutine
 from pathlib import Path
+from runpy import run_path
 
 import numpy as np
 import pandas as pd
@@ -15,10 +16,9 @@ import pytest
 
 import credband
 from credband.cli import main
-from credband.decisions.optimisation import UNMET
 from credband.families.network import sizes
 from credband.inference import METHODS
-from credband.schemas import WARNING_CODES
+from credband.schemas import SEARCH_CODES, WARNING_CODES
 from credband.server import runner
 from credband.server.catalogue import Catalogue, packaged_models
 from credband.server.settings import ServerSettings
@@ -51,6 +51,11 @@ def files(tmp_path_factory):
         rows[model.target] = model.predict(rows).sample(1)[0]
         rows[:80].to_csv(folder / f"{name}.csv", index=False)
         rows[80:].to_csv(folder / f"{more}.csv", index=False)
+    example = run_path(str(ROOT / "examples" / "run_a_campaign.py"))
+    space = shutil.copy(example["SPACE"], folder)
+    example["simulate"](credband.design(18, space=space), rng).to_csv(
+        folder / "runs.csv", index=False
+    )
     (folder / "more").mkdir()
     model.save(folder / "more" / "another.joblib")
     return folder
@@ -113,9 +118,14 @@ def test_the_reference_has_every_field_of_a_recipe():
     assert recipe_page.PAGE.read_text("utf-8") == recipe_page.expected()
 
 
+def test_the_campaign_shows_the_space_of_its_example():
+    space = (ROOT / "examples" / "coating.toml").read_text("utf-8")
+    assert space in (ROOT / "docs" / "suggest.md").read_text("utf-8")
+
+
 def test_one_page_lists_every_warning():
     listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs" / "warnings.md").read_text("utf-8"), re.M)
-    assert sorted(listed) == sorted([*WARNING_CODES, UNMET])
+    assert sorted(listed) == sorted(WARNING_CODES)
     source = "".join(path.read_text("utf-8") for path in (ROOT / "service").rglob("*.py"))
     raised = re.findall(r'code(?:=|": |, message = )"(\w+)"', source)
-    assert set(raised) == set(WARNING_CODES)
+    assert {*raised, *SEARCH_CODES} == set(WARNING_CODES)

@@ -11,6 +11,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 EXPECTED = {
     "frames_with_async_client.py": "missing_value",
     "predict_with_httpx.py": "95% interval",
+    "run_a_campaign.py": "runs failed. The recipe",
     "sweep_with_client.py": "out_of_range",
     "train_with_library.py": "90% intervals held",
     "watch_and_calibrate.py": "Rolled back",

@@ -13,7 +13,7 @@ def test_suggested_rows_are_lines_that_predict_would_write(run, model_path):
     status, out, _ = run("suggest", model_path, "table.csv", "--count", 3, "--goal", "maximise")
     first, *picks = out.splitlines()
     assert (status, first, len(set(picks))) == (0, header, 3)
-    assert set(picks) < set(lines)
+    assert {line.removesuffix("already_tried") for line in picks} < set(lines)
 
 
 def test_suggest_needs_no_candidates(run, model_path):
@@ -24,9 +24,22 @@ def test_suggest_needs_no_candidates(run, model_path):
 
 def test_optimise_says_when_nothing_meets_the_requirements(run, model_path):
     status, out, err = run("optimise", model_path, "--minimise", "b", "--require", "y>99")
-    assert status == 0 and "no row meets" in err
+    assert status == 0 and "no row surely meets" in err
     assert set(pd.read_csv(io.StringIO(out)).warnings) == {"requirements_not_met"}
     assert "NAME=" in run("optimise", model_path, "--minimise", "b", "--fix", "a").err
+
+
+def test_one_space_file_serves_all_three_commands(run, model_path):
+    Path("space.toml").write_text('maximise="y"\nfix={c=0.5}\n[vary]\na=[-1,1]\nb=[45,50,55]')
+    asked = "--space", "space.toml", "--count", 3
+    for command in ["design"], ["suggest", model_path], ["optimise", model_path]:
+        rows = pd.read_csv(io.StringIO(run(*command, *asked, "--where", "a<0.5").out))
+        assert rows.a.between(-1, 0.5).all() and rows.b.isin([45, 50, 55]).all()
+        assert rows.c.tolist() == [0.5] * 3
+    front = "optimise", model_path, *asked, "--report", "front.html"
+    assert "two objectives" in run(*front).err
+    assert run(*front, "--maximise", "y", "--minimise", "a").status == 0
+    assert "Along these 3 rows" in Path("front.html").read_text("utf-8")
 
 
 def test_explain_a_model_and_its_rows(run, blend, shop):

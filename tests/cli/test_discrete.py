@@ -117,6 +117,7 @@ def test_the_help_groups_the_flags_of_a_target(run):
         "--exposure",
         "--trials",
         "--success",
+        "--failed",
     ]
 
 

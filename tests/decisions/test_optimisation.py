@@ -3,7 +3,9 @@ import pytest
 from scipy import stats
 
 import credband
+from credband import report
 from credband.decisions import optimisation
+from credband.decisions.tolerances import _normal_sample
 from tests.decisions.conftest import truth
 
 
@@ -38,6 +40,50 @@ def test_a_match_hits_the_value(process):
     assert credband.optimise(process, match={"Y": 14}).y_mean[0] == pytest.approx(14, abs=0.05)
 
 
+def test_a_match_that_is_out_of_reach_says_so(process):
+    near, far = (credband.optimise(process, match={"y": y}, count=1) for y in (14, 21))
+    assert (near.warnings[0], near.probability[0]) == ("", 1)
+    assert far.warnings[0] == "requirements_not_met" and far.probability[0] < 0.01
+
+
+def test_two_objectives_give_the_front_from_end_to_end(process):
+    fixed = {"idle": 0.5, "b b": 0.8, "layers": 4}
+    rows = credband.optimise(process, maximise="y", minimise="2*a", count=7, fix=fixed)
+    assert set(rows.kind) == {"steel"} and rows["2*a"].tolist() == (2 * rows.a).tolist()
+    np.testing.assert_allclose(rows.a, np.linspace(rows.a[0], rows.a[6], 7), atol=0.03)
+    assert rows.a[0] > 0.9 and rows.a[6] < 0.1
+    ax = report.plot_front(rows)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("2*a", "y")
+    assert ax.lines[0].get_ydata().tolist() == rows.y_mean.tolist()
+
+
+def test_requirements_alone_give_the_likeliest_rows(process):
+    rows = credband.optimise(process, require="13.5 < y < 14.5")
+    assert rows.probability.is_monotonic_decreasing and rows.probability[0] > 0.95
+    assert truth(rows)[0] == pytest.approx(14, abs=0.15)
+
+
+def test_a_recipe_with_tolerances_survives_its_errors(process):
+    fixed = {"idle": 0.5, "kind": "tin", "layers": 4, "b b": 0.6}
+    asked = {"minimise": "a", "require": "y > 14", "fix": fixed, "count": 1}
+    rows = credband.optimise(process, tolerance={"a": "10%", "b b": 0.1}, **asked)
+    errors = np.random.default_rng(0).normal(size=(2, 2000))
+    dosed = rows.loc[[0] * 2000].reset_index(drop=True)
+    dosed = dosed.assign(a=dosed.a * (1 + 0.1 * errors[0]), **{"b b": 0.6 + 0.1 * errors[1]})
+    assert rows.probability[0] == pytest.approx(0.95, abs=0.005)
+    assert process.predict(dosed).exceedance(14).mean() == pytest.approx(0.95, abs=0.02)
+
+
+@pytest.mark.parametrize("inputs", [1, 3, 8, 24])
+def test_the_errors_sample_has_a_normals_tails(inputs):
+    points, weights = _normal_sample(inputs)
+    np.testing.assert_allclose(points.T * weights @ points, np.eye(inputs), atol=1e-9)
+    ways = np.random.default_rng(0).normal(size=(inputs, 200))
+    along = points @ (ways / np.linalg.norm(ways, axis=0))
+    beyond = weights @ stats.norm.sf(1.645 * 1.25**0.5, along, 0.5)
+    assert beyond.mean() == pytest.approx(0.05, abs=0.006) and beyond.min() > 0.015
+
+
 def test_if_nothing_meets_the_requirement_the_nearest_are_marked(process):
     rows = credband.optimise(process, minimise="a", require="y > 40")
     assert set(rows.warnings) == {"requirements_not_met"} and rows.y_mean[0] > 18
@@ -61,8 +107,12 @@ def test_a_space_of_one_row_gives_that_row(process):
 @pytest.mark.parametrize(
     ("asked", "cause"),
     [
-        ({}, "one of --maximise"),
+        ({}, "Give --maximise"),
         ({"maximise": "kind"}, "a number is needed"),
+        ({"maximise": "a/0"}, "no value in any row"),
+        ({"maximise": ["a", "y"], "match": "y=3"}, "two to trade off"),
+        ({"maximise": "y", "tolerance": {"kind": 1}}, "Only a number"),
+        ({"maximise": "y", "tolerance": {"a": "-2%"}}, "such as 3 or 2%"),
         ({"maximise": "3"}, "names no target"),
         ({"match": "y"}, "strength=40"),
         ({"maximise": "y", "require": "a > 1"}, "Features go in --where"),

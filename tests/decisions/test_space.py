@@ -1,9 +1,13 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+import credband
 from credband.decisions.expressions import parse_term
 from credband.decisions.space import Space
 from credband.errors import InputError
+from credband.features.totals import find_totals
+from credband.problem import SearchProblem, gather_problem
 
 COLUMNS = {
     "a": 2.0,
@@ -59,9 +63,9 @@ def test_anything_else_is_refused(text):
 
 
 def sampled(model, **space):
-    space = Space([model], **space)
+    space = Space([model], SearchProblem.checked(space))
     points = space.points(space.sample(256, np.random.default_rng(0)))
-    return space.rows(space.require_feasible(points))
+    return space.rows(space.feasible(points))
 
 
 def test_a_sample_fills_the_training_ranges_with_values_of_each_kind(process, lab):
@@ -85,6 +89,54 @@ def test_an_equality_holds_with_a_whole_number_in_it(process):
     rows = sampled(process, where="layers + 4*a == 6.5", fix={"KIND": "Tin"})
     np.testing.assert_allclose(rows.layers + 4 * rows.a, 6.5)
     assert set(rows.layers) == {3, 4, 5, 6} and set(rows.kind) == {"tin"}
+
+
+@pytest.mark.parametrize("levels", ["0.2,0.7,0.4", {0.7, 0.2, 0.4}, [0.2, 0.4, 0.7]])
+def test_levels_are_listed_in_any_of_three_ways(process, levels):
+    rows = sampled(process, vary={"a": levels, "layers": {2, 5}, "kind": ["Tin", "gold"]})
+    assert (set(rows.a), set(rows.layers)) == ({0.2, 0.4, 0.7}, {2, 5})
+    assert set(rows.kind) == {"tin", "gold"}
+
+
+def test_a_range_over_decades_is_sampled_and_rounded_on_a_log_scale(process):
+    a = sampled(process, vary={"a": (1e-6, 1)}).a
+    assert np.histogram(np.log10(a), range(-6, 1))[0].min() > 35
+    assert a.tolist() == [float(f"{value:.3g}") for value in a]
+
+
+def test_keywords_set_a_files_columns_anew_but_take_no_constraint_away(tmp_path):
+    path = tmp_path / "space.toml"
+    path.write_text('where="a<1"\nmaximise="y"\nconfidence=0.8\n[vary]\na=[0,2]\nb=[1,3]')
+    found = gather_problem(path, {"fix": {"A": 0.5}, "where": "b>2", "match": "y=1", "vary": None})
+    assert (found.vary, found.fix, found.where) == ({"b": [1, 3]}, {"A": 0.5}, ("a<1", "b>2"))
+    assert (found.maximise, found.match, found.confidence) == ((), "y=1", 0.8)
+    for text, cause in ("maximize='y'", "mean 'maximise'"), ("temp=[1,2]", "under .vary."):
+        path.write_text(text)
+        with pytest.raises(InputError, match=cause):
+            gather_problem(path, {})
+
+
+@pytest.mark.parametrize("rows", [14, 300])
+def test_totals_are_found_through_rounding_and_nowhere_else(rows):
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        parts, shares = rng.dirichlet([8, 4, 4, 1], rows) * 100, rng.dirichlet([1, 1], rows)
+        free = rng.uniform([80, 0, 999], [180, 1e-3, 1001], (rows, 3))
+        found = find_totals(np.hstack([parts.round(1), free, shares]))
+        assert [(at.tolist(), total) for at, total in found] == [([0, 1, 2, 3], 100), ([7, 8], 1)]
+        assert not list(find_totals(np.hstack([parts[:, :3], free, shares[:, :1]])))
+
+
+def test_a_mixtures_total_is_kept_until_a_constraint_replaces_it():
+    parts = np.random.default_rng(0).dirichlet([3, 2, 1], 20) * 100
+    table = pd.DataFrame(parts, columns=list("abc")).assign(y=np.sin(parts[:, 0] / 30), ph=7)
+    model = credband.train(table, target="y", family="gp", holdout=0)
+    rows = credband.suggest(model, count=3, maximise="y", vary={"ph": (6, 8)})
+    np.testing.assert_allclose(rows.a + rows.b + rows.c, 100)
+    assert "a + b + c = 100" in rows.attrs["notes"][0] and rows.ph.between(6, 8).all()
+    assert sampled(model, where="a + b + c <= 120").eval("a + b + c").min() < 80
+    with pytest.raises(InputError, match="--where on all of those parts"):
+        sampled(model, fix={"a": 99, "b": 50})
 
 
 def test_dates_and_times_are_given_as_the_table_gave_them(blend):

@@ -5,8 +5,12 @@ import pandas as pd
 import pytest
 
 import credband
-from credband.decisions import suggestion
+from credband.decisions import fronts, suggestion
 from credband.decisions.acquisition import PENDING, most_improving, most_informative
+from credband.decisions.goal import Goal
+from credband.decisions.picking import Picker
+from credband.decisions.space import Space
+from credband.problem import SearchProblem
 
 
 def test_picks_match_a_plain_gaussian_update():
@@ -19,7 +23,9 @@ def test_picks_match_a_plain_gaussian_update():
         expected.append(pick := gain.argmax())
         line = covariance[pick]
         covariance = covariance - np.outer(line, line) / (line[pick] + noise[pick])
-    assert list(islice(most_informative(means, noise, np.zeros(30)), 10)) == expected
+    assert (
+        list(islice(most_informative([(means, noise)], np.ones(30), np.zeros(30)), 10)) == expected
+    )
 
 
 def test_each_pick_most_raises_the_expected_best():
@@ -29,12 +35,57 @@ def test_each_pick_most_raises_the_expected_best():
         best = [np.vstack([measured, means[[*expected, at]]]).max(0).mean() for at in range(30)]
         expected.append(np.argmax(best))
     rank = np.where(np.arange(30) == 4, PENDING, 0)
-    assert list(islice(most_improving(means, measured, rank), 5)) == expected[1:]
+    assert (
+        list(islice(most_improving(means, np.ones(means.shape), measured.max(0), rank), 5))
+        == expected[1:]
+    )
 
 
 def test_candidates_that_cannot_beat_the_measured_come_in_order_of_their_means():
     means = np.arange(4.0)[:, None] + np.zeros(8)
-    assert list(most_improving(means, np.full((1, 8), 9.0), np.zeros(4))) == [3, 2, 1, 0]
+    assert list(most_improving(means, np.ones((4, 8)), np.full(8, 9.0), np.zeros(4))) == [
+        3,
+        2,
+        1,
+        0,
+    ]
+
+
+def test_the_average_of_the_volumes_is_the_hypervolume():
+    above = np.array([[3.0, 2, 1, 0.5, -1], [1, 2, 4, 0.5, 9]])[:, :, None] + np.zeros(512)
+    assert fronts.volumes(above).max(0).mean() == pytest.approx(3 * 1 + 2 * 1 + 1 * 2, rel=1e-3)
+
+
+def test_picks_keep_to_the_requirements_and_spread_along_a_front(process, lab):
+    cost = lab.drop(columns="y").assign(cost=lab.a + 0.02 * lab.idle)
+    models = [process, credband.train(cost, target="cost", family="linear", holdout=0)]
+    rows = credband.suggest(models, count=3, maximise="y", require="cost < 0.5")
+    assert 0.4 < rows.a[0] < 0.5 and rows.y_mean[0] > 15 and rows.probability[0] > 0.5
+    rows = credband.suggest(models, count=6, maximise="y", minimise="cost")
+    assert rows.y_mean.min() > 12 and rows.a.min() < 0.3 and rows.a.max() > 0.7
+    assert rows["b b"].median() > 0.9
+    rows = credband.suggest(models, require=["y > 15", "cost < 0.52"])
+    assert rows.probability[0] > 0.8
+
+
+@pytest.mark.parametrize("family", ["gp", "linear"])
+def test_settings_that_were_tried_come_last_and_are_marked(family):
+    grid = pd.DataFrame([(a, k) for a in range(1, 7) for k in "xyz"], columns=["a", "kind"])
+    table = grid.assign(y=np.sqrt(grid.a + 0.3) + (grid.kind == "y"))[3:]
+    table.loc[16, "y"] = np.nan
+    model = credband.train(table, target="y", family=family, holdout=0)
+    rows = credband.suggest(model, count=5, goal="maximise", vary={"a": (1, 6)})
+    assert rows.a[:3].tolist() == [1, 1, 1] and (rows.a[3], rows.kind[3]) == (6, "y")
+    assert rows.warnings.str.contains("already_tried").tolist() == [False] * 3 + [True] * 2
+    assert len(model.runs.blank_rows) == (family == "gp")
+
+
+def test_a_model_with_no_rows_starts_from_its_best_measured_value(network, lab):
+    space = Space([network], problem := SearchProblem(maximise="y"))
+    picker = Picker(
+        Goal(problem, space, {"y": network}), network.encoder.values(lab), np.empty((0, 5))
+    )
+    assert picker._best * picker._span + picker._floor == pytest.approx(lab.y.max())
 
 
 def test_the_stored_rows_are_the_training_rows(blend, shop):

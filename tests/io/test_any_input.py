@@ -191,7 +191,7 @@ def test_any_cells_to_the_encoder(read, rows, by_column):
         columns = zip(ENCODER.names, zip(*given, strict=True), strict=True)
         given = Columns({name: np.fromiter(cells, object) for name, cells in columns})
     with suppress(InputError):
-        inputs, warnings = ENCODER.encode(given)
+        inputs, warnings, _ = ENCODER.encode(given)
         assert inputs.shape == (len(rows), 5) and not np.isinf(inputs).any()
         assert json.dumps(warnings, ensure_ascii=False).encode()
         read.append(inputs)

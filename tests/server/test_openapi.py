@@ -27,7 +27,7 @@ def test_every_example_runs_as_it_stands_and_counts_no_outcome(folder, shop_mode
                 ]
         with httpx.Client(base_url=url) as http:
             assert metric(http, "credband_outcomes_total") == 0
-    assert statuses == [200] * 14
+    assert statuses == [200] * 18
 
 
 def test_a_models_route_lists_its_columns(http, model):

@@ -61,6 +61,8 @@ def replies(client, name, rows):
     ]
     bodies = [{"rows": rows}, {"rows": measured}, {"a": rows, "b": rows}, {"inputs": tensors}]
     bodies += [{"dataframe_records": rows}, {"rows": [{}]}]
+    for space in {}, {"fix": {"patient": "secre-1"}}, {"vary": {"patient": ["new"]}}:
+        bodies.append({"models": [name], "maximise": "cost", "count": 30, **space})
     yield from map(client.get, ("/", "/docs", "/openapi.json"))
     for path, methods in client.get("/openapi.json").json()["paths"].items():
         address = path.format(name=name, version=about["version"])

@@ -5,6 +5,7 @@ It runs as a process of its own, while the first wait compiles the network's ker
 
 import numpy as np
 
+from credband.features.inputs import FILLS
 from credband.jit.simd import LANES
 from credband.observations import Observations
 from credband.predictive.distribution import Predictive
@@ -25,7 +26,7 @@ def main() -> None:
     from credband.families.interface import Run
     from credband.inference.interface import unwatched
 
-    x, inputs = np.arange(LANES, dtype=np.float32)[:, None], np.arange(1)
+    x, inputs = np.arange(FILLS, dtype=np.float32)[:, None], np.arange(1)
     observed = Observations.of(x[:, 0].astype(float))
     problem = GpProblem(x, observed, inputs, inputs[:0], x.T, transform, 0.1, "constant")
     process, _ = fit_gp(problem, 0, Run(trial=True), unwatched())

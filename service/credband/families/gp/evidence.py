@@ -42,6 +42,8 @@ class Evidence:
     """The variance of a stand-in's error, or 0."""
     cavity: np.ndarray
     """Behind a link, what the other rows say of each row's function: means, then variances."""
+    dense: bool = False
+    """Whether the prior takes every column to matter, and the noise to be small."""
 
     @classmethod
     def of(
@@ -73,8 +75,9 @@ class Evidence:
         columns, labels = len(self.points) - self.numbers, len(self.points) - 2 * self.numbers
         wide = math.log(columns - self.batched)
         quadratic = (-2 * wide - 3, 3) if self.numbers <= MOST_QUADRATIC else (OFF, 1)
-        level = (-3, 4) if self.learns_noise else (OFF, 1)
-        smooth, rough = [(-wide - 2, 2.5)] * columns, [(-wide - 0.5, 1.5)] * columns
+        rate, level = ((-wide + 0.5, 1), (-5, 2)) if self.dense else ((-wide - 2, 2.5), (-3, 4))
+        level = level if self.learns_noise else (OFF, 1)
+        smooth, rough = [rate] * columns, [(-wide - 0.5, 1.5)] * columns
         own = [(-4, 2)] * labels
         if self.batched:  # a batch is a label with its own effect alone
             smooth[-1], rough[-1], own[-1] = (OFF, 1), (OFF, 1), (-1, 2)

@@ -23,6 +23,7 @@ from credband.inference.interface import Chain, Meter, tick
 from credband.observations import Observations
 from credband.predictive.transforms import Transform
 
+ROWS_A_COLUMN, MOST_DENSE = 6, 100
 STEPS = 80
 RATE = 0.35
 BLOCK_ROWS = 500
@@ -52,16 +53,24 @@ class GpProblem:
     """The least noise variance, on the scale of `observed`."""
     noise: str
     """`varying`, `constant` or `fixed`."""
+    dense: bool = False
 
 
 def candidates(problem: Problem) -> list["GaussianProcess"]:
-    """Noise that varies can also explain a hard signal away, so one level of it is tried too."""
-    asked = problem.recipe.noise
-    return list(map(GaussianProcess, (asked, "constant") if asked == "varying" else (asked,)))
+    """Noise that varies can also explain a hard signal away, so one level of it is tried too.
+
+    Among few rows for each column, chance makes some columns seem idle, and a search would then
+    neglect them. So a prior under which all matter comes first there.
+    """
+    asked, rows = problem.recipe.noise, len(problem)
+    usual = list(map(GaussianProcess, (asked, "constant") if asked == "varying" else (asked,)))
+    is_sparse = rows < min(ROWS_A_COLUMN * len(problem.encoder.columns), MOST_DENSE)
+    return [GaussianProcess(asked, dense=True), usual[0]] if is_sparse else usual
 
 
 class GaussianProcess(NamedTuple):
     noise: str | float
+    dense: bool = False
 
     def cost(self, problem: Problem, run: Run) -> list[float]:
         """This was fitted to timings."""
@@ -80,9 +89,8 @@ class GaussianProcess(NamedTuple):
         numbers, labels = (functions != EQUALS) & (functions < CODE), functions == CODE
         kind = self.noise if isinstance(self.noise, str) else "fixed"
         columns = np.flatnonzero(numbers), np.flatnonzero(labels), problem.fills
-        posed = GpProblem(
-            problem.inputs, problem.observed, *columns, problem.transform, problem.floor, kind
-        )
+        scale = problem.transform, problem.floor
+        posed = GpProblem(problem.inputs, problem.observed, *columns, *scale, kind, self.dense)
 
         def finish(results: list[tuple[GpPosterior, Chain]]) -> Fit:
             ((posterior, chain),) = results
@@ -113,6 +121,7 @@ def fit_gp(problem: GpProblem, seed: int, run: Run, meter: Meter) -> tuple[GpPos
         relative = replace(observed, weight=weight / np.average(weight, weights=weight))
     floor = problem.floor / spread**2
     evidence = kind.of(points, relative, len(knots), floor, problem.noise)
+    evidence = replace(evidence, dense=problem.dense)
 
     steps, block = (TRIAL_STEPS, TRIAL_BLOCK_ROWS) if run.trial else (STEPS, BLOCK_ROWS)
     chain = optimise(evidence, rng, start, steps, block, meter)

@@ -33,10 +33,10 @@ Sampler = Callable[[NetworkProblem, np.random.Generator, Meter], Chain]
 
 
 def candidates(problem: Problem) -> list["Network"]:
-    names = likelihoods_for(problem, "student_t", "normal", "mixture")
+    names = likelihoods_for(problem, "normal", "student_t", "mixture")
     if len(problem) >= sizes.MANY_ROWS and "mixture" in names:  # it can then mimic the others
         return [Network("mixture")]
-    if names[:2] == ["student_t", "normal"] and len(families_for(problem.recipe)) > 1:
+    if names[:2] == ["normal", "student_t"] and len(families_for(problem.recipe)) > 1:
         names.remove("normal")  # the other families offer that, for less
     return list(map(Network, names))
 

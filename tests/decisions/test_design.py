@@ -1,0 +1,60 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist, pdist
+from scipy.stats import qmc
+
+import credband
+from credband.errors import InputError
+
+CUBE = dict.fromkeys("abcd", (0, 1))
+
+
+def test_the_runs_fill_the_space_better_than_any_of_many_random_designs():
+    runs = credband.design(16, vary=CUBE)
+    random = np.random.default_rng(0).random((50, 16, 4))
+    assert qmc.discrepancy(runs) < min(map(qmc.discrepancy, random))
+    assert pdist(runs).min() > max(pdist(each).min() for each in random)
+    assert runs.equals(credband.design(16, vary=CUBE))
+    assert not runs.equals(credband.design(16, vary=CUBE, seed=1))
+
+
+def test_levels_and_labels_are_balanced_and_only_a_full_grid_is_repeated():
+    grid = {"kind": "tin,zinc,amine", "mesh": {20, 35}}
+    runs = credband.design(12, vary=grid | {"day": "2025-01-01:2025-01-31"}, fix={"lab": "B"})
+    assert runs.groupby(["kind", "mesh"]).size().tolist() == [2] * 6
+    assert runs.day.str.fullmatch(r"2025-01-\d\d").all() and set(runs.lab) == {"B"}
+    assert sorted(credband.design(8, vary=grid).value_counts()) == [1, 1, 1, 1, 2, 2]
+
+
+def test_a_mixture_is_filled_evenly_and_not_along_its_edges():
+    runs = credband.design(60, vary=CUBE, where="a + b + c + d = 1")
+    np.testing.assert_allclose(runs.sum(axis=1), 1)
+    uniform = 1 - np.array([0.75, 0.5, 0.25]) ** (1 / 3)  # the quartiles of a Beta(1, 3)
+    np.testing.assert_allclose(runs.quantile([0.25, 0.5, 0.75]).T - uniform, 0, atol=0.03)
+
+
+def test_the_runs_keep_away_from_pending_ones(tmp_path):
+    square = {"a": (0, 1), "b": (0, 1)}
+    first = credband.design(8, vary=square, where="a < 0.5")
+    first.assign(y="FAILED").to_csv(tmp_path / "first.csv", sep=";", decimal=",", index=False)
+    later = credband.design(6, vary=square, pending=tmp_path / "first.csv")
+    assert (later.a > 0.45).all() and cdist(first, later).min() > 0.1
+    assert later.equals(credband.design(6, vary=square, pending=first.to_dict("records")))
+
+
+@pytest.mark.parametrize(
+    ("asked", "cause"),
+    [
+        ({}, "Say what to vary"),
+        ({"vary": {"a": None}}, "Give a range"),
+        ({"vary": {"a": (2, 1)}}, "lowest and highest"),
+        ({"vary": {"a": []}}, "Give a value"),
+        ({"vary": CUBE, "where": "a + b > 3"}, "No row meets"),
+        ({"vary": CUBE, "pending": pd.DataFrame({"a": [1]})}, "'b'"),
+        ({"space": "nowhere.toml"}, "Cannot read the space"),
+    ],
+)
+def test_a_bad_request_is_refused(asked, cause):
+    with pytest.raises(InputError, match=cause):
+        credband.design(4, **asked)
