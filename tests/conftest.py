@@ -8,6 +8,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import credband
+from tests.lengths import BRIEF, lengths
 from tests.problems import weighted
 
 
@@ -17,6 +18,12 @@ def one_blas_thread():
     import scipy.linalg  # noqa: F401  # it has a BLAS of its own
 
     with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture
+def brief():
+    with lengths(BRIEF):
         yield
 
 

@@ -68,16 +68,9 @@ def address():
 
 
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
-def test_examples_run(page, files, address, tmp_path, monkeypatch):
+def test_examples_run(page, files, address, tmp_path, monkeypatch, brief):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "here"))
     monkeypatch.setattr(sizes, "GRADIENTS", {0: 60})
-    monkeypatch.setattr(sizes, "TRIAL_STEPS", (100, 100))
-    monkeypatch.setattr("credband.families.gp.fit.STEPS", 10)
-    monkeypatch.setattr("credband.families.gp.fit.TRIAL_STEPS", 10)
-    monkeypatch.setattr("credband.families.gp.fit.ITERATIONS", 40)
-    monkeypatch.setattr("credband.families.linear.fit.MOST_LONGER", 1)
-    monkeypatch.setattr("credband.families.linear.fit.CHAINS", 2)
-    monkeypatch.setattr("credband.training.selection.ENOUGH_HELD", 30)
     for name, method in METHODS.items():
         monkeypatch.setitem(METHODS, name, method._replace(chains=2, iterations=lambda _: 60))
     monkeypatch.setattr(runner, "serve", lambda asked: Catalogue.open(asked.paths, asked.default))

@@ -19,7 +19,7 @@ EXPECTED = {
 
 
 @pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.name)
-def test_example_runs(script, model_path, monkeypatch, capsys, dead_proxy):
+def test_example_runs(script, model_path, monkeypatch, capsys, dead_proxy, brief):
     with serve_in_background(ServerSettings(paths=[model_path], port=0)) as url:
         monkeypatch.setattr(sys, "argv", [str(script), url])
         runpy.run_path(str(script), run_name="__main__")

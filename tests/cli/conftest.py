@@ -12,7 +12,7 @@ class Outcome(NamedTuple):
 
 
 @pytest.fixture
-def run(capsys, tmp_path, monkeypatch, table):
+def run(capsys, tmp_path, monkeypatch, table, brief):
     """Run `credband` in a new folder that holds table.csv."""
     monkeypatch.chdir(tmp_path)
     table.to_csv("table.csv", index=False)

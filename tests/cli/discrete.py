@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import credband
+from tests.lengths import USUAL, lengths
 
 RECIPES = {
     "count": {"exposure": "hours"},
@@ -36,5 +37,6 @@ def rows_of(kind, count=300, seed=0):
 
 
 @cache
+@lengths(USUAL)
 def model_of(kind):
     return credband.train(rows_of(kind), target="y", **QUICK, **RECIPES[kind])

@@ -61,6 +61,11 @@ def tasks_run(dask):
 
 
 @pytest.fixture
+def brief():
+    """The workers would not know of shorter lengths."""
+
+
+@pytest.fixture
 def folder(shop, tmp_path):
     """Hive partitions by two features, with a missing value and an escaped one among them."""
     rows = shop.head(60).assign(id=range(60))

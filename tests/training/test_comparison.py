@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -95,6 +96,7 @@ from credband.jit import compiler
 from credband.recipe import Recipe
 from credband.support.progress import Progress
 from credband.training import comparison
+from tests.lengths import BRIEF, lengths
 
 class Slow(event.Listener):
     def on_start(self, _):
@@ -107,7 +109,8 @@ ticks = []
 event.register("numba:compiler_lock", Slow())
 compiler.time = SimpleNamespace(perf_counter=lambda: len(ticks) + time.perf_counter() / 1e6)
 recipe = Recipe(target="y", hidden=(4, 3), chains=2, iterations=40, agess={"warm_up": 20})
-result = comparison.compare(sys.argv[1], recipe, 2, Progress()).to_plain()
+with lengths(BRIEF):
+    result = comparison.compare(sys.argv[1], recipe, 2, Progress()).to_plain()
 assert ticks
 assert [round(model["seconds"], 3) for model in result["models"]] == [0] * 11, result
 """
@@ -118,5 +121,7 @@ def test_no_kernel_is_compiled_or_loaded_on_a_models_clock(table, tmp_path, monk
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     table[:60].to_csv(tmp_path / "t.csv", index=False)
     subprocess.run(
-        [sys.executable, "-c", NO_COMPILING_ON_THE_CLOCK, tmp_path / "t.csv"], check=True
+        [sys.executable, "-c", NO_COMPILING_ON_THE_CLOCK, tmp_path / "t.csv"],
+        check=True,
+        cwd=Path(__file__).parents[2],
     )

@@ -40,7 +40,6 @@ def tell(line: str) -> None:
 
 
 def choice_lines(model: "FittedModel") -> list[str]:
-    from credband.io.cells import find_all
     from credband.model.lineage import target_line
     from credband.predictive.likelihoods import LIKELIHOODS
 
@@ -74,8 +73,7 @@ def choice_lines(model: "FittedModel") -> list[str]:
         lines.append("No prediction is below 0 (nonnegative).")
     for way, never in ("increasing", "falls"), ("decreasing", "rises"):
         if names := recipe[way]:
-            found = find_all(names, model.features, f"for {way}")
-            along = " or ".join(repr(name) for name in model.features if name in found)
+            along = " or ".join(map(repr, names))
             lines.append(f"The mean never {never} as {along} rises ({way}).")
     if step := recipe["resolution"]:
         lines.append(f"The target is recorded in steps of {step:g}, which limits its precision.")

@@ -1,6 +1,8 @@
 """What a search wants of its rows: objectives to raise, requirements to meet, and a result."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,6 +65,15 @@ class Goal:
     @property
     def is_stated(self) -> bool:
         return bool(self.objectives or self.requirements)
+
+    def without_rigid(self) -> "Goal":
+        """The same, of the models' flexible parts."""
+        other = copy(self)
+        other.models = {
+            target: replace(model, ensemble=model.ensemble.without_rigid())
+            for target, model in self.models.items()
+        }
+        return other
 
     def predict(self, points: np.ndarray) -> Predictions:
         values = self.space.values

@@ -41,7 +41,8 @@ class Pool(NamedTuple):
 class Picker:
     def __init__(self, goal: Goal, sample: np.ndarray, pending: np.ndarray) -> None:
         """The `sample` of candidates only sets the objectives' scales."""
-        self.goal, self._space, self._models = goal, goal.space, list(goal.models.values())
+        self._space, self._models = goal.space, list(goal.models.values())
+        self.goal = goal.without_rigid() if goal.is_stated else goal
         blanks = (self._space.from_values(m.runs.blank_rows, m) for m in self._complete())
         self._pending = np.vstack([pending, *islice(blanks, 1)])
         """With the runs that were left blank, which may still be under way."""

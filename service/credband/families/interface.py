@@ -146,6 +146,8 @@ class Family(NamedTuple):
     """Its concentration in the Dirichlet prior on the weights."""
     keeps_directions: bool = False
     """Whether it can promise a monotone mean. If not, it takes no part where one is asked for."""
+    is_rigid: bool = False
+    """Whether its form is fixed. It would take a peak for noise, so a search follows the others."""
     described_by: Callable[[Recipe], bool] | None = None
     """For the family whose settings a blend's recipe holds: whether these ask for it alone."""
     variants: Callable[[Recipe], dict[str, dict[str, Any]]] = lambda recipe: {}

@@ -1,7 +1,7 @@
 """A model's weighted parts, with any tail and calibration: one posterior, and its stored form."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -72,6 +72,16 @@ class Ensemble:
     def body(self) -> Posterior:
         """As the parts were fitted: with no tail, and before any calibration."""
         return _stacked(self._with_shared_offsets)
+
+    def without_rigid(self) -> "Ensemble":
+        """The other parts, if there are any, with their weights scaled up."""
+        parts = [part for part in self.parts if part.weight and not FAMILIES[part.family].is_rigid]
+        summed = np.cumsum([0.0, *(part.weight for part in parts)])
+        if summed[-1] in (0, 1):
+            return self
+        weights = np.diff((summed / summed[-1] * WEIGHT_STEPS).round()) / WEIGHT_STEPS
+        scaled = (part._replace(weight=w) for part, w in zip(parts, weights.tolist(), strict=True))
+        return replace(self, parts=tuple(scaled))
 
     def by_chain(self) -> np.ndarray:
         """For each of the lead's draws, one of `posterior`'s, with the parts evenly interleaved."""

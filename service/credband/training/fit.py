@@ -151,6 +151,8 @@ def _resolved(asked: Recipe, data: Dataset, scale: Scale, parts: Sequence[Part])
         "target": data.survey.target,
         "columns": data.survey.headless_names,
         "family": "blend" if others else first.family,
+        "increasing": [name for name, way in data.survey.directions.items() if way > 0],
+        "decreasing": [name for name, way in data.survey.directions.items() if way < 0],
         "transform": scale.name,
         "nonnegative": scale.nonnegative,
         "resolution": scale.resolution,

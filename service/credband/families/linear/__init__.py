@@ -18,4 +18,5 @@ FAMILY = Family(
     LinearPosterior.from_plain,
     prior=4.0,
     keeps_directions=True,
+    is_rigid=True,
 )
