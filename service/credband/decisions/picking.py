@@ -18,9 +18,12 @@ from credband.model.runs import LIKELY, digest_settings
 from credband.support.progress import Report
 
 DRAWS = 512
+# Of the doubt about an objective, the share that a pick gambles on. With all of it, expected
+# improvement explores more than a campaign of a few rounds can repay.
+BOLDNESS = 0.4
 PART_ROWS = 512
 MOST_MEASURED = 256  # the best of the training rows, which a pick must beat
-OPTIMISM, HUNCHES = 1.5, 32  # for a shortlist: a factor on the doubt, and draws from that
+OPTIMISM, HUNCHES = 3.0, 32  # for a shortlist: a factor on the doubt, and draws from that
 # What makes a row a later pick. They add up.
 GAPS, LIKELY_TO_FAIL, LEFT_BLANK, REPEAT = 1, 2, 4, 8
 NEAR = 0.1  # of each range, around a run that was left blank: it may have failed
@@ -171,6 +174,8 @@ class Picker:
             return chances, np.ones(shape, np.float32)
         features = {name: values[:, None] for name, values in goal.features(points).items()}
         noise = {target: found.noise_std[:, None] for target, found in predictions.items()}
+        for draws in means.values():
+            draws += (BOLDNESS - 1) * (draws - draws.mean(1, keepdims=True))
         scores = goal.scores_of(features | means, noise, shape)
         above = np.nan_to_num((scores.T - self._floor) / self._span).T.clip(-1e9, 1e9)
         return (fronts.volumes(above) if len(above) > 1 else above[0]).astype(np.float32), chances

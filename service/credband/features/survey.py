@@ -247,9 +247,12 @@ def _has_units(counts: pd.Series) -> bool:
 
 
 def _is_free_text(counts: pd.Series) -> bool:
-    """Whether most rows have a value of their own. Any that recurs can be learned from."""
-    recurring = counts.sum() - counts.eq(1).sum()
-    return recurring < 0.5 * counts.sum() and len(counts) > min(0.5 * counts.sum(), FEWEST_DISTINCT)
+    """Whether most rows have a value of their own. Any that recurs can be learned from.
+
+    A few runs may draw most of their labels just once from a short list, so there it takes all.
+    """
+    once, rows = counts.eq(1).sum(), counts.sum()
+    return once == rows or (once > rows / 2 and len(counts) > FEWEST_DISTINCT)
 
 
 def _is_identifier(name: str, values: np.ndarray) -> bool:
