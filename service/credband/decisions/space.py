@@ -48,6 +48,7 @@ class Space:
         features = list(dict.fromkeys(name for model in models for name in model.features))
         # A column that was the same in every run so far is set aside, but is still to be set.
         aside = [name for model in models for name in model.diagnostics.get("set_aside", ())]
+        aside = [name for name in aside if name not in [model.target for model in models]]
         known = [*features, *aside] if models else [*problem.vary, *problem.fix]
         varied = by_name(problem.vary, [n for n in known if n not in self._batch_names], "vary")
         fixed = by_name(problem.fix, [*known, *self._batch_names], "fix")
@@ -57,6 +58,9 @@ class Space:
         self.names = list(dict.fromkeys([*features, *varied, *fixed]))
         require_at_most(len(self.names), MOST_COLUMNS, "columns", "Keep only those that matter.")
         self._asked = varied.keys() | fixed.keys()
+        for name in varied if models else ():
+            if name not in features:
+                self.notes.append(f"No model reads {name!r}, so any value of it is as good.")
 
         sized = {name: model for model in reversed(models) for name in model.encoder.sizes}
         self.held = {n: _typical_size(m) for n, m in sized.items() if n not in self._asked}

@@ -97,7 +97,8 @@ def survey_table(source: Any, recipe: Recipe) -> tuple[pd.DataFrame, Survey]:
         notes.append(f"{len(failed):,} run(s) failed, so the model also learns where runs fail.")
         frame = pd.concat([frame, failed])
     if empty := left_out - len(failed):
-        hint = f" If they failed, write {recipe.failed[0]!r} there." if recipe.failed else ""
+        word = recipe.failed[0] if recipe.failed and not labels else None
+        hint = f" For a run that gave no result, write {word!r}." if word else ""
         notes.append(f"Left out {empty:,} row(s) with no {target!r}.{hint}")
     notes += [f"In {name!r}, 12% is read as 0.12." for name in kinds if name in parser.percentages]
     notes += [f"{name!r} is read as numbers in {unit}." for name, unit in parser.units.items()]
