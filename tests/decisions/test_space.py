@@ -127,15 +127,25 @@ def test_totals_are_found_through_rounding_and_nowhere_else(rows):
         assert not list(find_totals(np.hstack([parts[:, :3], free, shares[:, :1]])))
 
 
-def test_a_mixtures_total_is_kept_until_a_constraint_replaces_it():
+@pytest.fixture(scope="module")
+def mixture():
     parts = np.random.default_rng(0).dirichlet([3, 2, 1], 20) * 100
     table = pd.DataFrame(parts, columns=list("abc")).assign(y=np.sin(parts[:, 0] / 30), ph=7)
-    model = credband.train(table, target="y", family="gp", holdout=0)
+    return credband.train(table, target="y", family="gp", holdout=0)
+
+
+@pytest.mark.parametrize("where", ["5*a + 7*b + c < 450", "a / (b + c) < 1", "a + b > c"])
+def test_a_cost_or_a_ratio_of_all_parts_leaves_their_total_alone(mixture, where):
+    np.testing.assert_allclose(sampled(mixture, where=where).eval("a + b + c"), 100)
+
+
+def test_a_mixtures_total_is_kept_until_a_constraint_replaces_it(mixture):
+    model = mixture
     rows = credband.suggest(model, count=3, maximise="y", vary={"ph": (6, 8)})
     np.testing.assert_allclose(rows.a + rows.b + rows.c, 100)
-    assert "a + b + c = 100" in rows.attrs["notes"][0] and rows.ph.between(6, 8).all()
+    assert "a + b + c = 100" in rows.attrs["notes"][-1] and rows.ph.between(6, 8).all()
     assert sampled(model, where="a + b + c <= 120").eval("a + b + c").min() < 80
-    with pytest.raises(InputError, match="--where on all of those parts"):
+    with pytest.raises(InputError, match="--where on that sum"):
         sampled(model, fix={"a": 99, "b": 50})
 
 

@@ -73,12 +73,13 @@ class Space:
         self.free = [at for at, axis in enumerate(self.axes) if axis.high > axis.low]
 
         stated = [self._with_codes(each) for each in parse_comparisons(problem.where, self.names)]
+        self.trained_totals = [total for model in models for total in model.runs.totals]
         self.totals = list(self._totals(stated)) if keep_totals else []
         self.constraints = Constraints([*stated, *map(_as_comparison, self.totals)], self.axes)
         for total in self.totals:
             self.notes.append(
                 f"Every training row has {_as_comparison(total).source}, so these rows do too. "
-                "A --where on all of those parts replaces that."
+                "A --where on that sum replaces this."
             )
 
     def sample(
@@ -215,13 +216,21 @@ class Space:
         return Parser(own[-1].reading if own else reading, separator, formats, sizes=sizes)
 
     def _totals(self, stated: Sequence[Comparison]) -> Iterator[MixtureTotal]:
-        """Unless the user's own constraint, or fixed values, settle all the parts."""
-        settled = [set(each.names) for each in stated]
-        settled.append({axis.name for axis in self.axes if axis.low == axis.high})
-        for total in (total for model in self._models for total in model.runs.totals):
-            if not any(names >= set(total.parts) for names in settled):
+        """Unless the user's own constraint, or fixed values, settle the parts' sum."""
+        settled = [{axis.name for axis in self.axes if axis.low == axis.high}]
+        for total in self.trained_totals:
+            is_settled = any(names >= set(total.parts) for names in settled)
+            if not (is_settled or any(self._reads_sum(each, total) for each in stated)):
                 settled.append(set(total.parts))
                 yield total
+
+    def _reads_sum(self, comparison: Comparison, total: MixtureTotal) -> bool:
+        """If so, it is the same however the total is shared out. A cost or a ratio is not."""
+        shares = np.random.default_rng(0).dirichlet(np.ones(len(total.parts)), 2).T
+        values = {axis.name: np.full(2, axis.high) for axis in self.axes}
+        values |= dict(zip(total.parts, total.total * shares, strict=True))
+        sides = [side(values) * np.ones(2) for side in (comparison.left, comparison.right)]
+        return comparison.names >= set(total.parts) and np.allclose(*np.transpose(sides), atol=0)
 
     def _with_codes(self, comparison: Comparison) -> Comparison:
         """Quoted text becomes a value of the column that it is compared with."""
