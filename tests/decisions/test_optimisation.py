@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -124,3 +125,22 @@ def test_a_space_of_one_row_gives_that_row(process):
 def test_a_bad_request_is_refused(process, asked, cause):
     with pytest.raises(credband.CredbandError, match=cause):
         credband.optimise(process, **asked)
+
+
+@pytest.fixture(scope="module")
+def chiller():
+    """Its y is its temperature, and runs above 10 degrees fail."""
+    temp = np.linspace(-20, 20, 41)
+    y = pd.Series(temp + 0.1 * np.random.default_rng(0).normal(size=41), dtype=object)
+    table = pd.DataFrame({"temp": temp, "y": y.mask(temp > 10, "FAILED")})
+    return credband.train(table, target="y", family="linear", effort="quick", holdout=0)
+
+
+def test_a_setting_of_zero_errs_both_ways_if_the_feature_can_be_negative(chiller):
+    rows = credband.optimise(chiller, require="y > -1", fix={"temp": 0}, tolerance={"temp": 1})
+    assert rows.probability[0] == pytest.approx(stats.norm.cdf(1), abs=0.05)
+
+
+def test_errors_that_make_a_run_fail_count_against_it(chiller):
+    rows = credband.optimise(chiller, require="y > -99", fix={"temp": 5}, tolerance={"temp": 10})
+    assert rows.probability[0] == pytest.approx(stats.norm.cdf(0.55), abs=0.05)

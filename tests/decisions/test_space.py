@@ -5,6 +5,7 @@ import pytest
 import credband
 from credband.decisions.expressions import parse_term
 from credband.decisions.space import Space
+from credband.decisions.tolerances import Tolerances
 from credband.errors import InputError
 from credband.features.totals import find_totals
 from credband.problem import SearchProblem, gather_problem
@@ -182,3 +183,13 @@ def test_dates_and_times_are_given_as_the_table_gave_them(blend):
 def test_a_bad_space_is_refused_with_its_cause(process, space, cause):
     with pytest.raises(InputError, match=cause):
         sampled(process, **space)
+
+
+@pytest.mark.parametrize(
+    "space", [{}, {"where": "a+b+c=100"}, {"fix": {"a": 50, "b": 30, "c": 20}}]
+)
+def test_dosing_errors_keep_a_total_however_it_was_given(mixture, space):
+    errors = Tolerances(Space([mixture], SearchProblem.checked(space)), {"a": 5})
+    around = errors.around(np.array([[50.0, 30, 20]]))
+    np.testing.assert_allclose(around.sum(1), 100)
+    np.testing.assert_allclose(around[:, 1] / around[:, 2], 1.5)

@@ -112,7 +112,9 @@ class Search:
         points = self._space.points(self._start)
         goal.require_values(goal.scores(points, goal.predict(points)))
         # With nothing required, runs that fail anywhere must not leave the objective no say.
-        self._needed = confidence * (1.0 if goal.requirements else goal.success(points).max())
+        self._needed = confidence
+        if not goal.requirements:
+            self._needed *= tolerances.average(goal.success(tolerances.around(points))).max()
 
     def best(self, count: int, report: Report) -> np.ndarray:
         """The best distinct points of all that the search tried."""
@@ -194,7 +196,7 @@ class Search:
             beyond += np.maximum(gap, 0) / self._spreads[target]
         scores = goal.scores(around, predictions) if goal.objectives else chance[:, None]
         average = self._tolerances.average
-        return average(scores), average(chance) * goal.success(points), average(beyond)
+        return average(scores), average(chance * goal.success(around)), average(beyond)
 
     def _reach(self, objective: Objective, points: np.ndarray) -> np.ndarray:
         """1 where a row hits the value, or else the chance that a measurement gets as far."""

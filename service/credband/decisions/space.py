@@ -74,9 +74,9 @@ class Space:
 
         stated = [self._with_codes(each) for each in parse_comparisons(problem.where, self.names)]
         self.trained_totals = [total for model in models for total in model.runs.totals]
-        self.totals = list(self._totals(stated)) if keep_totals else []
-        self.constraints = Constraints([*stated, *map(_as_comparison, self.totals)], self.axes)
-        for total in self.totals:
+        totals = list(self._totals(stated)) if keep_totals else []
+        self.constraints = Constraints([*stated, *map(_as_comparison, totals)], self.axes)
+        for total in totals:
             self.notes.append(
                 f"Every training row has {_as_comparison(total).source}, so these rows do too. "
                 "A --where on that sum replaces this."

@@ -34,13 +34,13 @@ class Tolerances:
         around = np.repeat(points[:, None], len(self.weights), 1)
         nominal = around[:, :, self._columns]
         moved = nominal + self._errors * (self._absolute + self._relative * np.abs(nominal))
-        is_amount = np.array([self._space.axes[at].low >= 0 for at in self._columns])
+        axes = [self._space.axes[at] for at in self._columns]
+        is_amount = np.array([min(axis.low, axis.column.min) >= 0 for axis in axes])
         around[:, :, self._columns] = np.where(is_amount, np.maximum(moved, 0), moved)
-        for total in self._space.totals:  # more of one part makes the others a smaller share
+        for total in self._space.trained_totals:  # more of one part leaves the others less share
             parts = [self._space.names.index(name) for name in total.parts]
-            around[:, :, parts] *= total.total / around[:, :, parts].sum(2, keepdims=True).clip(
-                1e-300
-            )
+            shares = around[:, :, parts] / around[:, :, parts].sum(2, keepdims=True).clip(1e-300)
+            around[:, :, parts] = shares * points[:, parts].sum(1)[:, None, None]
         return around.reshape(-1, points.shape[1])
 
     def average(self, values: np.ndarray) -> np.ndarray:
