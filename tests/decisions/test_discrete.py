@@ -105,3 +105,10 @@ def test_yes_no_suggestions_seek_the_chance_and_not_the_noise():
         assert (
             credband.suggest(model_of("words"), count=3, goal=goal)["mean"].between(low, high).all()
         )
+
+
+def test_a_match_of_a_yes_no_target_is_of_its_chance(monkeypatch):
+    monkeypatch.setattr("credband.decisions.optimisation.GENERATIONS", 5)
+    model = model_of("words")
+    row = credband.optimise(model, match={model.target: 0.7}, count=1).iloc[0]
+    assert (row[f"{model.target}_mean"], row.warnings) == (pytest.approx(0.7, abs=0.01), "")

@@ -144,3 +144,9 @@ def test_a_setting_of_zero_errs_both_ways_if_the_feature_can_be_negative(chiller
 def test_errors_that_make_a_run_fail_count_against_it(chiller):
     rows = credband.optimise(chiller, require="y > -99", fix={"temp": 5}, tolerance={"temp": 10})
     assert rows.probability[0] == pytest.approx(stats.norm.cdf(0.55), abs=0.05)
+
+
+def test_a_front_says_when_no_row_hits_its_match(chiller):
+    for wanted, warning in (0, ""), (500, "requirements_not_met"):
+        rows = credband.optimise(chiller, match={"y": wanted}, minimise="temp", count=3)
+        assert rows.warnings.tolist() == [warning] * 3

@@ -29,6 +29,8 @@ class Objective(NamedTuple):
     sign: int
     wanted: float | None = None
     """The value to match, if the term is a target that is to hit one."""
+    is_chance: bool = False
+    """If that value is the chance of a yes. No measurement is near it, so the mean alone counts."""
 
     def __call__(self, values: Values, scatter: Values) -> np.ndarray:
         """Higher is better. `values` has the features and the targets' means.
@@ -37,7 +39,8 @@ class Objective(NamedTuple):
         """
         if self.wanted is None:
             return self.sign * self.term(values)
-        return -np.hypot(self.term(values) - self.wanted, scatter[str(self.term.column)])
+        spread = 0.0 if self.is_chance else scatter[str(self.term.column)]
+        return -np.hypot(self.term(values) - self.wanted, spread)
 
 
 class Requirement(NamedTuple):
@@ -148,7 +151,7 @@ class Goal:
     def _match(self, name: str, wanted: float) -> Objective:
         if (term := parse_term(name, self.models)).column is None:
             raise InputError(f"Only a target can be matched, and {name!r:.200} is none.")
-        return Objective(name, term, 1, wanted)
+        return Objective(name, term, 1, wanted, is_yes_no(self.models[term.column]))
 
     def _requirements(self, texts: Iterable[str]) -> Iterator[Requirement]:
         models = self.models

@@ -130,13 +130,17 @@ class Search:
         goal, rows, chance = self._goal, self._space.rows(points), self._outlook(points)[1]
         unmet = chance < self._needed
         for objective in goal.objectives:
-            if objective.wanted is not None and len(goal.objectives) == 1:
-                reach = self._reach(objective, points)
+            if objective.wanted is None:
+                continue
+            reach = self._reach(objective, points)
+            if len(goal.objectives) == 1:
                 chance, unmet = chance * reach, unmet | (reach < 1)
+            else:  # a front trades the miss away, but one of its ends should hit
+                unmet = unmet | (reach < 1).all()
         answers, warnings = goal.answers(rows)
         answers.insert(0, "probability", chance)
         names = [each.text for each in goal.objectives]
-        for at, (text, term, sign, _) in enumerate(goal.objectives):
+        for at, (text, term, sign, *_) in enumerate(goal.objectives):
             if term.column:
                 names[at] = term.column + "_mean" * (term.column in goal.models)
             elif len(names) > 1:

@@ -153,7 +153,7 @@ class Picker:
         if len(self.measured):
             return reached(*self._to_improve(self.measured), best)
         if len(goal.objectives) == 1 and not goal.requirements:
-            ((_, term, sign, wanted),) = goal.objectives
+            ((_, term, sign, wanted, _),) = goal.objectives
             model = goal.models.get(term.column or "")
             if model and model.runs.extremes and wanted is None and not model.encoder.sizes:
                 best += (max(sign * y for y in model.runs.extremes) - self._floor) / self._span
