@@ -58,3 +58,9 @@ def test_the_runs_keep_away_from_pending_ones(tmp_path):
 def test_a_bad_request_is_refused(asked, cause):
     with pytest.raises(InputError, match=cause):
         credband.design(4, **asked)
+
+
+@pytest.mark.parametrize(("where", "sums"), [("a + b <= 0.3", {0.3}), ("a + b < 0.8", {0.3, 0.7})])
+def test_a_sum_of_decimals_is_compared_as_it_is_written(where, sums):
+    runs = credband.design(4, vary={"a": {0.1, 0.5}, "b": {0.2, 0.7}}, where=where)
+    assert set((runs.a + runs.b).round(9)) == sums

@@ -8,6 +8,7 @@ from credband.decisions.axes import Axis
 from credband.decisions.expressions import Comparison
 
 TOLERANCE = 1e-9
+DUST = 1e-15  # so that 0.1 + 0.2 is no more than 0.3
 NEWTON_STEPS = 12
 NUDGE = 1e-7
 STIRS = 60
@@ -106,7 +107,7 @@ class Constraints:
     def _broken(self, gaps: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         equal = np.abs(gaps) <= TOLERANCE * sizes
         cases = [self._relations == relation for relation in ("==", "!=", "<")]
-        return np.select(cases, [~equal, equal, gaps >= 0], gaps > 0)
+        return np.select(cases, [~equal, equal, gaps >= -DUST * sizes], gaps > DUST * sizes)
 
 
 def _fineness(axis: Axis) -> tuple[bool, float]:
