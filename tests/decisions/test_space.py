@@ -158,6 +158,12 @@ def test_dates_and_times_are_given_as_the_table_gave_them(blend):
     assert (rows.hour.min(), rows.hour.max()) == ("08:00:00", "09:00:00")
 
 
+def test_dates_and_times_may_be_listed(blend):
+    rows = sampled(blend, vary={"day": "2024-03-01,2024-03-09", "hour": "08:00,12:00"})
+    assert set(rows.day) == {"2024-03-01", "2024-03-09"}
+    assert set(rows.hour) == {"08:00:00", "12:00:00"}
+
+
 @pytest.mark.parametrize(
     ("space", "cause"),
     [

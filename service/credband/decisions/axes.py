@@ -3,7 +3,8 @@
 Values are as `Encoder.values` gives them, so labels are codes. A place runs from 0 to 1.
 """
 
-from collections.abc import Iterable, Sequence, Set
+import re
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +23,7 @@ from credband.model.fitted import FittedModel
 
 DIGITS = 4  # of a range, that a chosen number keeps
 LOG_DIGITS = 3  # of the number itself, on a log scale
+BRACKETED = re.compile(r"[\[({][-+\d.,:eE ]+[\])}]")
 
 
 @dataclass(frozen=True)
@@ -121,24 +123,30 @@ def varied_axis(name: str, models: Sequence[FittedModel], parser: Parser, given:
     """If nothing is `given`, it has all that every model saw."""
     if given is None:
         return _as_trained(_column(name, models, []), models)
+    if isinstance(given, Mapping | bytes) or (
+        isinstance(given, str) and not models and BRACKETED.fullmatch(given)
+    ):
+        raise _no_range(name)
     cells, is_range = _cells(given, _column(name, models, []) if models else None)
     column = _column(name, models, cells)
+    if not models and isinstance(given, str) and column.labels and cells == [given]:
+        raise _no_range(name)  # such as 1-10 or 5mg:20mg, which would be one label in every run
     if column.kind not in READERS:  # a campaign may not have reached some of them yet
         column = _with_labels(column, _parsed(column, parser, cells))
     values = read_known(column, parser, cells)
     if column.kind not in READERS or not is_range:
         return Axis.of_levels(column, values)
     if len(values) != 2 or not 0 <= values[1] - values[0] < 1e300:
-        raise InputError(
-            f"A range of {name!r} is its lowest and highest value, such as 100:500. "
-            "Levels are given as in 1,2,5."
-        )
+        raise _no_range(name)
     return _range(column, models, *values)
 
 
 def read_known(column: Column, parser: Parser, cells: Sequence[Any]) -> np.ndarray:
     read = _parsed(column, parser, cells)
     values = read if column.kind in READERS else column.codes(read)
+    for cell, value in zip(cells, values, strict=True):
+        if np.isnan(value) and isinstance(cell, str) and cell.strip():
+            raise InputError(f"{cell!r:.100} means that {column.name!r} has no value. Replace it.")
     if not len(values) or np.isnan(values).any():
         raise InputError(f"Give a value of {column.name!r}, or a range such as 100:500.")
     if column.kind not in READERS and values.min() == UNSEEN:
@@ -161,16 +169,24 @@ def recoded(codes: np.ndarray, source: Column, wanted: Column) -> np.ndarray:
     return np.where(np.isnan(codes), np.nan, table[known])
 
 
+def _no_range(name: str) -> InputError:
+    return InputError(
+        f"A range of {name!r} is its lowest and highest value, such as 100:500, with no unit. "
+        "Levels and labels are given as in 1,2,5, and one value goes in --fix."
+    )
+
+
 def _cells(given: Any, column: Column | None) -> tuple[list[Any], bool]:
     """The cells, and whether they are a range's ends if they are no labels."""
     if not isinstance(given, str):
-        cells = list(given) if isinstance(given, Iterable) else [given]
+        cells = list(given) if np.iterable(given) else [given]
         listed = isinstance(given, Set)
         return sorted(cells, key=str) if listed else cells, not listed and len(cells) < 3
     parts = given.split(":")  # a time has colons of its own
     halves = [":".join(half) for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :])]
     kind = column.kind if column else _kind_of(halves) if parts[1:] else "label"
-    if kind in READERS and (parts[1:] or kind != "number"):
+    is_list = "," in given and all(":" in cell for cell in given.split(","))
+    if kind in READERS and parts[1:] and not is_list:
         return halves, True
     if column and kind not in READERS and column.codes(np.array([given], object)) >= 0:
         return [given], False
@@ -181,7 +197,10 @@ def _column(name: str, models: Sequence[FittedModel], cells: Sequence[Any]) -> C
     """With the labels of every model. If there is none, the user's cells tell its kind."""
     if not models:
         kind = _kind_of(cells)
-        labels = cell_values.labels(np.fromiter(cells, object), ()) if kind not in READERS else ()
+        try:
+            labels = () if kind in READERS else cell_values.labels(np.fromiter(cells, object), ())
+        except cell_values.UnreadableCellError:
+            raise InputError(f"Each value of {name!r} is one number, date or label.") from None
         named = tuple(dict.fromkeys(filter(None, labels))) or ("?",) * (kind not in READERS)
         return Column(name, kind, 0.0, 0.0, 0.0, named)
     first, *others = (column_of(model, name) for model in models)
