@@ -94,7 +94,16 @@ class SearchProblem(BaseModel):
 def gather_problem(space: SpaceSource, keywords: Mapping[str, Any]) -> SearchProblem:
     """From a TOML file or a dict, with the keywords that are not None laid over it."""
     if isinstance(space, str | PathLike):
-        space = read_toml(user_path(space), "space")
+        _require_in_place(space := read_toml(user_path(space), "space"))
     if not isinstance(space, Mapping | None):
         raise InputError(f"A space is a TOML file or a dict, not a {type(space).__name__}.")
     return SearchProblem.checked(space or {}).overlaid(SearchProblem.checked(keywords))
+
+
+def _require_in_place(space: Mapping[str, Any]) -> None:
+    """TOML puts a key that comes after [vary] into it, where a constraint would be a column."""
+    for table, keys in space.items():
+        for key, given in keys.items() if isinstance(keys, Mapping) else ():
+            compares = key in ("where", "require", "match") and set("<=>") & set(str(given))
+            if compares or key in ("maximise", "minimise"):
+                raise InputError(f"Move {key} to the top of the space file, above [{table}].")

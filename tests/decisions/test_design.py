@@ -72,3 +72,11 @@ def test_a_bad_request_is_refused(asked, cause):
 def test_a_sum_of_decimals_is_compared_as_it_is_written(where, sums):
     runs = credband.design(4, vary={"a": {0.1, 0.5}, "b": {0.2, 0.7}}, where=where)
     assert set((runs.a + runs.b).round(9)) == sums
+
+
+def test_a_constraint_below_the_ranges_is_not_taken_for_a_column(tmp_path):
+    (path := tmp_path / "space.toml").write_text('[vary]\na = [0, 9]\nwhere = ["a < 5"]')
+    with pytest.raises(InputError, match=r"Move where to the top .* above \[vary\]"):
+        credband.design(2, space=path)
+    path.write_text('[vary]\nwhere = ["lab", "plant"]')
+    assert set(credband.design(2, space=path)["where"]) == {"lab", "plant"}
