@@ -199,3 +199,7 @@ def test_dosing_errors_keep_a_total_however_it_was_given(mixture, space):
     around = errors.around(np.array([[50.0, 30, 20]]))
     np.testing.assert_allclose(around.sum(1), 100)
     np.testing.assert_allclose(around[:, 1] / around[:, 2], 1.5)
+
+
+def test_a_note_says_that_no_model_reads_a_fixed_column(mixture):
+    assert "No model reads 'ph'" in Space([mixture], SearchProblem(fix={"ph": 9})).notes[0]

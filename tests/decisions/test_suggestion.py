@@ -147,3 +147,12 @@ def test_learning_goes_where_no_row_was_but_not_to_a_gap(model, candidates):
 def test_a_bad_request_is_refused(model, candidates, arguments, cause):
     with pytest.raises(credband.CredbandError, match=cause):
         credband.suggest(model, candidates, *arguments)
+
+
+def test_a_fixed_batch_narrows_the_candidates_or_is_theirs(lab):
+    table = lab[["a", "kind", "y"]][:40]
+    quick = {"family": "linear", "effort": "quick", "holdout": 0}
+    model = credband.train(table, target="y", group="kind", **quick)
+    assert set(credband.suggest(model, table, 4, fix={"kind": "Tin"}).kind) == {"tin"}
+    rows = credband.suggest(model, table[["a"]], 2, fix={"kind": "steel"})
+    np.testing.assert_allclose(rows["mean"], model.predict(rows[["a"]].assign(kind="steel")).mean)

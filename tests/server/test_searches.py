@@ -31,6 +31,7 @@ def test_the_clients_find_the_librarys_rows(http, model, table, tmp_path):
             return (await client.suggest(["model"], **asked)).to_frame()
 
     asked = {"candidates": table[:30], "pending": table[:2], "goal": "minimise", "count": 3}
+    asked["space"] = {"maximise": "y", "tolerance": {"a": 1}}
     expected = credband.suggest(model, **asked).reset_index(drop=True)
     pd.testing.assert_frame_equal(asyncio.run(suggest(**asked)), expected)
 
@@ -43,6 +44,10 @@ def test_the_clients_find_the_librarys_rows(http, model, table, tmp_path):
         ({"candidates": "table.csv"}, 422, "candidates"),
         ({"pending": "table.csv"}, 422, "pending"),
         ({"pending": [{"a": 1}]}, 422, "'b'"),
+        ({"tolerance": {"a": 1}}, 422, "Only /optimise takes tolerance"),
+        ({"goal": "minimise", "maximise": "y"}, 422, "either"),
+        ({"goal": "learn", "require": "y > 1"}, 422, "takes no --require"),
+        ({"vary": {"d": None}}, 422, "no feature 'd'"),
         ({"count": 101}, 422, "100"),
         ({"vary": {"a": [{}, []]}}, 422, "'a'"),
         ({"maximise": "y/0"}, 422, "no value"),

@@ -157,8 +157,8 @@ class Remote:
     ) -> Exchange[FoundRows]:
         """Any space file is read here, since the service opens no file for a caller."""
         stated = {key: given.pop(key) for key in SearchProblem.model_fields if key in given}
-        problem = gather_problem(given.pop("space", None), stated)
-        body = dict(problem) | {"vary": {name: as_levels(c) for name, c in problem.vary.items()}}
+        space = gather_problem(given.pop("space", None), {})
+        body = _as_body(SearchProblem.checked(stated)) | {"space": _as_body(space)}
         for key in "candidates", "pending":
             if (rows := given.get(key)) is not None and not (isinstance(rows, list) and not rows):
                 given[key] = Batches(rows).between(0, len(rows))
@@ -336,3 +336,8 @@ def _seconds(retry_after: str) -> float:
         return max(0.0, mktime_tz(date) - time.time() if date else float(retry_after))
     except (ValueError, OverflowError):
         return 0.0
+
+
+def _as_body(problem: SearchProblem) -> dict[str, Any]:
+    given = {key: getattr(problem, key) for key in problem.model_fields_set}
+    return given | {"vary": {name: as_levels(cells) for name, cells in problem.vary.items()}}

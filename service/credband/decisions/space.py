@@ -21,6 +21,7 @@ from credband.decisions.axes import (
 from credband.decisions.constraints import Constraints
 from credband.decisions.expressions import Comparison, Term, constant, parse_comparisons
 from credband.errors import InputError
+from credband.features.encoder import label_key
 from credband.io import cells
 from credband.io.frames import in_zones, parse_part
 from credband.io.notation import Kind
@@ -58,9 +59,9 @@ class Space:
         self.names = list(dict.fromkeys([*features, *varied, *fixed]))
         require_at_most(len(self.names), MOST_COLUMNS, "columns", "Keep only those that matter.")
         self._asked = varied.keys() | fixed.keys()
-        for name in varied if models else ():
+        for name in [*varied, *fixed] if models else ():
             if name not in features:
-                self.notes.append(f"No model reads {name!r}, so any value of it is as good.")
+                self.notes.append(f"No model reads {name!r}, so its value changes no prediction.")
 
         sized = {name: model for model in reversed(models) for name in model.encoder.sizes}
         self.held = {n: _typical_size(m) for n, m in sized.items() if n not in self._asked}
@@ -180,7 +181,15 @@ class Space:
             parser = self._parser(reading, table.separator)
             for part in table.parts:
                 values = parse_part(part, names, kinds, parser, table.is_laid_out)
-                yield part, in_zones(values, parser)
+                fixed = {n: cell for n, cell in self._batches.items() if n not in values}
+                yield part, in_zones(values, parser).assign(**fixed)
+
+    def in_batch(self, values: pd.DataFrame) -> np.ndarray:
+        """Which rows of a part that `read` gave are of the batch that the user fixed, if any."""
+        same = np.ones(len(values), bool)
+        for name, cell in self._batches.items():
+            same &= [label_key(str(own)) == label_key(str(cell)) for own in values[name]]
+        return same
 
     def from_frame(self, values: pd.DataFrame) -> np.ndarray:
         """The points of a part that `read` gave."""

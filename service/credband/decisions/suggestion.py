@@ -70,10 +70,17 @@ def suggest(
     """
     wanted = {"maximise": maximise, "minimise": minimise, "match": match, "require": require}
     problem = gather_problem(space, wanted | {"vary": vary, "fix": fix, "where": where})
-    if goal is not None and any(each is not None for each in (maximise, minimise, match)):
-        raise InputError("Give either --goal or an objective such as --maximise NAME.")
+    require_one_goal(goal, SearchProblem.checked(wanted))
     batch = Batch(count, goal, candidates, pending, Reading.checked(reading), seed, prefix)
     return next_rows(model, problem, batch, lambda done: None)
+
+
+def require_one_goal(shorthand: str | None, beside: SearchProblem) -> None:
+    """A shorthand may override a space file's goal, but not what is given `beside` it."""
+    if shorthand is not None and beside.objectives:
+        raise InputError("Give either --goal or an objective such as --maximise NAME.")
+    if shorthand == "learn" and beside.require:
+        raise InputError("--goal learn takes no --require. Leave out one of them.")
 
 
 def next_rows(models: Any, problem: SearchProblem, batch: Batch, report: Report) -> pd.DataFrame:
@@ -148,7 +155,8 @@ def _shortlist(
     space, picker, given, values, promise = goal.space, None, None, None, None
     for part, parsed in space.read(candidates, reading):
         report(0.0)
-        if (admitted := space.admits(points := space.from_frame(parsed))).any():
+        points = space.from_frame(parsed)
+        if (admitted := space.admits(points) & space.in_batch(parsed)).any():
             picker = picker or Picker(goal, points[admitted], pending)
             found = pd.Series(picker.promise(points[admitted]), part.index[admitted])
             promise = pd.concat([promise, found]).nlargest(SHORTLIST)

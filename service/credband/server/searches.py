@@ -41,7 +41,7 @@ class OptimiseRequest(SearchProblem):
 
 
 class SuggestRequest(OptimiseRequest):
-    """The keywords of `credband.suggest`. It has no use for `confidence` and `tolerance`."""
+    """The keywords of `credband.suggest`. It refuses `confidence` and `tolerance`."""
 
     count: int = Field(default=1, ge=1, le=MOST_ROWS, description="How many rows to give.")
     goal: Literal["learn", "maximise", "minimise"] | None = None
@@ -78,8 +78,11 @@ async def suggest(call: ThisCall) -> Response:
     """The rows that are most worth measuring next."""
 
     def search(asked: SuggestRequest, models: list[Model], report: Report) -> "pd.DataFrame":
-        from credband.decisions.suggestion import Batch, next_rows
+        from credband.decisions.suggestion import Batch, next_rows, require_one_goal
 
+        for key in sorted(asked.model_fields_set & {"confidence", "tolerance"}):
+            raise InputError(f"Only /optimise takes {key}. Leave it out.", (key,))
+        require_one_goal(asked.goal, asked)
         check_rows(len(asked.candidates or ()), call.service.settings)
         problem = _problem(asked)
         problem = _among_shown(problem, models) if asked.candidates is None else problem
@@ -127,15 +130,18 @@ def _problem(asked: OptimiseRequest) -> SearchProblem:
 
 def _among_shown(problem: SearchProblem, models: list[Model]) -> SearchProblem:
     """A reply names no rare label of training, unless the caller named it first."""
-    stated = {name: cells for name, cells in problem.vary.items() if cells is not None}
+    stated = [name for name, cells in problem.vary.items() if cells is not None]
+    features = [name for model in models for name in model.features]
+    named = match([*stated, *problem.fix], features).values()
     shown: dict[str, list[str]] = {}
     for feature in (feature for model in models for feature in model.encoder.describe()):
         name = feature["name"]
-        if feature.get("rare_labels") and not match([name], [*stated, *problem.fix]):
+        if feature.get("rare_labels") and name not in named:
             shown[name] = [each for each in feature["labels"] if each in shown.get(name, [each])]
             if not shown[name]:
                 raise InputError(f"List the labels of {name!r} in vary, or give one in fix.")
-    return problem.model_copy(update={"vary": stated | shown})
+    others = {n: cells for n, cells in problem.vary.items() if n in stated or not match([n], shown)}
+    return problem.model_copy(update={"vary": others | shown})
 
 
 def _answer(models: dict[str, Model], rows: "pd.DataFrame") -> Answer:
