@@ -178,7 +178,7 @@ def test_dates_and_times_may_be_listed(blend):
         ({"where": "a"}, "one comparison"),
         ({"where": "kind > 1"}, "a label with =="),
         ({"where": "kind == tin"}, "label in quotes"),
-        ({"where": "y > 1"}, "no column 'y'"),
+        ({"where": "y > 1"}, "no column 'y'.* For a target, give its model"),
         ({"where": ["a > 0.1", "a + idle = 5"]}, "No row meets 'a . idle = 5'"),
         ({"where": "a<" * 900 + "a"}, "comparisons: 900 is past the limit of 50"),
         ({"where": ["a < 1"] * 100_000}, "past the limit of 50"),

@@ -31,6 +31,7 @@ FUNCTIONS = {"abs": np.abs, "sqrt": np.sqrt, "log": np.log, "exp": np.exp}
 RELATIONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 SPELLINGS = {"≤": "<=", "≥": ">=", "≠": "!=", "^": "**", "\N{MINUS SIGN}": "-"}
 GRAMMAR = "Use columns, numbers, + - * / ^, brackets, abs, sqrt, log and exp."
+UNKNOWN = " Put a label in quotes. For a target, give its model, and keep it out of --where."
 
 Values = Mapping[str, np.ndarray]
 
@@ -150,7 +151,7 @@ class _Parser:
 
     def _name(self, text: str) -> str:
         if not (known := match([text], self._columns)):
-            hint = suggestion(text, self._columns) or " Put a label in quotes."
+            hint = suggestion(text, self._columns) or UNKNOWN
             raise self.fault(f"There is no column {text!r:.100}.{hint}")
         self._found[key := f"_column_{len(self._found)}"] = known[text]
         return key

@@ -56,6 +56,8 @@ class TwoWords(NamedTuple):
                 f"blank means no, write that in. {MORE_RUNS}"
             )
         if len(commonest) > 2:
+            if len(commonest) == 3 and {"fail", "failed"} & set(map(str.lower, keys)):
+                shown += ". If one marks runs that gave no result, write the others as 1 and 0"
             *_, rarest = commonest.values()
             place = f"{column.index.name} {column.eq(rarest).idxmax()}"
             raise InputError(
