@@ -146,6 +146,7 @@ def test_a_mixtures_total_is_kept_until_a_constraint_replaces_it(mixture):
     np.testing.assert_allclose(rows.a + rows.b + rows.c, 100)
     assert "a + b + c = 100" in rows.attrs["notes"][-1] and rows.ph.between(6, 8).all()
     assert sampled(model, where="a + b + c <= 120").eval("a + b + c").min() < 80
+    np.testing.assert_allclose(sampled(model, where="a = 90 - b - c").eval("a + b + c"), 90)
     with pytest.raises(InputError, match="--where on that sum"):
         sampled(model, fix={"a": 99, "b": 50})
 

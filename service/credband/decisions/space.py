@@ -18,7 +18,7 @@ from credband.decisions.axes import (
     recoded,
     varied_axis,
 )
-from credband.decisions.constraints import Constraints
+from credband.decisions.constraints import TOLERANCE, Constraints
 from credband.decisions.expressions import Comparison, Term, constant, parse_comparisons
 from credband.errors import InputError
 from credband.features.encoder import label_key
@@ -238,8 +238,9 @@ class Space:
         shares = np.random.default_rng(0).dirichlet(np.ones(len(total.parts)), 2).T
         values = {axis.name: np.full(2, axis.high) for axis in self.axes}
         values |= dict(zip(total.parts, total.total * shares, strict=True))
-        sides = [side(values) * np.ones(2) for side in (comparison.left, comparison.right)]
-        return comparison.names >= set(total.parts) and np.allclose(*np.transpose(sides), atol=0)
+        left, right = (side(values) * np.ones(2) for side in (comparison.left, comparison.right))
+        is_same = np.ptp(left - right) <= TOLERANCE * (np.abs(left) + np.abs(right)).max()
+        return comparison.names >= set(total.parts) and bool(is_same)
 
     def _with_codes(self, comparison: Comparison) -> Comparison:
         """Quoted text becomes a value of the column that it is compared with."""
