@@ -156,3 +156,5 @@ def test_a_fixed_batch_narrows_the_candidates_or_is_theirs(lab):
     assert set(credband.suggest(model, table, 4, fix={"kind": "Tin"}).kind) == {"tin"}
     rows = credband.suggest(model, table[["a"]], 2, fix={"kind": "steel"})
     np.testing.assert_allclose(rows["mean"], model.predict(rows[["a"]].assign(kind="steel")).mean)
+    with pytest.raises(credband.CredbandError, match="one label"):
+        credband.suggest(model, table[["a"]], fix={"kind": ["tin", "steel"]})

@@ -174,7 +174,7 @@ def _pairs(flag: str, texts: list[str], names: list[str]) -> dict[str, str]:
     found = {}
     for text in texts:
         name = next((n for n in names if text.startswith(f"{n}=")), text.partition("=")[0])
-        if name == text or name.strip() in found:
+        if name == text or name.strip() in ("", *found):
             raise InputError(f"Give --{flag} NAME=..., once for each name, not {text!r}.")
         found[name if name in names else name.strip()] = text[len(name) + 1 :].strip()
     return found

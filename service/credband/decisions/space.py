@@ -56,6 +56,9 @@ class Space:
         if both := varied.keys() & fixed.keys():
             raise InputError(f"{min(both)!r} is both varied and fixed. Give it once.")
         self._batches = {name: fixed.pop(name) for name in self._batch_names if name in fixed}
+        for name, cell in self._batches.items():
+            if not pd.api.types.is_scalar(cell):
+                raise InputError(f"Fix {name!r} at one label.")
         self.names = list(dict.fromkeys([*features, *varied, *fixed]))
         require_at_most(len(self.names), MOST_COLUMNS, "columns", "Keep only those that matter.")
         self._asked = varied.keys() | fixed.keys()
@@ -128,8 +131,8 @@ class Space:
         hardest = self.constraints.hardest(points).source
         raise InputError(
             f"No row meets {hardest!r:.200} together with the ranges and any other constraints. "
-            + " ".join(note for note in self.notes if hardest in note)
-            + " Loosen it, or widen a range with --vary"
+            + "".join(f"{note} " for note in self.notes if hardest in note)
+            + "Loosen it, or widen a range with --vary"
             + (": they are those of training by default." if self._models else ".")
         )
 
