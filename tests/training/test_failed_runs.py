@@ -77,3 +77,8 @@ def test_a_failed_run_needs_no_error_and_an_unreadable_blank_row_stops_nothing()
 def test_a_table_with_nothing_to_learn_names_the_next_step(y):
     with pytest.raises(InputError, match="credband design --pending"):
         credband.train(pd.DataFrame({"x": np.arange(12) / 2, "y": y}), target="y")
+
+
+def test_an_unknown_word_in_the_target_points_to_failed(runs):
+    with pytest.raises(InputError, match=r"'gelled'.* --failed names the words"):
+        credband.train(runs.replace("Failed", "gelled"), target="y")

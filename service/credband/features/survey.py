@@ -24,7 +24,8 @@ from credband.recipe import Recipe
 
 ADVICE = (
     "Correct it, or say that it means no value with --missing. For a feature, --categorical reads "
-    "the column as labels, and --drop leaves it out. --skip leaves lines out."
+    "the column as labels, and --drop leaves it out. --skip leaves lines out. "
+    "In the target, --failed names the words for a run that gave no result."
 )
 # These match a whole name, as `words_of` gives it.
 ID_NAME = re.compile(
