@@ -171,7 +171,7 @@ def _keywords(flags: dict[str, Any], models: "Iterable[credband.Model]") -> dict
 
 
 def _pairs(flag: str, texts: list[str], names: list[str]) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for text in texts:
         name = next((n for n in names if text.startswith(f"{n}=")), text.partition("=")[0])
         if name == text or name.strip() in ("", *found):

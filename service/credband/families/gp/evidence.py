@@ -75,7 +75,7 @@ class Evidence:
         columns, labels = len(self.points) - self.numbers, len(self.points) - 2 * self.numbers
         wide = math.log(columns - self.batched)
         quadratic = (-2 * wide - 3, 3) if self.numbers <= MOST_QUADRATIC else (OFF, 1)
-        rate, level = ((-wide + 0.5, 1), (-5, 2)) if self.dense else ((-wide - 2, 2.5), (-3, 4))
+        rate, level = ((-wide + 0.5, 1), (-5.0, 2)) if self.dense else ((-wide - 2, 2.5), (-3, 4))
         level = level if self.learns_noise else (OFF, 1)
         smooth, rough = [rate] * columns, [(-wide - 0.5, 1.5)] * columns
         own = [(-4, 2)] * labels
