@@ -4,8 +4,6 @@ from contextlib import ExitStack, contextmanager
 from pkgutil import resolve_name
 from unittest.mock import patch
 
-from credband.families.linear.fit import TRIAL
-
 BRIEF = {
     "credband.decisions.optimisation.GENERATIONS": 20,
     "credband.families.gp.fit.ITERATIONS": 40,
@@ -13,7 +11,6 @@ BRIEF = {
     "credband.families.gp.fit.TRIAL_STEPS": 10,
     "credband.families.linear.fit.CHAINS": 2,
     "credband.families.linear.fit.MOST_LONGER": 1,
-    "credband.families.linear.fit.TRIAL": TRIAL | {"chains": 1},
     "credband.families.network.sizes.GRADIENTS": {0: 300},
     "credband.families.network.sizes.TRIAL_STEPS": (100, 100),
     "credband.training.selection.ENOUGH_HELD": 1,

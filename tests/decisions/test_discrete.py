@@ -58,6 +58,11 @@ def test_above_zero_leaves_out_the_zeros_and_at_least_zero_does_not():
     assert_allclose([*above.probability, *any_.probability], [chance(180), 1], atol=0.08)
 
 
+def test_a_count_is_matched_by_its_mean():
+    found = credband.optimise(model_of("count"), match="y=2", fix={"hours": 10}, count=1)
+    assert found.y_mean[0] == pytest.approx(2, abs=0.01)
+
+
 def test_an_unknown_word_and_equality_without_mass_are_refused(network):
     with pytest.raises(InputError, match="'fail' or 'pass', and never 'good'"):
         credband.optimise(model_of("words"), maximise="y", require="y='good'")

@@ -3,6 +3,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import pdist
 
 import credband
 from credband.decisions import fronts, suggestion
@@ -111,6 +112,12 @@ def test_with_no_candidates_it_searches_the_space_and_allows_for_pending_rows(fi
     )
     later = credband.suggest(fitted, count=3, pending=first, **space)
     assert not pd.concat([first, later]).duplicated(fitted.features).any()
+
+
+def test_picks_from_a_space_are_no_near_copies(process):
+    fixed = {"idle": 0.5, "kind": "tin", "layers": 4}
+    rows = credband.suggest(process, count=5, maximise="y", fix=fixed)[["a", "b b"]]
+    assert pdist(rows, "chebyshev").min() > 0.048 and rows.min(axis=None) > 0.7
 
 
 def test_a_space_narrows_the_candidates(process, lab):

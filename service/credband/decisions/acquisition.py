@@ -4,7 +4,7 @@ Draws are candidates x draws. Each rule yields positions, the lower `rank` first
 its own earlier picks, so a batch is varied.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -52,22 +52,32 @@ def most_informative(
 
 
 def most_improving(
-    values: np.ndarray, chances: np.ndarray, best: np.ndarray, rank: np.ndarray
+    values: np.ndarray,
+    chances: np.ndarray,
+    best: np.ndarray,
+    rank: np.ndarray,
+    near: Callable[[int], np.ndarray] | None = None,
 ) -> Iterator[int]:
     """Noisy expected improvement, weighted by the chance that a row counts (Letham and others).
 
     `best` is what each draw has reached so far, which pending rows and earlier picks then raise.
-    Once no draw leaves a gain, it starts again from nothing.
+    Once no draw leaves a gain, it starts again from nothing. Those `near` a pick or a pending row
+    come after the others of their rank.
     """
     pending, rank = rank == PENDING, rank.astype(float)
     best, rank[pending] = reached(values[pending], chances[pending], best), np.inf
+    taken = np.flatnonzero(pending).tolist()
     for _ in range(np.sum(~pending)):
+        while near and taken:
+            crowded = near(taken.pop())
+            rank[crowded] = np.floor(rank[crowded]) + 0.5
         for start in best, np.full(len(best), values.min()):
             gains = (chances * np.maximum(values - start, 0)).mean(1)
             if gains[rank == rank.min()].any():
                 break
         yield (pick := _take(gains, rank))
         best = reached(values[[pick]], chances[[pick]], start)
+        taken.append(pick)
 
 
 def reached(values: np.ndarray, chances: np.ndarray, before: np.ndarray) -> np.ndarray:

@@ -29,8 +29,8 @@ class Objective(NamedTuple):
     sign: int
     wanted: float | None = None
     """The value to match, if the term is a target that is to hit one."""
-    is_chance: bool = False
-    """If that value is the chance of a yes. No measurement is near it, so the mean alone counts."""
+    is_discrete: bool = False
+    """If so, a match is of the mean alone: the scatter would only pull a count or a chance down."""
 
     def __call__(self, values: Values, scatter: Values) -> np.ndarray:
         """Higher is better. `values` has the features and the targets' means.
@@ -39,7 +39,7 @@ class Objective(NamedTuple):
         """
         if self.wanted is None:
             return self.sign * self.term(values)
-        spread = 0.0 if self.is_chance else scatter[str(self.term.column)]
+        spread = 0.0 if self.is_discrete else scatter[str(self.term.column)]
         return -np.hypot(self.term(values) - self.wanted, spread)
 
 
@@ -151,7 +151,7 @@ class Goal:
     def _match(self, name: str, wanted: float) -> Objective:
         if (term := parse_term(name, self.models)).column is None:
             raise InputError(f"Only a target can be matched, and {name!r:.200} is none.")
-        return Objective(name, term, 1, wanted, is_yes_no(self.models[term.column]))
+        return Objective(name, term, 1, wanted, bool(self.models[term.column].ensemble.target))
 
     def _requirements(self, texts: Iterable[str]) -> Iterator[Requirement]:
         models = self.models

@@ -69,17 +69,23 @@ class Picker:
             parts.append(Pool(some, self.goal.success(some), *draws))
         return Pool.joined(*parts)
 
-    def pick(self, pool: Pool, count: int, report: Report) -> list[int]:
+    def pick(self, pool: Pool, count: int, report: Report, apart: float = 0.0) -> list[int]:
+        """With a goal, picks differ by `apart` of some range while they can."""
         if count > len(pool.points):
             raise InputError(
                 f"There are only {len(pool.points):,} candidates. Ask for a smaller count."
             )
         rank, first = self._ranks(pool), len(self._pending)
-        _, success, values, weights = Pool.joined(*self._waiting, pool)
+        points, success, values, weights = Pool.joined(*self._waiting, pool)
         rank = np.r_[np.full(first, PENDING), rank]
         if self.goal.is_stated:
             chances = weights * success[:, None].astype(np.float32)
-            order = most_improving(values, chances, self._best, rank)
+            places = self._space.places(points)
+
+            def near(pick: int) -> np.ndarray:
+                return self._space.differ(places, places[pick]) < apart
+
+            order = most_improving(values, chances, self._best, rank, near if apart else None)
         else:
             by_model = zip(values.swapaxes(0, 1), weights.T, strict=True)
             order = most_informative(list(by_model), success, rank)

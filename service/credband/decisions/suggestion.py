@@ -23,6 +23,7 @@ SHORTLIST = 10_000  # the most candidates whose draws are held at once
 MOST_SUGGESTIONS = 1000
 SAMPLED = 1024  # on the constraints' edges, and as many again inside them
 ZOOMS = (0.2, 0.07, 0.02)  # of each range: how far from the best places each round looks
+APART = 0.05  # of a range: closer picks would be replicates in all but name
 FOLLOWED, NEARBY = 12, 512  # those places, and the new ones of a round
 
 
@@ -136,16 +137,15 @@ def _search(
     """Among a sample of the space, and with a goal ever closer around the leading picks."""
     pool = picker.look_at(points, within(report, 0, 0.4))
     for zoom in ZOOMS if picker.goal.is_stated else ():
-        leading = picker.pick(
-            pool, min(count + 2, FOLLOWED, len(pool.points)), within(report, 0.5, 0.5)
-        )
+        followed = min(count + 2, FOLLOWED, len(pool.points))
+        leading = picker.pick(pool, followed, within(report, 0.5, 0.5), APART)
         centres = space.places(np.vstack([pool.points[leading], picker.measured[:2]]))
         places = np.resize(centres, (NEARBY, centres.shape[1]))
         nearby = space.points((places + zoom * rng.normal(size=places.shape)).clip(0, 1))
         nearby = nearby[space.constraints.violation(nearby) == 0]
         if len(new := distinct(np.vstack([pool.points, nearby]))[len(pool.points) :]):
             pool = pool.joined(picker.look_at(new, within(report, 0.5, 0.5)))
-    return pool.points[picker.pick(pool, count, within(report, 0.6, 1))]
+    return pool.points[picker.pick(pool, count, within(report, 0.6, 1), APART)]
 
 
 def _shortlist(
