@@ -86,7 +86,7 @@ def test_a_model_with_no_rows_starts_from_its_best_measured_value(network, lab):
     picker = Picker(
         Goal(problem, space, {"y": network}), network.encoder.values(lab), np.empty((0, 5))
     )
-    assert picker._best * picker._span + picker._floor == pytest.approx(lab.y.max())
+    assert picker._best[0] * picker._span + picker._floor == pytest.approx(lab.y.max())
 
 
 def test_the_stored_rows_are_the_training_rows(blend, shop):

@@ -18,9 +18,10 @@ from credband.model.runs import LIKELY, digest_settings
 from credband.support.progress import Report
 
 DRAWS = 512
-# Of the doubt about an objective, the share that a pick gambles on. With all of it, expected
-# improvement explores more than a campaign of a few rounds can repay.
-BOLDNESS = 0.4
+# Expected improvement explores more than a campaign of a few rounds can repay. So it is taken at
+# a share of the doubt about an objective. That at the whole doubt has a small weight beside it,
+# and leads once nothing is left to gain near the best rows.
+CAUTION, BOLD_WEIGHT = 0.35, 0.03
 PART_ROWS = 512
 MOST_MEASURED = 256  # the best of the training rows, which a pick must beat
 OPTIMISM, HUNCHES = 3.0, 32  # for a shortlist: a factor on the doubt, and draws from that
@@ -155,14 +156,15 @@ class Picker:
 
     def _incumbent(self) -> np.ndarray:
         """The best so far, in each draw. A model with no rows still knows its extreme targets."""
-        best, goal = np.zeros(DRAWS, np.float32), self.goal
+        goal, best = self.goal, np.zeros(DRAWS * (2 if self.goal.objectives else 1), np.float32)
         if len(self.measured):
             return reached(*self._to_improve(self.measured), best)
         if len(goal.objectives) == 1 and not goal.requirements:
             ((_, term, sign, wanted, _),) = goal.objectives
             model = goal.models.get(term.column or "")
             if model and model.runs.extremes and wanted is None and not model.encoder.sizes:
-                best += (max(sign * y for y in model.runs.extremes) - self._floor) / self._span
+                value = (max(sign * y for y in model.runs.extremes) - self._floor) / self._span
+                best += value * np.repeat([1, BOLD_WEIGHT], DRAWS)
         return best
 
     def _to_improve(
@@ -180,11 +182,13 @@ class Picker:
             return chances, np.ones(shape, np.float32)
         features = {name: values[:, None] for name, values in goal.features(points).items()}
         noise = {target: found.noise_std[:, None] for target, found in predictions.items()}
-        for draws in means.values():
-            draws += (BOLDNESS - 1) * (draws - draws.mean(1, keepdims=True))
-        scores = goal.scores_of(features | means, noise, shape)
-        above = np.nan_to_num((scores.T - self._floor) / self._span).T.clip(-1e9, 1e9)
-        return (fronts.volumes(above) if len(above) > 1 else above[0]).astype(np.float32), chances
+        values = []
+        for share, weight in (CAUTION, 1), (1, BOLD_WEIGHT):
+            shrunk = {t: m + (share - 1) * (m - m.mean(1, keepdims=True)) for t, m in means.items()}
+            scores = goal.scores_of(features | shrunk, noise, shape)
+            above = np.nan_to_num((scores.T - self._floor) / self._span).T.clip(-1e9, 1e9)
+            values.append(weight * (fronts.volumes(above) if len(above) > 1 else above[0]))
+        return np.hstack(values, dtype=np.float32), np.tile(chances, 2)
 
     def _to_learn(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         predictions = self.goal.predict(points).values()

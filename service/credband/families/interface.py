@@ -144,6 +144,8 @@ class Family(NamedTuple):
     """The inverse of `to_plain`. It raises ValueError for content that makes no sense."""
     prior: float = 1.0
     """Its concentration in the Dirichlet prior on the weights."""
+    favours: Callable[[Any], bool] = lambda candidate: False
+    """Whether this candidate, and not the plainest, stands unless it is clearly beaten."""
     keeps_directions: bool = False
     """Whether it can promise a monotone mean. If not, it takes no part where one is asked for."""
     is_rigid: bool = False

@@ -209,6 +209,8 @@ def _best(losses: Sequence[float], rows: int) -> int:
 
 
 def _best_of(trials: list[Trial], rows: np.ndarray) -> Trial:
+    favours = FAMILIES[trials[0].entry.family].favours
+    trials = sorted(trials, key=lambda trial: not favours(trial.entry.candidate))
     alone = [losses([each.forecast.at(rows)], np.ones((1, 1)))[0] for each in trials]
     return trials[_best(alone, rows.sum())]
 

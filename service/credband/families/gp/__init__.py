@@ -1,6 +1,7 @@
 """The Gaussian process: its covariance and noise, nearest neighbours, fit, and components."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,7 @@ FAMILY = Family(
     _candidates,
     _from_plain,
     prior=3.0,
+    favours=attrgetter("dense"),
     variants=lambda recipe: {"Gaussian process": {}},
     stored_rows=_stored_rows,
 )

@@ -60,12 +60,12 @@ def candidates(problem: Problem) -> list["GaussianProcess"]:
     """Noise that varies can also explain a hard signal away, so one level of it is tried too.
 
     Among few rows for each column, chance makes some columns seem idle, and a search would then
-    neglect them. So a prior under which all matter comes first there.
+    neglect them. So a prior under which all matter is favoured there.
     """
     asked, rows = problem.recipe.noise, len(problem)
     usual = list(map(GaussianProcess, (asked, "constant") if asked == "varying" else (asked,)))
     is_sparse = rows < min(ROWS_A_COLUMN * len(problem.encoder.columns), MOST_DENSE)
-    return [GaussianProcess(asked, dense=True), usual[0]] if is_sparse else usual
+    return [usual[0], GaussianProcess(asked, dense=True)] if is_sparse else usual
 
 
 class GaussianProcess(NamedTuple):
