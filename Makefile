@@ -9,7 +9,7 @@ demo: $(VENV)/.installed
 	$(BIN)/credband demo $(ARGS)
 
 test: $(VENV)/.installed-test
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

@@ -8,7 +8,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import credband
-from tests.lengths import BRIEF, lengths
+from tests.lengths import BRIEF
 from tests.problems import weighted
 
 
@@ -22,9 +22,9 @@ def one_blas_thread():
 
 
 @pytest.fixture
-def brief():
-    with lengths(BRIEF):
-        yield
+def brief(monkeypatch):
+    for name, value in BRIEF.items():
+        monkeypatch.setattr(name, value)
 
 
 @pytest.fixture

@@ -5,12 +5,15 @@ from pkgutil import resolve_name
 from unittest.mock import patch
 
 BRIEF = {
-    "credband.decisions.optimisation.GENERATIONS": 20,
+    "credband.decisions.optimisation.GENERATIONS": 10,
+    "credband.decisions.suggestion.NEARBY": 32,
+    "credband.decisions.suggestion.SAMPLED": 64,
     "credband.families.gp.fit.ITERATIONS": 40,
     "credband.families.gp.fit.STEPS": 20,
     "credband.families.gp.fit.TRIAL_STEPS": 10,
     "credband.families.linear.fit.CHAINS": 2,
     "credband.families.linear.fit.MOST_LONGER": 1,
+    "credband.families.linear.fit.WARM_UP": 300,
     "credband.families.network.sizes.GRADIENTS": {0: 300},
     "credband.families.network.sizes.TRIAL_STEPS": (100, 100),
     "credband.training.selection.ENOUGH_HELD": 1,

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from credband.cli.terminal import choice_lines
 from credband.errors import InputError
 
 
@@ -91,6 +90,7 @@ def test_a_mistake_is_named(run, model_path, command, flags, cause):
     assert (outcome.status, outcome.out) == (2, "") and cause in outcome.err
 
 
-def test_directions_are_told_by_the_features_own_names(model):
-    lines = choice_lines(with_recipe(model, increasing=("B,a",)))
-    assert "The mean never falls as 'a' or 'b' rises (increasing)." in lines
+def test_directions_are_told_by_the_features_own_names(run):
+    flags = "--target=y", "--increasing=B,a", "--family=linear", "--holdout=0"
+    told = run("train", "table.csv", *flags).out
+    assert "The mean never falls as 'a' or 'b' rises (increasing)." in told

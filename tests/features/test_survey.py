@@ -46,7 +46,7 @@ def test_each_column_gets_its_kind_or_a_reason(kept):
     reasons |= {"mass": "units", "same": "constant", "nothing": "empty", "day": "dropped"}
     assert all(reason in survey.aside[name] for name, reason in reasons.items())
     assert (len(frame), set(frame.colour)) == (ROWS - 3, {"red", "blue"})
-    assert "Left out 3 row(s) with no 'y'." in survey.notes
+    assert any(note.startswith("Left out 3 row(s) with no 'y'.") for note in survey.notes)
 
 
 @pytest.mark.parametrize(

@@ -99,8 +99,9 @@ def test_counts_get_no_negative_bound_and_finite_answers_far_away():
 
 @pytest.mark.parametrize(("factor", "shift"), [(1e6, 0), (1e-6, 0), (1, 1e9)])
 def test_the_targets_units_do_not_change_the_fit(table, factor, shift):
-    first = credband.train(table, **QUICK).predict(table)
-    other = credband.train(table.assign(y=table.y * factor + shift), **QUICK).predict(table)
+    asked = QUICK | {"likelihood": "normal"}  # the last digits could tip a close choice
+    first = credband.train(table, **asked).predict(table)
+    other = credband.train(table.assign(y=table.y * factor + shift), **asked).predict(table)
     assert np.abs(((other.mean - shift) / factor - first.mean) / first.std).max() < 0.2
     assert_allclose(other.std / factor, first.std, rtol=0.15)
 

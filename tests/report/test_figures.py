@@ -39,6 +39,8 @@ def test_every_figure_draws_on_the_axes_that_it_is_given(name, model, table):
     if name == "plot_reliability":
         model, table = model_of("words"), rows_of("words")
     arguments = [model] if name in ("plot_trace", "plot_weights") else [model, table]
+    if name == "plot_front":
+        arguments = [credband.optimise(model, maximise="y", minimise="a", fix={"b": 50, "c": 0.5})]
     assert getattr(report, name)(*arguments, ax=ax) is ax
     assert ax.has_data() and ax.get_xlabel()
 

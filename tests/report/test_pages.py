@@ -8,6 +8,7 @@ import pytest
 
 import credband
 from credband.report.pages import write_comparison
+from tests.lengths import USUAL, lengths
 
 QUICK = ["--method", "vi", "--chains", 1, "--iterations", 50, "--draws", 16, "--hidden", 3]
 SCRIPT, TEX = "<script>alert(1)</script> 强度", r"cost $\oops{$ \$"
@@ -57,7 +58,8 @@ def test_a_mixture_behind_a_log_gets_a_report_on_every_kind_of_column(run, shop)
 def test_the_first_screen_names_the_table_the_baselines_the_weak_spot_and_the_dates(run, shop):
     shop.to_csv("shop.csv", index=False)
     flags = "--iterations=500", "--hidden=4", "--chains=2", "--report=r.html"
-    assert "--order-by day" in run("train", "shop.csv", "--target=y", *flags).out
+    with lengths(USUAL):
+        assert "--order-by day" in run("train", "shop.csv", "--target=y", *flags).out
     first = Page("r.html").text.partition("Do the intervals hold?")[0]
     for words in "300 rows of shop.csv", "guessing the average", "largest where", "--order-by day":
         assert words in first

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import credband
+from tests.lengths import USUAL, lengths
 
 RECIPES = {
     "words": {},
@@ -40,6 +41,7 @@ def rows_of(name, seed, count=400, shift=0.0, x=None):
 
 
 @cache
+@lengths(USUAL)
 def model_of(name):
     quick = {"family": "linear", "effort": "quick", "holdout": 0.2 * (name == "words")}
     return credband.train(rows_of(name, 0), target="y", **quick, **RECIPES[name])

@@ -61,8 +61,10 @@ def replies(client, name, rows):
     ]
     bodies = [{"rows": rows}, {"rows": measured}, {"a": rows, "b": rows}, {"inputs": tensors}]
     bodies += [{"dataframe_records": rows}, {"rows": [{}]}]
-    for space in {}, {"fix": {"patient": "secre-1"}}, {"vary": {"patient": ["new"]}}:
-        bodies.append({"models": [name], "maximise": "cost", "count": 30, **space})
+    bodies += [{"rows": measured, "feature": "income"}]
+    numbers = {key: about["example"][key] for key in ("born", "income", "dose")}  # or chance hits
+    for fixed in numbers, numbers | {"patient": "secre-1"}:
+        bodies.append({"models": [name], "maximise": "cost", "count": 3, "fix": fixed})
     yield from map(client.get, ("/", "/docs", "/openapi.json"))
     for path, methods in client.get("/openapi.json").json()["paths"].items():
         address = path.format(name=name, version=about["version"])

@@ -19,7 +19,7 @@ CHECKS = [
 
 def test_no_request_gets_a_500_or_a_reply_outside_the_schema(shops, tmp_path):
     seconds = os.environ.get("CREDBAND_FUZZ_SECONDS")
-    length = [f"--max-time={seconds}"] if seconds else ["--phases=examples,fuzzing", "-n", "8"]
+    length = [f"--max-time={seconds}"] if seconds else ["--phases=examples,fuzzing", "-n", "5"]
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{shops.base_url}/openapi.json"]
     options = ["--seed=0", f"--checks={','.join(CHECKS)}", "--suppress-health-check=all"]
     run = subprocess.run(

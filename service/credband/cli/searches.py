@@ -185,9 +185,7 @@ def _tell(rows: "pd.DataFrame", unsaid: Iterable[str] = ()) -> None:
     for note in rows.attrs["notes"]:
         terminal.tell(note)
     for code, advice in ADVICE.items():
-        marked = warnings.str.contains(code)
+        marked = [code in text for text in warnings]
         # Beside a row that meets the goal, those that do not are only further choices.
-        if code not in unsaid and (
-            marked.all() if code == "requirements_not_met" else marked.any()
-        ):
+        if code not in unsaid and (all(marked) if code == "requirements_not_met" else any(marked)):
             terminal.tell(f"Warning: {code}: {advice}")

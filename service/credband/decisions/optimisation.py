@@ -108,7 +108,8 @@ class Search:
         self._start = self._space.sample(int(POPULATION * self._share), self._rng)
         first = next(iter(goal.models.values()))
         usual = self._space.places(self._space.from_values(background_of(first), first))
-        self._start[: len(usual)] = usual
+        # Those are training cells, which no answer should give away.
+        self._start[: len(usual)] = self._rng.normal(usual, 0.01).clip(0, 1)
         points = self._space.points(self._start)
         goal.require_values(goal.scores(points, goal.predict(points)))
         # With nothing required, runs that fail anywhere must not leave the objective no say.

@@ -200,6 +200,11 @@ def _without_skipped(table: Table, reading: Reading) -> Table:
 
 
 def _frame(frame: pd.DataFrame) -> Table:
+    frame = frame.copy(deep=False)
+    for at, dtype in enumerate(frame.dtypes):
+        if plain := VIEWS.get(getattr(dtype, "pyarrow_dtype", None)):
+            cells = frame.iloc[:, at].array.__arrow_array__().cast(plain)
+            frame.isetitem(at, pd.arrays.ArrowExtensionArray(cells))
     names = [str(label) for label in frame.columns]
     whole = frame.set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
     return Table(names, iter([whole] if len(frame) else []))
