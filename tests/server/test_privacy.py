@@ -63,8 +63,9 @@ def replies(client, name, rows):
     bodies += [{"dataframe_records": rows}, {"rows": [{}]}]
     bodies += [{"rows": measured, "feature": "income"}]
     numbers = {key: about["example"][key] for key in ("born", "income", "dose")}  # or chance hits
-    for fixed in numbers, numbers | {"patient": "secre-1"}:
-        bodies.append({"models": [name], "maximise": "cost", "count": 3, "fix": fixed})
+    search = {"models": [name], "maximise": "cost", "count": 3, "fix": numbers}
+    bodies += [search, search | {"fix": {"patient": "secre-1"}}]
+    bodies += [search | {"vary": {"patient": ["new"]}}]
     yield from map(client.get, ("/", "/docs", "/openapi.json"))
     for path, methods in client.get("/openapi.json").json()["paths"].items():
         address = path.format(name=name, version=about["version"])
