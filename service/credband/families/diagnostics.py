@@ -1,8 +1,8 @@
 """How the sampling went, and the warnings about it.
 
-R-hat and ESS take chains x draws, and follow Vehtari, Gelman, Simpson, Carpenter and Bürkner:
-"Rank-normalization, folding, and localization". R-hat raises no warning: chains in different modes
-keep it above 1 while their mixture predicts well.
+R-hat and ESS take chains x draws, or a stack of those, and follow Vehtari, Gelman, Simpson,
+Carpenter and Bürkner: "Rank-normalization, folding, and localization". R-hat raises no warning:
+chains in different modes keep it above 1 while their mixture predicts well.
 """
 
 import math
@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
+from scipy.stats import rankdata
 
 from credband.families.interface import DensityMixing, PredictionMixing, Run, Sampling
 from credband.families.network.posterior import NetworkPosterior
@@ -28,6 +29,7 @@ MATERIAL_DIVERGENCES = 0.05  # of the steps
 # In log density per row, the unit of NLL.
 MATERIAL_CLIMB = 0.02
 MATERIAL_GAP = 1.0
+BOTH = (-2, -1)  # the axes of the chains and the draws
 FEWEST_DRAWS = 4  # each half of a chain needs a variance
 
 
@@ -125,7 +127,7 @@ def _far_below(levels: np.ndarray) -> np.ndarray:
 
 def _agreement(posterior: NetworkPosterior, inputs: np.ndarray) -> PredictionMixing:
     means = posterior.predictive(inputs).by_draw[0].reshape(-1, *posterior.draws.shape[:2])
-    r_hats, sizes = [r_hat(row) for row in means], [ess(row) for row in means]
+    r_hats, sizes = r_hat(means), ess(means)
     return {
         "rows": len(means),
         "r_hat": _over_rows(np.median, r_hats),
@@ -144,31 +146,34 @@ def _fit_by_chain(
     )
 
 
-def _over_rows(summary: Callable[[list[float]], Any], values: list[float]) -> float | None:
+def _over_rows(summary: Callable[[list[float]], Any], values: np.ndarray) -> float | None:
     defined = list(filter(math.isfinite, values))
     return float(summary(defined)) if defined else None
 
 
-def _plain(value: float) -> float | None:
+def _plain(value: Any) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
-def r_hat(chains: np.ndarray) -> float:
+def r_hat(chains: np.ndarray) -> np.ndarray:
     """Rank-normalised split R-hat, of the bulk or the tails if worse. NaN where it is undefined."""
-    if not _measurable(chains):
-        return math.nan
-    halves = _halves(chains)
-    folded = np.abs(halves - np.median(halves))
-    return max(_scale_reduction(_normal_scores(halves)), _scale_reduction(_normal_scores(folded)))
+
+    def worse(halves: np.ndarray) -> np.ndarray:
+        folded = np.abs(halves - np.median(halves, BOTH, keepdims=True))
+        bulk, tails = (_scale_reduction(_normal_scores(each)) for each in (halves, folded))
+        return np.where(tails > bulk, tails, bulk)
+
+    return _where_measurable(worse, chains)
 
 
-def ess(chains: np.ndarray) -> float:
+def ess(chains: np.ndarray) -> np.ndarray:
     """The bulk effective sample size. NaN where it is undefined."""
-    if not _measurable(chains):
-        return math.nan
-    scores = _normal_scores(_halves(chains))
-    time = _integrated_time(_autocorrelation(scores))
-    return scores.size / max(time, 1 / math.log10(scores.size))
+
+    def size(halves: np.ndarray) -> np.ndarray:
+        times = list(map(_integrated_time, _autocorrelation(_normal_scores(halves))))
+        return halves[0].size / np.maximum(times, 1 / math.log10(halves[0].size))
+
+    return _where_measurable(size, chains)
 
 
 def block_means(chains: np.ndarray, most: int) -> np.ndarray:
@@ -178,38 +183,42 @@ def block_means(chains: np.ndarray, most: int) -> np.ndarray:
     return np.add.reduceat(chains, edges[:-1], axis=1) / np.diff(edges)
 
 
-def _measurable(chains: np.ndarray) -> bool:
-    long_enough = chains.shape[1] >= FEWEST_DRAWS
-    return bool(long_enough and np.isfinite(chains).all() and np.ptp(_halves(chains)) > 0)
+def _where_measurable(
+    measure: Callable[[np.ndarray], np.ndarray], chains: np.ndarray
+) -> np.ndarray:
+    """`measure` is given a stack, with each chain split in two."""
+    found, half = np.full(chains.shape[:-2], math.nan), chains.shape[-1] // 2
+    if chains.shape[-1] >= FEWEST_DRAWS:
+        halves = np.concatenate([chains[..., :half], chains[..., -half:]], -2)
+        sound = np.isfinite(chains).all(BOTH) & (halves.min(BOTH) < halves.max(BOTH))
+        if sound.any():
+            found[sound] = measure(halves[sound])
+    return found[()]
 
 
-def _halves(chains: np.ndarray) -> np.ndarray:
-    half = chains.shape[1] // 2
-    return np.vstack([chains[:, :half], chains[:, -half:]])
+def _normal_scores(stack: np.ndarray) -> np.ndarray:
+    ranks = rankdata(stack.reshape(len(stack), -1), axis=1).reshape(stack.shape)
+    return ndtri((ranks - 3 / 8) / (stack[0].size + 1 / 4))
 
 
-def _normal_scores(values: np.ndarray) -> np.ndarray:
-    _, place, ties = np.unique(values, return_inverse=True, return_counts=True)
-    ranks = (ties.cumsum() - (ties - 1) / 2)[place].reshape(values.shape)
-    return ndtri((ranks - 3 / 8) / (values.size + 1 / 4))
-
-
-def _variances(chains: np.ndarray) -> tuple[float, float]:
+def _variances(stack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The variance within a chain, and the estimate from all of them."""
-    return float(chains.var(1, ddof=1).mean()), chains.var(1).mean() + chains.mean(1).var(ddof=1)
+    return stack.var(2, ddof=1).mean(1), stack.var(2).mean(1) + stack.mean(2).var(1, ddof=1)
 
 
-def _scale_reduction(chains: np.ndarray) -> float:
-    within, pooled = _variances(chains)
-    return math.sqrt(pooled / within) if np.ptp(chains, axis=1).any() else math.nan
+def _scale_reduction(stack: np.ndarray) -> np.ndarray:
+    within, pooled = _variances(stack)
+    return np.sqrt(pooled / np.where(np.ptp(stack, axis=2).any(1), within, math.nan))
 
 
-def _autocorrelation(chains: np.ndarray) -> np.ndarray:
-    draws = chains.shape[1]
-    spectrum = np.fft.rfft(chains - chains.mean(1, keepdims=True), 2 * draws)
-    covariance = np.fft.irfft(np.square(np.abs(spectrum)).mean(0))[:draws] / draws
-    within, pooled = _variances(chains)
-    return np.r_[1, 1 - (within - covariance[1:]) / pooled]
+def _autocorrelation(stack: np.ndarray) -> np.ndarray:
+    draws = stack.shape[2]
+    spectrum = np.fft.rfft(stack - stack.mean(2, keepdims=True), 2 * draws)
+    covariance = np.fft.irfft(np.square(np.abs(spectrum)).mean(1))[:, :draws] / draws
+    within, pooled = _variances(stack)
+    correlation = 1 - (within[:, None] - covariance) / pooled[:, None]
+    correlation[:, 0] = 1
+    return correlation
 
 
 def _integrated_time(correlation: np.ndarray) -> float:

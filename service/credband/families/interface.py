@@ -80,6 +80,8 @@ class Run(NamedTuple):
     """The share of the usual length that there is time for."""
     start: PartPosterior | None = None
     """A trial of the same candidate, which may save it some work."""
+    trial_length: float | None = None
+    """That trial's `Fit.length`."""
 
 
 class Mixing(TypedDict):

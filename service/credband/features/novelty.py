@@ -5,7 +5,6 @@ k-means centres, which bring out holes. No centre stands for fewer than three di
 """
 
 import warnings
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,7 +91,7 @@ def _find_far(
 
 def fit_clusters(inputs: np.ndarray, chosen: np.ndarray) -> Clusters | None:
     """Rows that repeat a setting count once, or a held-out replicate would always seem near."""
-    from scipy.special import chdtri  # serving has no need of SciPy, nor of scikit-learn
+    from scipy.special import chdtri  # serving has no need of SciPy
 
     rng, numbers = np.random.default_rng(0), inputs[:, chosen].astype(float)
     numbers = rng.permutation(np.unique(numbers[~np.isnan(numbers).any(1)], axis=0))
@@ -126,21 +125,12 @@ def _summarise(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _k_means(rows: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """Each row's cluster after a few rounds. Several threads would add up in no fixed order."""
-    from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
+    """Each row's cluster after a few rounds."""
+    from scipy.cluster.vq import kmeans2
 
-    with _thread_pools().limit(limits=1, user_api="openmp"), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # of a centre that was left empty
-        return KMeans(len(start), init=start, n_init=1, max_iter=2).fit_predict(rows)
-
-
-@cache
-def _thread_pools() -> Any:
-    """Finding them takes longer than a k-means."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # of a centre that was left empty
+        return kmeans2(rows, start, 3, minit="matrix")[1]
 
 
 def _squares(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:

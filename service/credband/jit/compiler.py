@@ -31,7 +31,12 @@ OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "_nrt": False,  # kernels never allocate, so they need not count references
 }
-INNER = OPTIONS | {"pipeline_class": inner_pipeline(), "no_cfunc_wrapper": True}
+# Left open, `forceinline` is inherited, and a function compiles anew for each kind of caller.
+INNER = OPTIONS | {
+    "pipeline_class": inner_pipeline(),
+    "no_cfunc_wrapper": True,
+    "forceinline": False,
+}
 COMPILING = "Compiling credband's kernels for this CPU. Later runs will skip this wait."
 HELPER = "credband.model.warm_cache"
 PACKAGE = Path(__file__).parents[1]
@@ -44,7 +49,8 @@ KERNEL_SOURCES = (
     *(f"families/network/{name}.py" for name in ("density", "layers", "layout", "noise")),
     *(f"families/network/{name}.py" for name in ("posterior", "prior", "warm_start")),
     *(f"families/gp/{name}.py" for name in ("covariance", "kriging", "neighbours")),
-    *(f"families/gp/{name}.py" for name in ("noise", "paths", "posterior")),
+    *(f"families/gp/{name}.py" for name in ("marginal", "noise", "paths", "posterior")),
+    "families/linear/gibbs.py",
     "features/inputs.py",
     "features/novelty.py",
     *(f"{name}.py" for name in ("errors", "observations", "recipe", "schemas")),
@@ -151,7 +157,10 @@ def inner(function: F) -> F:
 
 def inline(function: F) -> F:
     """Like `inner`, for a few lines that must melt into their caller."""
-    return cast(F, register_jitable(forceinline=True, **INNER)(function))
+    return cast(F, register_jitable(**INNER | {"forceinline": True})(function))
+
+
+_METHODS: dict[str, dict[type, Callable[..., Any]]] = {}
 
 
 def compiled_methods(*names: str) -> Callable[[C], C]:
@@ -162,13 +171,15 @@ def compiled_methods(*names: str) -> Callable[[C], C]:
     """
 
     def attach(owner: type, name: str) -> None:
-        function = getattr(owner, name)
+        function, first = getattr(owner, name), name not in _METHODS
+        _METHODS.setdefault(name, {})[owner] = function
 
-        @overload_method(types.BaseNamedTuple, name, jit_options=INNER, strict=False)
         @wraps(function)
         def choose(self: Any, *arguments: Any) -> Any:
-            return function if self.instance_class is owner else None
+            return _METHODS[name].get(self.instance_class)
 
+        if first:
+            overload_method(types.BaseNamedTuple, name, jit_options=INNER, strict=False)(choose)
         setattr(owner, name, kernel(function))
 
     def decorate(owner: C) -> C:

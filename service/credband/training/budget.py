@@ -14,8 +14,9 @@ from credband.families import families_for
 from credband.families.interface import WORK_A_SECOND, Problem, Run
 from credband.recipe import Recipe
 from credband.support.progress import rough
-from credband.training.selection import TRIAL, Choice, entries_for, folds_of, scouts
+from credband.training.selection import TRIAL, entries_for, folds_of, scouts
 from credband.training.target_types import propose
+from credband.training.trials import Choice
 
 LENGTHS = np.geomspace(1, 0.02, 40).tolist()  # shares of the usual
 MARGIN = 0.8  # of the time left: a machine's speed varies
@@ -38,7 +39,7 @@ class Budget:
 
         def seconds(length: float) -> float:
             tasks = (
-                work / (choice.trial.rate if choice.trial else WORK_A_SECOND)
+                work / choice.rate
                 for problem, choice in zip(problems, choices, strict=True)
                 for work in choice.entry.candidate.cost(problem, choice.run(length))
             )
@@ -54,7 +55,8 @@ UNLIMITED = Budget()
 def expected_seconds(raw: Problem, length: float) -> float:
     """Of a whole fit on a recent machine, before any trial. It refuses a job past the limits."""
     scales = propose(raw)
-    entries, (sample, folds) = entries_for(raw, scales), folds_of(raw, scales[0])
+    entries, (rows, folds) = entries_for(raw, scales), folds_of(raw, scales[0])
+    sample = raw.subset(rows)
     on_first = [each for each in entries if each[0].scale is scales[0]]
     elsewhere = [entry for entry in scouts(sample, entries) if entry.scale is not scales[0]]
     tried = [*chain(*on_first), *elsewhere]

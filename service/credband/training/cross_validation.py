@@ -5,6 +5,8 @@ from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from credband.inference.interface import Meter
 from credband.jit.compiler import working_time
 from credband.model.prediction import Prediction
@@ -26,14 +28,21 @@ class OutOfFold(NamedTuple):
 
 
 def cross_validate(
-    learners: Sequence[Learner], folds: Sequence[Split], observed: Observations, report: Report
+    learners: Sequence[Learner],
+    folds: Sequence[Split],
+    observed: Observations,
+    report: Report,
+    costs: Sequence[float] = (),
 ) -> list[OutOfFold]:
+    """Given their `costs`, the dearest start first, so that the cores end together."""
     # Fold by fold, so that progress is even and a learner that cannot be fitted fails early.
     jobs, found = list(product(folds, learners)), []
+    order = sorted(range(len(jobs)), key=lambda at: -costs[at % len(costs)] if costs else 0)
     if len(jobs) == 1:  # its own tasks then fill the cores
         results = [_timed(learners[0], folds[0], report)]
     else:
-        results = run_all([partial(_metered, learner, fold) for fold, learner in jobs], report)
+        done = run_all([partial(_metered, *reversed(jobs[at])) for at in order], report)
+        results = [done[at] for at in np.argsort(order)]
     for at in range(len(learners)):
         fits, predictions, seconds = zip(*results[at :: len(learners)], strict=True)
         tests = zip(predictions, (observed[held] for _, held in folds), strict=True)

@@ -22,9 +22,10 @@ from credband.support.progress import Report, within
 from credband.training.budget import UNLIMITED, Budget
 from credband.training.dataset import Dataset
 from credband.training.scales import Scale
-from credband.training.selection import Choice, Entry, choose
+from credband.training.selection import Selection, select
 from credband.training.target_types import propose
 from credband.training.tasks import run_all
+from credband.training.trials import Choice, Entry
 
 PLAIN = {
     "likelihood": "normal",
@@ -36,19 +37,27 @@ PLAIN = {
 }
 OUTLINED_ROWS = 4000
 SCATTER_ROWS = 256
-CHOOSING_SHARE = 0.35  # of the work, for the progress shown
+CHOOSING_SHARE = 0.5  # of the work, for the progress shown
 
 
 def fit(
-    asked: Recipe, data: Dataset, report: Report, budget: Budget = UNLIMITED, length: float = 1.0
+    asked: Recipe,
+    data: Dataset,
+    report: Report,
+    budget: Budget = UNLIMITED,
+    length: float = 1.0,
+    selection: Selection | None = None,
 ) -> Model:
-    """The parts get at most this share of their usual `length`."""
+    """The parts get at most this share of their usual `length`. A `selection` spares its trials."""
     raw = data.problem(asked)
-    choices = choose(raw, propose(raw), within(report, 0, CHOOSING_SHARE))
+    scales = propose(raw)
+    if not (choices := selection and selection.on(scales)):
+        choices = select(raw, scales, within(report, 0, CHOOSING_SHARE)).choices
+        report = within(report, CHOOSING_SHARE, 1)
     scale = choices[0].entry.scale
     problems = _posed(raw, choices)
     length = min(length, budget.length(problems, choices))
-    fits = _fit_parts(problems, choices, length, within(report, CHOOSING_SHARE, 1))
+    fits = _fit_parts(problems, choices, length, report)
     if asked.time_limit:
         asked = _with_lengths_fixed(asked, problems, choices, fits, length)
     model = _model(data, raw, asked, choices, fits)
@@ -80,13 +89,13 @@ def fit_baseline(
     asked = Recipe.checked(asked.model_dump(exclude={"start", "draws"}) | plain)
     raw = replace(data.problem(asked), directions={})
     scale = propose(raw)[0]
-    choices = [Choice(Entry(family, candidate, scale), 1.0, None)]
+    choices = [Choice(Entry(family, candidate, scale), 1.0)]
     return _model(data, raw, asked, choices, _fit_parts(_posed(raw, choices), choices, 1, report))
 
 
 def fit_ensemble(raw: Problem, scale: Scale, report: Report, budget: Budget) -> Ensemble:
     """The parts alone, on a scale that is given."""
-    choices = choose(raw, [scale], within(report, 0, CHOOSING_SHARE))
+    choices = select(raw, [scale], within(report, 0, CHOOSING_SHARE)).choices
     problems = _posed(raw, choices)
     length = budget.length(problems, choices)
     fits = _fit_parts(problems, choices, length, within(report, CHOOSING_SHARE, 1))

@@ -1,4 +1,8 @@
-"""Score the whole of training, with all its choices, on rows that it never saw."""
+"""Score training on rows that no fit saw, and whose forecasts took no part in its choices.
+
+Choosing anew from the other rows' forecasts, in place of repeating the trials, follows Tsamardinos,
+Greasidou and Borboudakis: "Bootstrapping the out-of-sample predictions".
+"""
 
 import math
 import shlex
@@ -26,6 +30,7 @@ from credband.training.budget import Budget
 from credband.training.cross_validation import Learner, cross_validate
 from credband.training.dataset import FEWEST_ROWS, Dataset, usable_folds
 from credband.training.fit import fit, fit_baseline
+from credband.training.selection import Selection
 
 FEWEST_FOR_ONE_HOLDOUT = 100
 MOST_FOLDS = 10
@@ -100,13 +105,26 @@ def _average(kept: Dataset, held: Dataset) -> np.ndarray:
     return held.sizes * (weight @ kept.observed.values) / (weight @ kept.sizes)
 
 
+def _fit_briefly(
+    recipe: Recipe, selection: Selection, budget: Budget, data: Dataset, fold: Split, report: Report
+) -> tuple[Model, Prediction]:
+    unseen = selection.without(np.setdiff1d(selection.held, fold[0]))
+    fitter = partial(fit, recipe, budget=budget, length=CHECK_LENGTH, selection=unseen)
+    return _fit_and_predict(fitter, data, fold, report)
+
+
 def check(
-    data: Dataset, recipe: Recipe, folds: Sequence[Split], budget: Budget, report: Report
+    data: Dataset,
+    recipe: Recipe,
+    folds: Sequence[Split],
+    selection: Selection,
+    budget: Budget,
+    report: Report,
 ) -> Holdout:
     if not folds:
         return Holdout([], None, [])
-    ours = partial(fit, recipe, budget=budget, length=CHECK_LENGTH)
-    (found,) = cross_validate([learner(ours, data)], folds, data.observed, report)
+    ours = partial(_fit_briefly, recipe, selection, budget, data)
+    (found,) = cross_validate([ours], folds, data.observed, report)
     line = learner(partial(fit_baseline, *RIDGE, recipe), data)
     (ridge,) = cross_validate([line], folds, data.observed, lambda _: report(1))
     checks = [

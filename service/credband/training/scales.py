@@ -44,6 +44,13 @@ class Scale:
     """If it is discrete."""
     gate: "Scale | None" = None
     """That of a yes/no model of whether a row is `ordinary`, in place of a tail."""
+    proposal: str = "continuous"
+    """Which of `types_for` it is."""
+
+    @property
+    def kind(self) -> tuple[Any, ...]:
+        """What it shares with the scale that some of its rows would propose in its place."""
+        return self.proposal, self.name, self.ordinary == EVERYTHING, self.gate is None
 
     @property
     def implied(self) -> dict[str, Any]:

@@ -1,65 +1,67 @@
-"""Try the candidates out of fold. Choose the scale, each family's best, and the weights."""
+"""Try the candidates out of fold, in a race that drops the clear losers after its first folds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from credband.errors import InputError
 from credband.families import FAMILIES, families_for
-from credband.families.interface import Candidate, PartPosterior, Problem, Run
+from credband.families.interface import Fit, Problem, Run
 from credband.features.encoder import Encoded
 from credband.model.ensemble import Ensemble, Part
 from credband.model.prediction import Prediction
 from credband.observations import NEW_BATCH, Split
-from credband.recipe import Recipe
 from credband.support.progress import Report, within
 from credband.training.cross_validation import cross_validate
-from credband.training.dataset import can_fit, is_discrete, usable_folds
+from credband.training.dataset import can_fit, usable_folds
 from credband.training.scales import Scale
-from credband.training.stacking import Forecast, losses, stack
+from credband.training.stacking import Forecast
 from credband.training.target_types import above_zero
 from credband.training.tasks import run_all
+from credband.training.trials import Choice, Entry, Trial, Trials, on, stacked, step_is_open
 
 FOLDS = (5, 10)  # the fewest and the most: a short table can spare few rows
 ROWS_TIMES_FOLDS = 200
 ENOUGH_HELD = 400  # rows, after which more folds would hardly move a choice
 MOST_ROWS, MOST_HELD = 18_000, 2000
 MOST_SPREAD = 10  # far rows that are dealt among the folds, so that some are held and some kept
-PLAINNESS = 2.0  # the log prior odds on the first of several choices
-IMMATERIAL = 0.005  # a gain in each row's loss
+HEAT_SHARE, FEWEST_IN_HEAT = 0.3, 12  # of the held rows
+REPLAYS = 12
 TRIAL = Run(trial=True)
 
 
-class Entry(NamedTuple):
-    family: str
-    candidate: Candidate
-    scale: Scale
+Judge = Callable[[list[Trial], np.ndarray], Iterable[Entry]]
+"""From trials at some of the held rows, and which rows those are: the entries that win."""
 
 
-class Trial(NamedTuple):
-    entry: Entry
-    forecast: Forecast
-    posterior: PartPosterior
-    """From one of the folds."""
-    rate: float
-    """The work that it did in a second."""
+class Selection(NamedTuple):
+    choices: list[Choice]
+    trials: Trials | None = None
+    held: np.ndarray = np.empty(0, int)
+    """The table's row for each of their forecasts."""
 
+    def without(self, rows: np.ndarray) -> "Selection | None":
+        """As the forecasts of the other rows would choose, if those are most of them."""
+        others = np.flatnonzero(~np.isin(self.held, rows))
+        if not self.trials or 2 * len(others) < len(self.held):
+            return None
+        # A trial's posterior has seen the rows, so no fit may start from it.
+        return Selection([c._replace(start=None) for c in self.trials.at(others).choices()])
 
-class Choice(NamedTuple):
-    """A part of the model, before its full fit."""
-
-    entry: Entry
-    weight: float
-    trial: Trial | None
-
-    def run(self, length: float) -> Run:
-        return Run(False, self.weight, length, self.trial.posterior if self.trial else None)
+    def on(self, scales: Sequence[Scale]) -> list[Choice]:
+        """The same choices on the scales that other rows propose, or none if theirs is not one."""
+        won = self.choices[0].entry.scale
+        if not (own := next((scale for scale in scales if scale.kind == won.kind), None)):
+            return []
+        own = own if won.resolution else replace(own, resolution=0.0)
+        return [
+            each.on(own if each.entry.scale is won else own.gate or own) for each in self.choices
+        ]
 
 
 def entries_for(raw: Problem, scales: Sequence[Scale]) -> list[list[Entry]]:
@@ -77,72 +79,71 @@ def entries_for(raw: Problem, scales: Sequence[Scale]) -> list[list[Entry]]:
     return found
 
 
-def choose(raw: Problem, scales: Sequence[Scale], report: Report) -> list[Choice]:
-    """A few candidates settle the scale, and the others are tried on that alone.
+def select(whole: Problem, scales: Sequence[Scale], report: Report) -> Selection:
+    """A few candidates settle the scale, and the others are tried on that alone."""
+    (sample, folds), entries = folds_of(whole, scales[0]), entries_for(whole, scales)
+    raw, gate = whole.subset(sample), scales[0].gate
+    trials = Trials(raw, np.concatenate([sample[:0], *(held for _, held in folds)]))
+    if gate:
+        of_gate = entries_for(whole, [gate])
+        if not folds:
+            return Selection([_untried(entries, scales[0]), _untried(of_gate, gate)])
+        found = _try(scouts(raw, of_gate), above_zero(raw), folds, within(report, 0, 0))
+        trials = replace(trials, gate=found)
+        if not _leaves_enough(scales[0], raw, folds):
+            return Selection([_untried(entries, scales[0]), *trials.gate_choices])
+    is_open = sum(map(len, entries)) > 1 or step_is_open(scales[0], raw)
+    if not (folds and (is_open or raw.recipe.time_limit)):
+        return Selection([Choice(entries[0][0], 1.0)])
 
-    The heaviest part comes first. After the scale's own come those of any gate.
+    def on_best_scale(found: list[Trial], places: np.ndarray) -> list[Entry]:
+        scale = replace(trials.at(places), scouts=found).scale
+        return [each.entry for each in found if each.entry.scale is scale]
+
+    first, judge = scouts(raw, entries), on_best_scale if scales[1:] else None
+    trials = replace(trials, scouts=_race(first, raw, folds, judge, within(report, 0, 0.3)))
+    scale = trials.scale
+    rivals, ordinary = on(scale, trials.scouts), ~scale.is_far(raw.observed[trials.held])
+
+    def with_weight(found: list[Trial], places: np.ndarray) -> list[Entry]:
+        field = [*(each.at(places) for each in rivals), *found]
+        return [choice.entry for choice in stacked(field, ordinary[places])]
+
+    tried = [each.entry for each in rivals]
+    later = [entry for entry in chain(*entries) if entry.scale is scale and entry not in tried]
+    trials = replace(trials, others=_race(later, raw, folds, with_weight, within(report, 0.3, 1)))
+    return Selection(trials.choices(), trials, sample[trials.held])
+
+
+def _race(
+    entries: list[Entry], raw: Problem, folds: list[Split], judge: Judge | None, report: Report
+) -> list[Trial]:
+    """The first folds are a heat. An entry meets the others only if it wins some replay of it.
+
+    A replay makes up the later folds' rows from a resample of the heat's. So it allows for chance
+    both in what was seen and in what is to come.
     """
-    recipe, whole = raw.recipe, raw
-    raw, folds = folds_of(raw, scales[0])
-    entries = entries_for(whole, scales)
-    gate, chance = _try_gate(scales[0].gate, whole, raw, folds, within(report, 0, 0))
-    if gate and not _leaves_enough(scales[0], raw, folds):
-        return [_untried(entries, scales[0]), *gate]
-    is_open = sum(map(len, entries)) > 1 or _step_is_open(scales[0], recipe)
-    if not (folds and (is_open or recipe.time_limit)):
-        return [Choice(entries[0][0], 1.0, None)]
-
-    trials = _try(scouts(raw, entries), raw, folds, within(report, 0, 0.3))
-    held = raw.subset(np.concatenate([rows for _, rows in folds]))
-    by_scale = [[trial for trial in trials if trial.entry.scale is scale] for scale in scales]
-    by_loss = [_loss_of_scale(each, raw, held, chance) for each in by_scale]
-    trials = by_scale[_best(by_loss, len(held))]
-    scale, tried = trials[0].entry.scale, [trial.entry for trial in trials]
-    untried = [e for e in chain(*entries) if e.scale is scale and e not in tried]
-    trials += _try(untried, raw, folds, within(report, 0.3, 1))
-
-    choices = _stacked(trials, ~scale.is_far(held.observed))
-    if _step_is_open(scale, recipe) and _beats_rounding(trials, scale, held):
-        exact = replace(scale, resolution=0.0)
-        choices = [each._replace(entry=each.entry._replace(scale=exact)) for each in choices]
-    return choices + (gate if scale.gate else [])
-
-
-def _stacked(trials: list[Trial], rows: np.ndarray) -> list[Choice]:
-    """Each family's best on these held rows, if it gets any weight."""
-    winners = [
-        _best_of([trial for trial in trials if trial.entry.family == name], rows)
-        for name in FAMILIES
-        if any(trial.entry.family == name for trial in trials)
+    ends, rng = np.cumsum([len(held) for _, held in folds]), np.random.default_rng(0)
+    heat = 1 + int(np.searchsorted(ends, max(HEAT_SHARE * ends[-1], FEWEST_IN_HEAT)))
+    if not (judge and entries and folds[heat:]):
+        return _try(entries, raw, folds, report)
+    found = _try(entries, raw, folds[:heat], within(report, 0, 0.5))
+    seen, winners = np.arange(ends[heat - 1]), set[int]()
+    for _ in range(REPLAYS):
+        places = np.r_[seen, rng.choice(rng.choice(seen, len(seen)), ends[-1] - len(seen))]
+        winners |= set(map(id, judge([each.at(places) for each in found], places)))
+    found = [each for each in found if id(each.entry) in winners]
+    rest = _try([each.entry for each in found], raw, folds[heat:], within(report, 0.5, 1))
+    return [
+        early._replace(forecast=Forecast.joined([early.forecast, late.forecast]))
+        for early, late in zip(found, rest, strict=True)
     ]
-    choices = [
-        Choice(trial.entry, float(weight), trial)
-        for trial, weight in zip(winners, _weights(winners, rows), strict=True)
-        if weight
-    ]
-    return sorted(choices, key=lambda choice: -choice.weight)
-
-
-def _try_gate(
-    gate: Scale | None, whole: Problem, raw: Problem, folds: list[Split], report: Report
-) -> tuple[list[Choice], np.ndarray]:
-    """Its parts, and the chance that they give each held row of a value above zero."""
-    if gate is None:
-        return [], np.empty(0)
-    entries = entries_for(whole, [gate])
-    if not folds:
-        return [_untried(entries, gate)], np.empty(0)
-    above = np.concatenate([raw.observed.values[rows] > 0 for _, rows in folds])
-    trials = _try(scouts(raw, entries), above_zero(raw), folds, report)
-    choices = _stacked(trials, np.ones(len(above), bool))
-    seen = sum(c.weight * np.exp(c.trial.forecast.log_density) for c in choices if c.trial)
-    return choices, np.where(above, seen, 1 - seen).clip(1e-9, 1 - 1e-9)
 
 
 def _untried(entries: list[list[Entry]], scale: Scale) -> Choice:
     """With too few rows for a trial: the first candidate of the family that the prior favours."""
     plainest = (first for first, *_ in entries if first.scale is scale)
-    return Choice(max(plainest, key=lambda entry: FAMILIES[entry.family].prior), 1.0, None)
+    return Choice(max(plainest, key=lambda entry: FAMILIES[entry.family].prior), 1.0)
 
 
 def _leaves_enough(scale: Scale, raw: Problem, folds: list[Split]) -> bool:
@@ -164,10 +165,11 @@ def scouts(raw: Problem, entries: list[list[Entry]]) -> list[Entry]:
     return [entry for entry in plainest if entry.family != dearest]
 
 
-def folds_of(raw: Problem, scale: Scale) -> tuple[Problem, list[Split]]:
+def folds_of(raw: Problem, scale: Scale) -> tuple[np.ndarray, list[Split]]:
     """The rows that trials see, and as many folds of them as hold out enough."""
     rng, marked = np.random.default_rng(raw.recipe.seed), scale.is_far(raw.observed)
     marked[np.flatnonzero(marked)[MOST_SPREAD:]] = False
+    rows = np.arange(len(raw))
     if len(raw) > MOST_ROWS:
         rows = np.argsort(rng.random(len(raw)) - marked)[:MOST_ROWS]
         raw, marked = raw.subset(rows), marked[rows]
@@ -176,23 +178,25 @@ def folds_of(raw: Problem, scale: Scale) -> tuple[Problem, list[Split]]:
     if raw.splitter.ordered:
         folds.reverse()  # the latest first
     folds = folds[: math.ceil(ENOUGH_HELD * count / len(raw))]
-    return raw, [(kept, held[:MOST_HELD]) for kept, held in folds]
+    return rows, [(kept, held[:MOST_HELD]) for kept, held in folds]
 
 
 def _try(entries: list[Entry], raw: Problem, folds: list[Split], report: Report) -> list[Trial]:
     learners, trials = [partial(_fit_fold, entry, raw) for entry in entries], []
-    for entry, found in zip(
-        entries, cross_validate(learners, folds, raw.observed, report), strict=True
-    ):
-        posteriors, work = zip(*found.fits, strict=True)
+    costs = [sum(entry.candidate.cost(raw, TRIAL)) for entry in entries]
+    results = cross_validate(learners, folds, raw.observed, report, costs)
+    for entry, found in zip(entries, results, strict=True):
+        fits, work = zip(*found.fits, strict=True)
         rate = sum(work) / sum(found.seconds)
-        trials.append(Trial(entry, Forecast.of(found.tests), posteriors[0], rate))
+        trials.append(
+            Trial(entry, Forecast.of(found.tests), fits[0].posterior, rate, fits[0].length)
+        )
     return trials
 
 
 def _fit_fold(
     entry: Entry, raw: Problem, fold: Split, report: Report
-) -> tuple[tuple[PartPosterior, float], Prediction]:
+) -> tuple[tuple[Fit, float], Prediction]:
     problem, inputs = entry.scale.pose(raw.subset(fold[0])), raw.inputs[fold[1]]
     tasks, finish = entry.candidate.job(problem, TRIAL)
     fit = finish(run_all(tasks, report))
@@ -200,59 +204,4 @@ def _fit_fold(
         inputs[:, -1] = NEW_BATCH
     work = fit.length * sum(entry.candidate.cost(problem, TRIAL))
     alone = Ensemble((Part(entry.family, 1.0, fit.posterior, {}),), target=entry.scale.target)
-    return (fit.posterior, work), Prediction(alone.posterior, Encoded(inputs, {}))
-
-
-def _best(losses: Sequence[float], rows: int) -> int:
-    """The first that is not clearly beaten."""
-    return int(np.argmax(np.array(losses) <= min(losses) + PLAINNESS + IMMATERIAL * rows))
-
-
-def _best_of(trials: list[Trial], rows: np.ndarray) -> Trial:
-    favours = FAMILIES[trials[0].entry.family].favours
-    trials = sorted(trials, key=lambda trial: not favours(trial.entry.candidate))
-    alone = [losses([each.forecast.at(rows)], np.ones((1, 1)))[0] for each in trials]
-    return trials[_best(alone, rows.sum())]
-
-
-def _weights(trials: list[Trial], rows: np.ndarray) -> np.ndarray:
-    prior = [FAMILIES[trial.entry.family].prior for trial in trials]
-    return stack([trial.forecast.at(rows) for trial in trials], prior)
-
-
-def _loss_of_scale(trials: list[Trial], raw: Problem, held: Problem, chance: np.ndarray) -> float:
-    """Of the stack on all held rows, with any tail beside it, or any gate's `chance` before it."""
-    scale, y = trials[0].entry.scale, held.observed.values
-    forecasts = [trial.forecast for trial in trials]
-    if scale.gate:
-        forecasts = [each.behind_hurdle(y, chance) for each in forecasts]
-    if tail := scale.tail(raw, with_settings=False):
-        share, location, width = tail.components.T
-        of_tail = stats.norm.pdf(scale.transform.forward(y)[:, None], location, width) @ share
-        of_tail = np.log(of_tail + 1e-300) + scale.transform.log_slope(y)
-        far = scale.is_far(held.observed)
-        if far.any() and any((each.log_density > of_tail)[far].all() for each in forecasts):
-            return math.inf  # the other rows foretell them
-        forecasts = [
-            each._replace(
-                log_density=np.logaddexp(each.log_density + math.log1p(-share.sum()), of_tail)
-            )
-            for each in forecasts
-        ]
-    if scale.resolution:  # a density times the step is a probability, as a discrete type gives
-        is_density = (held.observed.censoring == 0) & ~np.isin(y, scale.transform[-2:])
-        step = is_density * math.log(scale.resolution)
-        forecasts = [
-            each._replace(log_density=np.minimum(each.log_density + step, 0)) for each in forecasts
-        ]
-    return losses(forecasts, _weights(trials, ~scale.is_far(held.observed))[None])[0]
-
-
-def _step_is_open(scale: Scale, recipe: Recipe) -> bool:
-    return recipe.resolution is None and scale.resolution > 0
-
-
-def _beats_rounding(trials: list[Trial], scale: Scale, held: Problem) -> bool:
-    """Values that are predicted about as well as rounding allows are exact points on a grid."""
-    error = min(np.square(trial.forecast.errors.mean(1)).mean() for trial in trials)
-    return error < scale.resolution**2 / 6 and not is_discrete(held.observed.values)
+    return (fit, work), Prediction(alone.posterior, Encoded(inputs, {}))

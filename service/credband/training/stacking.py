@@ -7,7 +7,8 @@ rows and fades on 2,000.
 """
 
 from collections.abc import Sequence
-from itertools import combinations_with_replacement
+from functools import cache
+from itertools import combinations, combinations_with_replacement
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -39,6 +40,10 @@ class Forecast(NamedTuple):
             errors = prediction.quantile(LEVELS) - observed.values
             errors[observed.censoring * errors > 0] = 0.0
             folds.append((errors.T, log_score(prediction, observed), observed.weight))
+        return cls.joined(folds)
+
+    @classmethod
+    def joined(cls, folds: Sequence[tuple[np.ndarray, ...]]) -> Self:
         return cls(*map(np.concatenate, zip(*folds, strict=True)))
 
     def behind_hurdle(self, y: np.ndarray, chance: np.ndarray) -> "Forecast":
@@ -55,13 +60,16 @@ class Forecast(NamedTuple):
 
 def losses(forecasts: Sequence[Forecast], weights: np.ndarray) -> np.ndarray:
     """Of the mixture under each line of `weights`, in units like a negative log likelihood's."""
+    if not len(forecasts[0].weight):
+        return np.zeros(len(weights))
     share = forecasts[0].weight / forecasts[0].weight.sum()
     errors = [forecast.errors for forecast in forecasts]
     # The CRPS is E|X - y| - E|X - X'| / 2, and so a quadratic in the weights.
     misses = [share @ np.abs(each).mean(1) for each in errors]
-    apart = [
-        [share @ np.abs(a[:, :, None] - b[:, None]).mean((1, 2)) for b in errors] for a in errors
-    ]
+    apart = np.diag([share @ _mean_gap(each) for each in errors])
+    for a, b in combinations(range(len(errors)), 2):
+        pooled = share @ _mean_gap(np.hstack([errors[a], errors[b]]))
+        apart[a, b] = apart[b, a] = 2 * pooled - (apart[a, a] + apart[b, b]) / 2
     crps = weights @ misses - (weights @ apart * weights).sum(1) / 2
     logs = np.array([forecast.log_density for forecast in forecasts])
     nll = -(logs.max(0) + np.log(weights @ np.exp(logs - logs.max(0)) + 1e-300)) @ share
@@ -71,10 +79,21 @@ def losses(forecasts: Sequence[Forecast], weights: np.ndarray) -> np.ndarray:
 
 def stack(forecasts: Sequence[Forecast], prior: Sequence[float]) -> np.ndarray:
     """The weights' posterior mean, in whole steps. `prior` has the Dirichlet's concentrations."""
-    picks = combinations_with_replacement(range(len(prior)), WEIGHT_STEPS)
-    steps = np.array([np.bincount(each, minlength=len(prior)) for each in picks])
+    steps = _ways_to_share(len(prior))
     grid = steps / WEIGHT_STEPS
     log_prior = np.log(steps + 0.5) @ (np.array(prior) - 1)
     mean = softmax(log_prior - losses(forecasts, grid)) @ grid
     mean[mean < min(LEAST_WEIGHT, mean.max())] = 0.0
     return grid[np.square(grid - mean / mean.sum()).sum(1).argmin()]
+
+
+def _mean_gap(values: np.ndarray) -> np.ndarray:
+    """In each line, the mean distance between two values."""
+    count = values.shape[1]
+    return np.sort(values) @ np.arange(1 - count, count, 2) * (2 / count**2)
+
+
+@cache
+def _ways_to_share(parts: int) -> np.ndarray:
+    picks = combinations_with_replacement(range(parts), WEIGHT_STEPS)
+    return np.array([np.bincount(each, minlength=parts) for each in picks])

@@ -91,7 +91,10 @@ def propose(raw: Problem) -> list[Scale]:
     if names == ["continuous"] and _has_many_zeros(raw):
         scales.append(_hurdle(raw))
     for name in names:
-        scales += scales_for(raw) if name == "continuous" else [_discrete(_make(name, raw), raw)]
+        if name == "continuous":
+            scales += scales_for(raw)
+        else:
+            scales.append(replace(_discrete(_make(name, raw), raw), proposal=name))
     return scales
 
 

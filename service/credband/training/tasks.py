@@ -1,14 +1,16 @@
 """Run independent tasks on every core, or on a Dask cluster if joblib is set to use one."""
 
+import multiprocessing
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from multiprocessing.pool import ThreadPool
 from typing import TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
+from joblib.parallel import get_active_backend
+from threadpoolctl import ThreadpoolController
 
 from credband.inference.interface import Meter, unwatched
 from credband.support.cluster import on_cluster, run_tasks
@@ -61,20 +63,30 @@ def _on_threads(tasks: Sequence[Task[Result]], report: Report) -> list[Result]:
     """This thread only reports the share done, so Ctrl-C reaches it at once and stops the rest."""
     done, stop = np.zeros((len(tasks), 16)), np.zeros(1)  # a cache line or two for each task
 
-    def run(task: Task[Result], line: np.ndarray) -> Result:
+    def run(at: int) -> tuple[int, Result]:
         if stop[0]:
             raise InterruptedError
-        result = _run(task, Meter(line, stop))
-        line[0] = 1.0
-        return result
+        result = _run(tasks[at], Meter(done[at], stop))
+        done[at, 0] = 1.0
+        return at, result
 
-    calls = [delayed(run)(task, line) for task, line in zip(tasks, done, strict=True)]
-    with threadpool_limits(1), ThreadPool(1) as background:
-        running = background.apply_async(Parallel(n_jobs=-1, prefer="threads"), (calls,))
+    threads = get_active_backend(prefer="threads")[0].effective_n_jobs(-1)
+    results: dict[int, Result] = {}
+    with _blas().limit(limits=1), ThreadPool(threads) as pool:
         try:
-            while not running.ready():
-                report(float(done[:, 0].clip(0, 1).sum()) / max(len(done), 1))
-                running.wait(PAUSE_SECONDS)
-            return running.get()
+            ending = pool.imap_unordered(run, range(len(tasks)))
+            while len(results) < len(tasks):
+                report(float(done[:, 0].clip(0, 1).mean()))
+                with suppress(multiprocessing.TimeoutError):
+                    results.update([ending.next(PAUSE_SECONDS)])
         finally:
             stop[0] = 1
+    return [results[at] for at in range(len(tasks))]
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    """Finding the libraries takes longer than a small fit."""
+    import scipy.linalg  # noqa: F401  # it has a BLAS of its own
+
+    return ThreadpoolController()

@@ -1,4 +1,4 @@
-"""From a table and a recipe to a model: first a check on held-out rows, then the fit on all."""
+"""From a table and a recipe to a model: trials, a check on held-out rows, and the fit on all."""
 
 import time
 import warnings
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from credband.api import Model, load
 from credband.checks import Table, table_warnings
 from credband.errors import CredbandWarning, InputError
+from credband.families.interface import Problem
 from credband.features.encoder import Encoder
 from credband.features.notes import explain
 from credband.inference import METHODS, settings_of
@@ -23,9 +24,11 @@ from credband.support.files import user_path
 from credband.support.progress import Progress, Report, choose_progress
 from credband.training.budget import affordable, expected_seconds
 from credband.training.dataset import MOST_BATCHES, Dataset, open_dataset
-from credband.training.fit import fit
+from credband.training.fit import CHOOSING_SHARE, fit
 from credband.training.holdout import CHECK_LENGTH, Check, check, holdout_folds
 from credband.training.runs import runs_of
+from credband.training.selection import Selection, select
+from credband.training.target_types import propose
 
 LONG_RUN_SECONDS = 3600
 FAILURES_SHARE = 0.4  # of the final fit, if any run failed
@@ -116,11 +119,14 @@ def run_training(
     def stage(name: str, start: float, end: float) -> Report:
         return lambda done: progress.update(name, start + (end - start) * done or None)
 
+    selection = _select(data.problem(recipe, sketch.encoder), stage("Choosing", 0, CHOOSING_SHARE))
     share = checking / (1 + checking)
-    held_out = check(data, recipe, folds, budget.part(share), stage("Checking", 0, share))
+    start = CHOOSING_SHARE + share * (1 - CHOOSING_SHARE)
+    report = stage("Checking", CHOOSING_SHARE, start)
+    held_out = check(data, recipe, folds, selection, budget.part(share), report)
     own = 1 - FAILURES_SHARE * bool(len(data.survey.failed))
-    end = share + own * (1 - share)
-    model = fit(recipe, data, stage("Fitting", share, end), budget.part(own))
+    end = start + own * (1 - start)
+    model = fit(recipe, data, stage("Fitting", start, end), budget.part(own), 1.0, selection)
     model = replace(model, runs=runs_of(model, data, stage("Fitting", end, 1), budget))
     later = [*model.diagnostics["warnings"], *held_out.warnings]
     if not len(model.ensemble.stored_rows(model.encoder)):
@@ -136,6 +142,10 @@ def run_training(
             scores["caveat"] = each["message"]
     model = replace(model, scores=scores, diagnostics=diagnostics, provenance=origin)
     return Training(model, data, held_out.checks)
+
+
+def _select(raw: Problem, report: Report) -> Selection:
+    return select(raw, propose(raw), report)
 
 
 def introduce(

@@ -1,4 +1,4 @@
-"""The covariance function, and its marginal likelihood. docs/methods.md gives the formula.
+"""The covariance function, and its slopes. docs/methods.md gives the formula.
 
 It is the sum of a Matérn 5/2 part, a Mondrian part (the limit of a forest of random trees: Balog
 and others), a linear and a quadratic part, and an effect for each label. Points are a float32
@@ -191,7 +191,7 @@ def fill_across(
         covariances(c, queries[i], points, out[i], sums)
 
 
-@kernel
+@inner
 def add_slopes(
     c: Covariance,
     points: np.ndarray,

@@ -1,8 +1,8 @@
-"""The marginal likelihood of the covariance's parameters, and its gradient.
+"""The log posterior of the covariance's parameters: their prior, and the rows' likelihood.
 
-The formulas are those of Rasmussen and Williams: "Gaussian processes for machine learning", 5.4.
 A censored row stands in as a measurement with a wide error, which expectation propagation finds
-(their 3.6 and 5.5). Given those stand-ins, the usual gradient is that of the approximation.
+(Rasmussen and Williams, 3.6 and 5.5). Given those stand-ins, the usual gradient is that of the
+approximation.
 """
 
 import math
@@ -12,10 +12,11 @@ from typing import Self
 
 import numpy as np
 from scipy import special
-from scipy.linalg import lapack
 
-from credband.families.gp import covariance, noise
+from credband.families.gp import covariance, marginal, noise
 from credband.families.gp.covariance import NOISE, Covariance
+from credband.inference.interface import Target
+from credband.jit import lapack
 from credband.observations import NEW_BATCH, Observations
 
 MOST_QUADRATIC = 8  # numbers: among more, that part mostly fits noise
@@ -35,7 +36,7 @@ class Evidence:
     learns_noise: bool
     noise_terms: np.ndarray
     noise_design: np.ndarray
-    """Those terms x rows."""
+    """Those terms x rows, each in the unit of its slope."""
     targets: np.ndarray
     """The values, or for a limit its stand-in's. `settle` changes these in place."""
     slack: np.ndarray
@@ -53,7 +54,7 @@ class Evidence:
         labels = len(points) - 2 * numbers - (observed.batch[0] != NEW_BATCH)
         terms = noise.noise_terms(points, numbers, labels) if kind == "varying" else noise.NO_TERMS
         design = np.array([noise.term_at(points[line], kind) for line, kind in terms], float)
-        by_term = terms, design.reshape(len(terms), len(observed))
+        by_term = terms, noise.slope_unit(len(terms)) * design.reshape(len(terms), len(observed))
         stand_ins = (
             observed.values + 0.5 * observed.censoring,
             np.abs(observed.censoring).astype(float),
@@ -99,18 +100,26 @@ class Evidence:
         """Of each row's noise."""
         return self.measured(x) / self.observed.weight + self.slack
 
-    def factor(self, x: np.ndarray) -> np.ndarray | None:
-        """Lᵀ, in LAPACK's order, or None if rounding leaves the matrix singular."""
-        matrix, c = np.zeros((len(self.targets),) * 2), self.covariance(np.exp(x))
-        work = covariance.scratch(self.points)
-        covariance.fill_matrix(c, self.variances(x), self.points, matrix, *work)
-        factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
-        return None if failed else factor
+    @property
+    def target(self) -> Target:
+        """For a sampler, with the stand-ins as they are."""
+        return marginal.Posterior(self._rows, self._solution, *np.ascontiguousarray(self.prior))
+
+    def adopt(self, rows: np.ndarray, block: "Evidence") -> None:
+        """Keep the stand-ins that a block of these rows has found."""
+        self.targets[rows], self.slack[rows] = block.targets, block.slack
+        self.cavity[:, rows] = block.cavity
+
+    def whitened(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+        """K⁻¹y, L⁻¹ and the diagonal of K⁻¹, which the next call overwrites. None if singular."""
+        found = self._solution
+        if marginal.log_likelihood(self._rows, x, found) == -math.inf:
+            return None
+        marginal.whiten(found)
+        return found.alpha, found.matrix, found.by_row
 
     def log_density(self, x: np.ndarray) -> float:
-        if np.abs(x).max() > 69 or (factor := self.factor(x)) is None:
-            return -math.inf
-        return self._value(x, factor, lapack.dpotrs(factor, self.targets)[0], 1.0)
+        return -math.inf if np.abs(x).max() > marginal.LARGEST else self._value(x, 1.0)
 
     def log_density_along(self, x: np.ndarray, index: int) -> float:
         return self.log_density(x)
@@ -118,35 +127,23 @@ class Evidence:
     def gradient(self, x: np.ndarray, out: np.ndarray, times: float = 1.0) -> float:
         """Rows count this many `times`. Where the matrix is singular, it points to more noise."""
         out[:] = 0.0
-        if (factor := self.factor(x)) is None:
+        if (value := self._value(x, times)) == -math.inf:
             out[NOISE] = len(self.targets)
-            return -math.inf
-        alpha, natural = lapack.dpotrs(factor, self.targets)[0], np.exp(x)
-        value = self._value(x, factor, alpha, times)
-        pull = np.outer(alpha, alpha) - lapack.dpotri(factor, overwrite_c=True)[0].T
-        pull.flat[:: len(pull) + 1] *= 0.5
-        c, work = self.covariance(natural), covariance.scratch(self.points)
-        covariance.add_slopes(c, self.points, pull, self.covariance(out), *work)
-        by_variance = self._by_variance(x, pull.diagonal())
-        by_log_variance, first = by_variance * self._learned(x), len(x) - len(self.noise_terms)
-        out *= natural
-        out[NOISE] = by_log_variance.sum()
-        out[first:] = self.noise_design @ by_log_variance * np.cosh(x[first:])
-        out[first:] *= noise.slope_unit(len(self.noise_terms))
-        out[:] = times * out - (x - self.prior[0]) / self.prior[1] ** 2
+            return value
+        marginal.add_gradient(self._rows, x, self._solution, self._by_noise(x), out)
+        centre, std = self.prior
+        out[:] = times * out - (x - centre) / std**2
         return value
 
     def settle(self, x: np.ndarray, sweeps: int) -> None:
         """Fit each limit's stand-in to what the other rows say of its row."""
         limits = np.flatnonzero(self.observed.censoring)
-        if not len(limits) or (factor := self.factor(x)) is None:
+        if not len(limits) or not (solved := self.whitened(x)):
             return
         # Given the exact rows, the limits' rows are a small normal, which every sweep can reuse.
-        picks = np.zeros((len(self.targets), len(limits)), order="F")
-        picks[limits, range(len(limits))] = 1.0
-        lines = lapack.dpotrs(factor, picks, overwrite_b=True)[0]
-        given = np.linalg.inv(lines[limits])
-        centre = self.targets[limits] - given @ (self.targets @ lines)
+        alpha, lines = solved[0], solved[1][:, limits]
+        given = np.linalg.inv(lines.T @ lines)
+        centre = self.targets[limits] - given @ alpha[limits]
         given -= np.diag(self.slack[limits])
         for _ in range(sweeps):
             targets, slack = self.targets[limits], self.slack[limits]
@@ -174,22 +171,36 @@ class Evidence:
 
     def measured(self, x: np.ndarray) -> np.ndarray:
         """The variance of one measurement at each row."""
-        return self._learned(x) + self.floor + np.square(self.observed.sigma)
+        logs = np.sinh(x[len(x) - len(self.noise_terms) :]) @ self.noise_design
+        logs = logs.clip(-noise.MOST_LOG_FACTOR, noise.MOST_LOG_FACTOR)
+        return np.exp(x[NOISE] + logs) + self._rows.known
 
-    def _learned(self, x: np.ndarray) -> np.ndarray:
-        logs = noise.slopes_of(x[len(x) - len(self.noise_terms) :]) @ self.noise_design
-        return np.exp(x[NOISE] + logs.clip(-noise.MOST_LOG_FACTOR, noise.MOST_LOG_FACTOR))
+    @cached_property
+    def _rows(self) -> marginal.Rows:
+        weight, known = self.observed.weight, self.floor + np.square(self.observed.sigma)
+        of_noise = 1 / weight, known, self.slack, 1.0 - weight, self.noise_design
+        return marginal.Rows(self.points, self.numbers, self.targets, *of_noise)
 
-    def _value(self, x: np.ndarray, factor: np.ndarray, alpha: np.ndarray, times: float) -> float:
-        fit = -0.5 * self.targets @ alpha - np.log(factor.diagonal()).sum()
-        fit += self._beside_stand_ins(x)
-        return times * fit - 0.5 * np.square((x - self.prior[0]) / self.prior[1]).sum()
+    @cached_property
+    def _solution(self) -> marginal.Solution:
+        count = len(self.targets)
+        return marginal.Solution(
+            np.empty((count, count)),
+            *np.empty((3, count)),
+            np.empty(self.prior.shape[1]),
+            *covariance.scratch(self.points),
+            lapack.new_call(count),
+        )
+
+    def _value(self, x: np.ndarray, times: float) -> float:
+        fit = marginal.log_likelihood(self._rows, x, self._solution) + self._beside_stand_ins(x)
+        scores = (x - self.prior[0]) / self.prior[1]
+        return times * fit - 0.5 * float(scores @ scores)
 
     def _beside_stand_ins(self, x: np.ndarray) -> float:
-        """A normal density to the power of a weight is a wider normal, times this."""
-        return 0.5 * (1 - self.observed.weight) @ np.log(self.measured(x))
+        """What the rows' likelihood has beyond that of normal measurements."""
+        return 0.0
 
-    def _by_variance(self, x: np.ndarray, pull: np.ndarray) -> np.ndarray:
-        """The slope by each row's `measured`, from that by the matrix's diagonal."""
-        weight = self.observed.weight
-        return pull / weight + 0.5 * (1 - weight) / self.measured(x)
+    def _by_noise(self, x: np.ndarray) -> np.ndarray:
+        """Its slope by each row's `measured`."""
+        return np.zeros(len(self.targets))

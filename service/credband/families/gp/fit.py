@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import special
-from scipy.linalg import lapack
 
 from credband.families.diagnostics import diagnose_trace, shorten
 from credband.families.gp import covariance, neighbours
@@ -182,8 +181,12 @@ def optimise(
         block = evidence
         if count > rows:
             near = _neighbourhood(evidence, x, rows, rng) if step % 2 else None
-            block = evidence.on(rng.choice(count, rows, False) if near is None else near)
-        block.settle(x, 1 if block is evidence else SWEEPS // 2)
+            chosen = rng.choice(count, rows, False) if near is None else near
+            block = evidence.on(chosen)
+            block.settle(x, 2)
+            evidence.adopt(chosen, block)
+        elif step % 2 == 0:
+            evidence.settle(x, 1)
         trace[step] = block.gradient(x, slope, count / len(block.targets))
         climb(adam, x, slope, step, rate * min(2 * (1 - step / steps), 1))
         x = x.clip(OFF - 5, 20)
@@ -206,7 +209,7 @@ def sample_parameters(
     ellipse = from_curvature(best, (axes * steepness.clip(1, 1e6)) @ axes.T / units)
     settings, head_start = agess.AgessSettings(sweep_share=0, burn_in=BURN_IN), 100 * len(best) ** 2
     return agess.sample(
-        evidence, best, ellipse, iterations, VARIANTS, settings, rng, meter, head_start
+        evidence.target, best, ellipse, iterations, VARIANTS, settings, rng, meter, head_start
     )
 
 
@@ -236,12 +239,11 @@ def _condition(evidence: Evidence, draw: np.ndarray) -> tuple[np.ndarray, np.nda
     if count > MOST_SOLVED:
         return nothing, nothing, nothing
     evidence.settle(draw.astype(float), SWEEPS)
-    while (factor := evidence.factor(draw.astype(float))) is None:
+    while not (solved := evidence.whitened(draw.astype(float))):
         draw[covariance.NOISE] = max(draw[covariance.NOISE], -25) + 1
-    alpha = lapack.dpotrs(factor, evidence.targets)[0]
-    inverse = lapack.dtrtri(factor, overwrite_c=True)[0].T
-    packed = inverse[np.tril_indices(count)] if count <= MOST_EXACT else nothing
-    return alpha, packed, np.einsum("ij,ij->j", inverse, inverse)
+    alpha, inverse, precision = solved
+    packed = inverse[np.tri(count, dtype=bool)] if count <= MOST_EXACT else nothing
+    return alpha.copy(), packed, precision.copy()
 
 
 def _stratified(fills: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -6,12 +6,14 @@ covariance.
 """
 
 import math
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack
 
 from credband.families.gp.evidence import Evidence
+from credband.families.gp.marginal import Rows
+from credband.inference.interface import Target
 from credband.observations import Observations
 from credband.targets.densities import log_masses
 
@@ -40,16 +42,18 @@ class LatentEvidence(Evidence):
     def has_stand_ins(self) -> bool:
         return True
 
+    @property
+    def target(self) -> Target:
+        return self if self.learns_noise else super().target
+
     def variances(self, x: np.ndarray) -> np.ndarray:
         return self.slack.copy()
 
     def settle(self, x: np.ndarray, sweeps: int) -> None:
         for _ in range(sweeps):
-            if (factor := self.factor(x)) is None:
+            if not (solved := self.whitened(x)):
                 return
-            alpha = lapack.dpotrs(factor, self.targets)[0]
-            inverse = lapack.dtrtri(factor, overwrite_c=True)[0]
-            variance = 1 / np.einsum("ij,ij->i", inverse, inverse)
+            alpha, variance = solved[0], 1 / solved[2]
             self.cavity[:] = self.targets - variance * alpha, variance - self.slack
             if self._sweep(x) < SETTLED:
                 return
@@ -57,6 +61,11 @@ class LatentEvidence(Evidence):
     def propagate(self, x: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> None:
         self.cavity[:] = mean, variance
         self._sweep(x)
+
+    @cached_property
+    def _rows(self) -> Rows:
+        nothing = np.zeros(len(self.targets))
+        return super()._rows._replace(share=nothing, spare=nothing)
 
     def _sweep(self, x: np.ndarray) -> float:
         """Match the moments under each cavity. It returns how far the function moved."""
@@ -80,7 +89,9 @@ class LatentEvidence(Evidence):
         stand_ins = -0.5 * (np.square(self.targets - mean) / variance + np.log(variance))
         return float((self._tilted(x)[2] - stand_ins).sum())
 
-    def _by_variance(self, x: np.ndarray, pull: np.ndarray) -> np.ndarray:
+    def _by_noise(self, x: np.ndarray) -> np.ndarray:
+        if not self.learns_noise:
+            return super()._by_noise(x)
         _, share, _, slopes = self._tilted(x)
         return self.observed.weight * (share * slopes).sum(0) / self.measured(x)
 

@@ -15,6 +15,7 @@ from scipy import optimize
 
 from credband.families.diagnostics import diagnose, shorten
 from credband.families.interface import Fit, Job, Problem, Run
+from credband.families.linear import gibbs
 from credband.families.linear.posterior import (
     NO_PRODUCTS,
     NONE_STRAIGHTENED,
@@ -38,11 +39,13 @@ from credband.recipe import ChainRecipe, StartSettings
 MOST_TERMS = 150  # beside other families. A Gaussian process has a linear part for wider tables
 MOST_CELLS = 20_000_000  # rows x terms, of a quadratic surface
 CHAINS, ITERATIONS, WARM_UP = 8, 200, 1000
-TRIAL = {"chains": 2, "iterations": 32, "draws": 32, "agess": {"warm_up": 300, "sweep_share": 0}}
+TRIAL = {"method": "mclmc", "chains": 2, "iterations": 480, "draws": 32, "mclmc": {"burn_in": 0.5}}
 WORK_A_CHAIN = 5e10  # on a long table, the start is all but in the posterior's bulk
 CHEAP_CHAIN, MOST_LONGER = 1e8, 5  # on a short table, more iterations cost next to nothing
 BACKFITS = 3
 ASCENTS, ASCENT_GRADIENTS = 3, 25
+ROWS_AN_ASCENT = 100  # the fewer rows, the wider the posterior, and the sooner a sampler finds it
+TRIAL_PASSES = 32
 GIBBS_WORK = 2e9  # passes x terms³
 SETTINGS = {"likelihood", "noise", "method", "chains", "iterations", "draws", "agess"}
 SLOPE_SCALE, NOISE_SLOPE_SCALE = 1.0, 0.3
@@ -77,7 +80,7 @@ class Linear(NamedTuple):
     def cost(self, problem: Problem, run: Run) -> list[float]:
         size = self._size(problem)
         recipe = self._recipe(problem, run, size)
-        gradients = METHODS["agess"].cost(recipe, len(problem), size)
+        gradients = METHODS[recipe.method].cost(recipe, len(problem), size)
         return [gradients * (len(problem) + STEP_IN_ROWS) * size] * recipe.chains
 
     def job(self, problem: Problem, run: Run) -> Job:
@@ -118,7 +121,8 @@ class Linear(NamedTuple):
                 shorten(chains),
             )
 
-        return Job(chain_tasks(partial(_run_chain, _ridge(layer)), layer), finish)
+        passes = min(TRIAL_PASSES if run.trial else recipe.iterations, int(GIBBS_WORK / count**3))
+        return Job(chain_tasks(partial(_run_chain, _ridge(layer), max(passes, 2)), layer), finish)
 
     def _products(self, problem: Problem) -> np.ndarray:
         return _products(problem) if self.quadratic else NO_PRODUCTS
@@ -184,14 +188,15 @@ def _prior(layout: Layout, width: int) -> Prior:
 
 
 def _run_chain(
-    ridge: Ridge, problem: NetworkProblem, rng: np.random.Generator, meter: Meter
+    ridge: Ridge, passes: int, problem: NetworkProblem, rng: np.random.Generator, meter: Meter
 ) -> Chain:
     density = problem.density(keep_units=True)
-    start = _start(ridge, problem, density, rng)
-    for _ in range(ASCENTS if problem.observed.discrete else 0):
+    start = _start(ridge, passes, problem, rng)
+    ascents = min(len(problem.observed) // ROWS_AN_ASCENT, ASCENTS)
+    for _ in range(ascents if problem.observed.discrete else 0):
         density.redraw_precisions(start, rng)
         _ascend(density, start)
-    return METHODS["agess"].run(density, start, problem.recipe, rng, meter)
+    return METHODS[problem.recipe.method].run(density, start, problem.recipe, rng, meter)
 
 
 def _ascend(density: Density, x: np.ndarray) -> None:
@@ -207,22 +212,17 @@ def _ascend(density: Density, x: np.ndarray) -> None:
 
 
 def _start(
-    ridge: Ridge, problem: NetworkProblem, density: Density, rng: np.random.Generator
+    ridge: Ridge, passes: int, problem: NetworkProblem, rng: np.random.Generator
 ) -> np.ndarray:
-    """A draw under plain normal noise. Gibbs passes find the sparse slopes that steps would not."""
+    """A draw under plain normal noise."""
     layout, count = problem.layout, problem.noise.components
-    (x, precisions), line = np.zeros((2, problem.prior.parameters)), ridge.sample(1, rng)[0, :-2]
-    (slopes, intercepts), (own, _) = (
-        weights_and_biases(layout.layers[0], a) for a in (x, precisions)
-    )
+    x, line = np.zeros(problem.prior.parameters), ridge.sample(1, rng)[0, :-2]
+    slopes, intercepts = weights_and_biases(layout.layers[0], x)
     of_noise = [weights_and_biases(layer, x) for layer in layout.noise_layers]
     for noise_slopes, _ in of_noise:
         noise_slopes[:] = rng.normal(0, NOISE_SLOPE_SCALE / 3, noise_slopes.shape)
-    for _ in range(max(min(problem.recipe.iterations, int(GIBBS_WORK / len(line) ** 3)), 2)):
-        slopes[:, :count] = line[:, None]
-        density.redraw_precisions(x, rng)
-        density.prior_curvature(x, precisions)
-        line, variance = ridge.redraw(line, own[:, 0], problem.noise.floor, rng)
+    plain = gibbs.Line(ridge.products, ridge.freedom, problem.noise.floor, len(intercepts), count)
+    variance = gibbs.redraw(plain, problem.prior, line, x, passes, rng)
     if len(problem.signs):  # a slope that goes the wrong way starts near zero
         line = np.where(line * problem.signs[: len(line)] <= 0, 1e-3 * line, line)
     level = ridge.means[-1] - line @ ridge.means[:-1]

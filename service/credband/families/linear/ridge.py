@@ -7,7 +7,6 @@ Like most tools, it takes a limit for a value and knows of no batches.
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import lapack
 from scipy.special import softmax
 
 from credband.families.interface import Fit, Job, Problem, Run
@@ -55,9 +54,13 @@ class Ridge(NamedTuple):
         squares = np.maximum(centred[-1, -1] - explained, count * floor)
         return cls(count, means, centred, spectrum, axes, pull, squares)
 
+    @property
+    def freedom(self) -> float:
+        return float(max(self.rows - 1, 3))
+
     def sample(self, draws: int, rng: np.random.Generator) -> np.ndarray:
         """A line for each draw: the slopes, the intercept, and the noise's log precision."""
-        freedom, penalties = max(self.rows - 1, 3), np.exp(LOG_PENALTIES)[:, None]
+        freedom, penalties = self.freedom, np.exp(LOG_PENALTIES)[:, None]
         volume = np.log1p(self.spectrum / penalties).sum(1)
         deviance = volume + freedom * np.log(self.squares) + (LOG_PENALTIES / PENALTY_STD) ** 2
         chosen = rng.choice(len(penalties), draws, p=softmax(-deviance / 2))
@@ -67,18 +70,6 @@ class Ridge(NamedTuple):
         slopes = along @ self.axes.T
         level = rng.normal(self.means[-1], np.sqrt(variance / self.rows))
         return np.column_stack([slopes, level - slopes @ self.means[:-1], -np.log(variance)])
-
-    def redraw(
-        self, slopes: np.ndarray, precisions: np.ndarray, floor: float, rng: np.random.Generator
-    ) -> tuple[np.ndarray, float]:
-        """A Gibbs pass, given each slope's prior precision: the slopes, and the variance."""
-        line = np.append(slopes, -1)
-        variance = max(line @ self.products @ line / rng.chisquare(max(self.rows - 1, 3)), floor)
-        gram = self.products[:-1, :-1] / variance
-        # The jitter keeps collinear terms solvable where there is next to no noise.
-        upper, _ = lapack.dpotrf(gram + np.diag(precisions + 1e-12 * gram.diagonal()))
-        pull = self.products[-1, :-1] / variance + rng.standard_normal(len(slopes)) @ upper
-        return lapack.dpotrs(upper, pull)[0], variance
 
 
 class RidgeBaseline:

@@ -34,9 +34,13 @@ Sampler = Callable[[NetworkProblem, np.random.Generator, Meter], Chain]
 
 def candidates(problem: Problem) -> list["Network"]:
     names = likelihoods_for(problem, "normal", "student_t", "mixture")
-    if len(problem) >= sizes.MANY_ROWS and "mixture" in names:  # it can then mimic the others
+    in_a_blend = len(families_for(problem.recipe)) > 1
+    if in_a_blend and len(problem) < sizes.FEWEST_IN_A_BLEND and not problem.directions:
+        return []
+    enough = sizes.FOR_A_MIXTURE if in_a_blend else sizes.MANY_ROWS
+    if len(problem) >= enough and "mixture" in names:  # it can then mimic the others
         return [Network("mixture")]
-    if names[:2] == ["normal", "student_t"] and len(families_for(problem.recipe)) > 1:
+    if names[:2] == ["normal", "student_t"] and in_a_blend:
         names.remove("normal")  # the other families offer that, for less
     return list(map(Network, names))
 
@@ -83,7 +87,7 @@ class Network(NamedTuple):
             posterior = restrain(posterior, network)
             left_open = problem.recipe.model_copy(update={"iterations": None, "draws": None})
             usual = sizes.resolve(
-                left_open, len(problem), problem.encoder.width, Run(weight=run.weight)
+                left_open, len(problem), problem.encoder.width, run._replace(length=1.0)
             )
             sampling = diagnose(
                 chains, posterior, network.inputs, problem.observed, recipe, usual.iterations, run

@@ -11,26 +11,33 @@ from credband.recipe import ChainRecipe, Recipe, StartSettings
 from credband.support.limits import MOST_CHAINS, MOST_STEPS, MOST_STORED, require_at_most
 
 DRAWS = 512
-MANY_ROWS = 4000
+FEWEST_IN_A_BLEND = 40  # rows: fewer could not outweigh the prior on the other families
+FOR_A_MIXTURE, MANY_ROWS = 1500, 4000
 # Each of these holds from its number of rows on.
 NOISE_HIDDEN = {0: (4,), MANY_ROWS: (8,), 20_000: (16,)}
 GRADIENTS = {0: 10_000, MANY_ROWS: 20_000}  # a chain's: a narrow posterior takes longer to cross
-EFFORT_IN_A_BLEND = {0: 1, 1500: 0.5, MANY_ROWS: 1}  # in between, more gains little for its cost
+EFFORT_IN_A_BLEND = {
+    0: 1,
+    FOR_A_MIXTURE: 0.5,
+    MANY_ROWS: 1,
+}  # in between, more gains little for its cost
 FEWEST_GRADIENTS = 100  # whatever they cost: on so long a table, the warm start does most
 FEWEST_ITERATIONS = 10
 FOR_MANY_CHAINS, FEWEST_CHAINS = 500, 4  # with fewer gradients, the warm starts are the main cost
 WORK_A_CHAIN, CHEAP_CHAIN = 2e11, 8e9
 STEP_IN_ROWS = 100  # what a sampler's own arithmetic costs
 EFFORT = {"quick": 0.5, "normal": 1, "thorough": 2}  # times the chains, and times their length
+TRIAL_ITERATIONS = 1600
 TRIAL = {
     "method": "mclmc",
     "chains": 2,
-    "iterations": 2400,
+    "iterations": TRIAL_ITERATIONS,
     "draws": 64,
     "start": StartSettings(),
     "mclmc": {"burn_in": 0.5},
 }
-STEPS_TIMES_NOISE, TRIAL_STEPS = 500, (1600, 7200)
+STEPS_TIMES_NOISE, TRIAL_STEPS = 450, (1200, 7200)
+TRIALS_LONG = 3.5  # a chain in a blend, which on a noisy table then needs less than the usual
 
 
 def resolve(asked: Recipe, rows: int, inputs: int, run: Run) -> ChainRecipe:
@@ -48,6 +55,8 @@ def resolve(asked: Recipe, rows: int, inputs: int, run: Run) -> ChainRecipe:
     most = 1 if asked.family == "network" else _for(rows, EFFORT_IN_A_BLEND)
     effort = EFFORT[asked.effort] * (min(allowed, most) if asked.draws is None else 1)
     chains, length = 2 * max(round(effort * chains / 2), 1), run.length * effort
+    if run.trial_length and asked.family != "network" and rows < MANY_ROWS and not asked.draws:
+        length *= min(TRIALS_LONG * run.trial_length * TRIAL_ITERATIONS / gradients, 1)
     lengths = chains, length * method.iterations(gradients), length * gradients
     return with_lengths(recipe, size, *lengths, shortened=run.length < 1)
 
