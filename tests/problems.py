@@ -35,4 +35,4 @@ def weighted(*weights):
     def chosen(forecasts, prior):
         return np.array(weights) if len(prior) == len(weights) else stack(forecasts, prior)
 
-    return patch("credband.training.selection.stack", chosen)
+    return patch("credband.training.trials.stack", chosen)

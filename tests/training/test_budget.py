@@ -17,7 +17,9 @@ def stopped_clock(monkeypatch):
     for module in budget, train:
         monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: 0.0))
     trial = selection.Trial
-    monkeypatch.setattr(selection, "Trial", lambda *found: trial(*found[:3], WORK_A_SECOND))
+    monkeypatch.setattr(
+        selection, "Trial", lambda *found: trial(*found)._replace(rate=WORK_A_SECOND)
+    )
     monkeypatch.setattr(budget, "cpu_count", lambda: 2)
 
 

@@ -6,7 +6,7 @@ import credband
 from credband.recipe import MethodName, Recipe
 from credband.training.dataset import open_dataset
 from credband.training.scales import recording_step, scales_for
-from credband.training.selection import choose
+from credband.training.selection import select
 
 NOISES = {
     "normal": lambda rng, rows: rng.standard_normal(rows),
@@ -24,7 +24,7 @@ def curve(noise, rows=600, seed=0):
 def chosen(table, **choices):
     recipe = Recipe(target="y", family="network", **choices)
     raw = open_dataset(table, recipe).problem(recipe)
-    ((entry, _, _),) = choose(raw, scales_for(raw), lambda done: None)
+    ((entry, *_),) = select(raw, scales_for(raw), lambda done: None).choices
     return {"likelihood": entry.candidate.likelihood, "resolution": entry.scale.resolution}
 
 

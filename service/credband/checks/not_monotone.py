@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
 from credband.checks.table import Table
 from credband.schemas import ModelWarning
@@ -50,7 +50,7 @@ def _goes_against(y: np.ndarray, bins: np.ndarray, others: np.ndarray) -> bool:
     levels = inverse @ x.T @ y
     variance = np.square(y - x @ levels).sum() / freedom
     pairs = list(combinations(range(bins.shape[1]), 2))
-    least = stats.t.isf(CHANCE / max(len(pairs), 1), freedom)
+    least = -special.stdtrit(freedom, CHANCE / max(len(pairs), 1))
     return any(
         levels[a] - levels[b]
         > max(

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from credband.evaluation.scores import RowScores
 from credband.model.records import ReliableGroup
@@ -22,7 +21,9 @@ class Reliability(NamedTuple):
 
     def band(self, level: float) -> np.ndarray:
         """Where the observed rates of yes/no rows lie, if the chances are right."""
-        return np.array(stats.binom.interval(level, self.rows, self.predicted)) / self.rows
+        from scipy.stats import binom  # slow to import, and only a report needs it
+
+        return np.array(binom.interval(level, self.rows, self.predicted)) / self.rows
 
     def to_plain(self) -> list[ReliableGroup]:
         lines = zip(*(each.tolist() for each in (*self[:2], self.band(0.95).T)), strict=True)

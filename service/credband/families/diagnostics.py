@@ -11,8 +11,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from credband.families.interface import DensityMixing, PredictionMixing, Run, Sampling
 from credband.families.network.posterior import NetworkPosterior
@@ -197,7 +197,7 @@ def _where_measurable(
 
 
 def _normal_scores(stack: np.ndarray) -> np.ndarray:
-    ranks = rankdata(stack.reshape(len(stack), -1), axis=1).reshape(stack.shape)
+    ranks = pd.DataFrame(stack.reshape(len(stack), -1)).rank(axis=1).to_numpy().reshape(stack.shape)
     return ndtri((ranks - 3 / 8) / (stack[0].size + 1 / 4))
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from credband.jit.compiler import kernel
+from credband.jit.compiler import kernel, squared
 from credband.schemas import RowWarning
 
 MOST_NUMBERS = 128
@@ -80,7 +80,7 @@ def _find_far(
             for j in range(len(chosen)):
                 white += whitening[axis, j] * inputs[row, chosen[j]]
             for k in range(len(squares)):
-                squares[k] += (white - centres[axis, k]) ** 2
+                squares[k] += squared(white - centres[axis, k])
         far = True
         for square in squares:
             far &= square > 1

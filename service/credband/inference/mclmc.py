@@ -21,7 +21,7 @@ from credband.inference.interface import (
     sampling_loop,
     tick,
 )
-from credband.jit.compiler import copy, dot, inner
+from credband.jit.compiler import copy, dot, inner, squared
 from credband.recipe import ChainRecipe, Share
 
 FIRST_STEP_SIZE = 0.1
@@ -113,7 +113,7 @@ def _run(
         arrived = target.gradient(x, state.grad)
         kinetic += _turn(state, step_size / 2)
 
-        excess = (kinetic - (arrived - log_p)) ** 2 / plan.energy_variance
+        excess = squared(kinetic - (arrived - log_p)) / plan.energy_variance
         if math.isfinite(excess) and excess < DIVERGENT:
             log_p = arrived
             step_size *= math.exp(0.01 * (1 - min(excess, 5.0))) if tuning else 1.0

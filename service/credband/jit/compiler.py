@@ -96,7 +96,8 @@ class _FirstWait(event.Listener):
 
 def _start_helper() -> None:
     """numba compiles on one core. On another, a second process caches what is needed later."""
-    command, nowhere = [sys.executable, "-P", "-m", HELPER], subprocess.DEVNULL
+    job = "train" if "credband.training" in sys.modules else "predict"
+    command, nowhere = [sys.executable, "-P", "-m", HELPER, job], subprocess.DEVNULL
     alone = os.environ | {"LOKY_MAX_CPU_COUNT": "1"}  # so that it starts no helper of its own
     with suppress(OSError):
         helper = subprocess.Popen(command, env=alone, stdin=nowhere, stdout=nowhere, stderr=nowhere)
@@ -203,6 +204,12 @@ def dot(a: np.ndarray, b: np.ndarray) -> float:
     for i in range(len(a)):
         summed += a[i] * b[i]
     return summed
+
+
+@inline
+def squared(x: float) -> float:
+    """`x ** 2` would take a third of a second to compile."""
+    return x * x
 
 
 def typed(record: Any, fields: dict[str, Any]) -> Any:

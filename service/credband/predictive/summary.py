@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credband.jit.compiler import inline, inner, kernel
+from credband.jit.compiler import inline, inner, kernel, squared
 from credband.jit.elementary import exp, expm1
 from credband.jit.simd import (
     LANES,
@@ -245,7 +245,7 @@ def _clipped(
     first, second = tail_moments(shape, minimum((far - way * location) / scale, FARTHEST_BOUND))
     first = where_positive(FARTHEST_BOUND * scale - (far - way * location), first * scale, 0.0)
     variance -= fma(first, fma(far - mean, 2.0, first), second * scale * scale)
-    return way * (mean - first), minimum(maximum(variance, 0.0), 0.25 * (high - low) ** 2)
+    return way * (mean - first), minimum(maximum(variance, 0.0), 0.25 * squared(high - low))
 
 
 @inline

@@ -45,7 +45,7 @@ def log_mass(link: Link, location: Vector, square: Vector, a: Vector, b: Vector)
     """
     if link.kind == INTERVAL:
         return _interval(location, square, a, b)
-    shape = minimum(maximum(1.0 / (link.spread**2 * square), LEAST_SHAPE), MOST_SHAPE)
+    shape = minimum(maximum(1.0 / (link.spread * link.spread * square), LEAST_SHAPE), MOST_SHAPE)
     if link.kind == NEGATIVE_BINOMIAL:
         mean = b * exp(minimum(link.spread * location, MOST_LOG_ODDS))
         value, by_link, by_shape = negative_binomial(a, mean, a - mean, shape)

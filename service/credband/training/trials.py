@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import stats
 
 from credband.families import FAMILIES
 from credband.families.interface import WORK_A_SECOND, Candidate, PartPosterior, Problem, Run
@@ -103,7 +102,8 @@ class Trials:
             forecasts = [each.behind_hurdle(y, chance) for each in forecasts]
         if tail := scale.tail(self.raw, with_settings=False):
             share, location, width = tail.components.T
-            of_tail = stats.norm.pdf(scale.transform.forward(y)[:, None], location, width) @ share
+            z = ((scale.transform.forward(y)[:, None] - location) / width).clip(-99, 99)
+            of_tail = np.exp(-0.5 * z**2) @ (share / width / math.sqrt(2 * math.pi))
             of_tail = np.log(of_tail + 1e-300) + scale.transform.log_slope(y)
             if far.any() and any((each.log_density > of_tail)[far].all() for each in forecasts):
                 return math.inf  # the other rows foretell them

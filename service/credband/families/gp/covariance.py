@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from credband.jit.compiler import inline, inner, kernel
+from credband.jit.simd import LANES
 
 SMOOTH, ROUGH, LINEAR, QUADRATIC, NOISE = range(5)
 AMPLITUDES = 5
 CHUNK = 256  # points at a time, so that the running sums stay in the nearest cache
-RUN = 32  # a shorter loop would not be vectorised
+RUN = 2 * LANES  # a shorter loop would not be vectorised
 JITTER = 1e-11  # of a point's prior variance
 RANK_RANGE = 3.0
 MOST_KNOTS = 128
@@ -58,19 +59,14 @@ def find_knots(numbers: np.ndarray) -> np.ndarray:
 
 def as_points(rows: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """`rows` has the numbers, and then the labels' codes."""
-    points = np.empty((len(rows), len(knots) + rows.shape[1]), np.float32)
-    _locate_all(np.ascontiguousarray(rows, np.float32), knots, points)
-    return np.ascontiguousarray(points.T)
-
-
-@kernel
-def _locate_all(rows: np.ndarray, knots: np.ndarray, points: np.ndarray) -> None:
-    for i in range(len(rows)):
-        locate(rows[i], knots, points[i])
+    lines, numbers = np.asarray(rows, np.float32).T, len(knots)
+    ranks = (np.interp(line, *own) for line, own in zip(lines, knots, strict=False))
+    return np.array([*lines[:numbers], *ranks, *lines[numbers:]], np.float32)
 
 
 @inner
 def locate(row: np.ndarray, knots: np.ndarray, point: np.ndarray) -> None:
+    """One row of `as_points`."""
     numbers = len(knots)
     for j in range(numbers):
         x, low, high = row[j], 0, knots.shape[2] - 1

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
 from credband.families.gp import covariance, marginal, noise
 from credband.families.gp.covariance import NOISE, Covariance
@@ -142,14 +142,17 @@ class Evidence:
             return
         # Given the exact rows, the limits' rows are a small normal, which every sweep can reuse.
         alpha, lines = solved[0], solved[1][:, limits]
-        given = np.linalg.inv(lines.T @ lines)
+        if (root := _inverse_root(lines.T @ lines)) is None:
+            return
+        given = root.T @ root
         centre = self.targets[limits] - given @ alpha[limits]
         given -= np.diag(self.slack[limits])
         for _ in range(sweeps):
             targets, slack = self.targets[limits], self.slack[limits]
-            precision = np.linalg.inv(given + np.diag(slack))
-            variance = 1 / precision.diagonal()
-            self.match(targets - variance * (precision @ (targets - centre)), variance - slack)
+            if (root := _inverse_root(given + np.diag(slack))) is None:
+                return
+            variance = 1 / np.einsum("ij,ij->j", root, root)
+            self.match(targets - variance * (root @ (targets - centre) @ root), variance - slack)
 
     def propagate(self, x: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> None:
         """One sweep, from what the other rows say of the function at each row."""
@@ -204,3 +207,9 @@ class Evidence:
     def _by_noise(self, x: np.ndarray) -> np.ndarray:
         """Its slope by each row's `measured`."""
         return np.zeros(len(self.targets))
+
+
+def _inverse_root(matrix: np.ndarray) -> np.ndarray | None:
+    """L⁻¹, or None if rounding leaves the matrix singular."""
+    factor, failed = linalg.lapack.dpotrf(matrix.T, overwrite_a=True)
+    return None if failed else linalg.lapack.dtrtri(factor, overwrite_c=True)[0].T

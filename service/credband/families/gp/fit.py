@@ -295,17 +295,20 @@ def _calibrated(
 
 
 def _mixture_by_em(errors: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Three normals with a mean of zero between them, by EM with a few made-up rows for each."""
+    """Three normals with a mean of zero between them, by EM with a few made-up rows for each.
+
+    The last starts wide, and stays so if no row needs it: an error may be larger than any seen.
+    """
     typical = np.sqrt(np.mean(errors**2)) + 1e-6
     weight, location, scale = np.array(
-        [[0.4, 0.45, 0.15], np.zeros(3), typical * np.array([0.5, 1, 2])]
+        [[0.55, 0.44, 0.01], np.zeros(3), typical * np.array([0.6, 1.3, 6])]
     )
-    start, made_up = scale.copy(), 2.0
+    start, made_up = scale.copy(), np.array([2, 2, 0.4])
     for _ in range(40):
         apart = errors[:, None] - location
         share = special.softmax(np.log(weight / scale) - 0.5 * (apart / scale) ** 2, 1)
         share *= weights[:, None] / weights.mean()
         counts = share.sum(0) + made_up
-        weight, location = counts / counts.sum(), errors @ share / (counts + 10 * made_up)
+        weight, location = counts / counts.sum(), errors @ share / (counts + 20)
         scale = np.sqrt(((share * apart**2).sum(0) + made_up * start**2) / counts)
     return np.column_stack([weight, location - weight @ location, scale])

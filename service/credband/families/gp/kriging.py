@@ -21,7 +21,7 @@ from credband.families.gp.covariance import (
 )
 from credband.families.gp.neighbours import NEIGHBOURS, Search, Tree, find_nearest, new_search
 from credband.families.gp.noise import noise_factor
-from credband.jit.compiler import copy, dot, inline, inner, kernel
+from credband.jit.compiler import copy, dot, inline, inner, kernel, squared
 from credband.observations import NEW_BATCH
 
 VARIANTS = 16
@@ -75,14 +75,16 @@ def new_scratch(solver: Solver) -> Scratch:
     )
 
 
-def krige(solver: Solver, rows: np.ndarray, without: np.ndarray | None = None) -> np.ndarray:
+def krige(
+    solver: Solver, rows: np.ndarray, without: np.ndarray | None = None, work: Scratch | None = None
+) -> np.ndarray:
     """Rows x 4 x `VARIANTS`. Each variant has another draw of the parameters, and other fills.
 
     `without` names, for each row, a training row that its neighbours leave out.
     """
     out = np.empty((len(rows), 4, VARIANTS))
     without = np.full(len(rows), -1) if without is None else without
-    _krige(solver, rows, without, new_scratch(solver), out)
+    _krige(solver, rows, without, work or new_scratch(solver), out)
     return out
 
 
@@ -125,7 +127,7 @@ def _at_query(
     if solver.whitener.size:
         for i in range(len(work.across)):
             start = i * (i + 1) // 2
-            explained += dot(solver.whitener[draw][start : start + i + 1], work.across) ** 2
+            explained += squared(dot(solver.whitener[draw][start : start + i + 1], work.across))
     # A new batch's offset is noise, since no more rows would tell it.
     between = c.own[-1] if solver.batched and work.query[-1] == NEW_BATCH else 0.0
     variance = shrunk(max(prior_variance(c, work.query) - explained - between, 0.0), solver.shrink)

@@ -11,7 +11,7 @@ import numpy as np
 from credband.families.gp.covariance import NOISE, Covariance, add_slopes, fill_matrix, unpack
 from credband.families.gp.noise import MOST_LOG_FACTOR
 from credband.jit import lapack
-from credband.jit.compiler import compiled_methods, copy, dot, inline, inner, kernel
+from credband.jit.compiler import compiled_methods, copy, dot, inline, inner, kernel, squared
 
 LARGEST = 69  # of a parameter, whose exponential must fit float32
 
@@ -56,7 +56,7 @@ class Posterior(NamedTuple):
         for j in range(len(x)):
             if abs(x[j]) > LARGEST:
                 return -math.inf
-            squares += ((x[j] - self.centre[j]) / self.std[j]) ** 2
+            squares += squared((x[j] - self.centre[j]) / self.std[j])
         return log_likelihood(self.rows, x, self.found) - 0.5 * squares
 
     def log_density_along(self, x: np.ndarray, index: int) -> float:

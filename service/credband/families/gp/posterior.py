@@ -16,14 +16,16 @@ from credband.families.gp.kriging import (
     STRETCH,
     VARIANCE,
     VARIANTS,
+    Scratch,
     Solver,
     krige,
+    new_scratch,
 )
 from credband.families.gp.neighbours import make_tree
 from credband.families.gp.noise import slopes_of
 from credband.families.gp.paths import Paths
-from credband.jit.compiler import inline, kernel
-from credband.jit.simd import LANES
+from credband.jit.compiler import inline, kernel, squared
+from credband.jit.simd import LANES, fma, load, store
 from credband.predictive.distribution import Predictive
 from credband.predictive.likelihoods import NORMAL
 from credband.predictive.mixtures import Draws, Mixtures, lay_out
@@ -95,7 +97,13 @@ class GpPosterior:
             scores = self._in_pairs(self._paths.scores(as_points(filled, self.knots)))
         marginal = self._mixtures(len(rows), VARIANTS)
         conditional = self._mixtures(len(rows), self.size)
-        _fill(krige(self.solver, rows), self._scaling, self.errors, scores, marginal, conditional)
+        try:
+            work = self._idle.pop()
+        except IndexError:
+            work = new_scratch(self.solver)
+        kriged, reach = krige(self.solver, rows, work=work), np.empty(VARIANTS, np.float32)
+        self._idle.append(work)
+        _fill(kriged, self._scaling, self.errors, scores, marginal, conditional, reach)
         return Predictive(marginal, conditional, self._laid_out, self.transform)
 
     @property
@@ -164,7 +172,12 @@ class GpPosterior:
     @staticmethod
     def _in_pairs(scores: np.ndarray) -> np.ndarray:
         """A draw and its opposite share their variant, and so leave its mean alone."""
-        return np.concatenate([scores, -scores], axis=-1)
+        return np.concatenate([scores, -scores], axis=-1, dtype=np.float32)
+
+    @cached_property
+    def _idle(self) -> list[Scratch]:
+        """Buffers that no thread is using. For one row, making them would take a fifth as long."""
+        return []
 
     @cached_property
     def _scores(self) -> np.ndarray:
@@ -203,29 +216,39 @@ def _fill(
     scores: np.ndarray,
     marginal: Mixtures,
     conditional: Mixtures,
+    reach: np.ndarray,
 ) -> None:
     """`errors` is the shape of a standardised error: a weight, location and scale for each part."""
     square = 0.0
     for part in errors:
-        square += part[0] * (part[1] ** 2 + part[2] ** 2)
+        square += part[0] * (squared(part[1]) + squared(part[2]))
     size = scores.shape[1]
     for row in range(len(kriged)):
-        z = scores[row % len(scores)]
         for variant in range(VARIANTS):
             mean, latent, noise = _moments(kriged[row, :, variant], scaling, square)
             whole = math.hypot(latent, noise)
-            reach = math.sqrt(square) * latent
             for k in range(len(errors)):
                 kept = _narrowing(mean, whole * errors[k, 1], whole * errors[k, 2], scaling)
                 weight, location, scale = errors[k, 0], kept * errors[k, 1], kept * errors[k, 2]
                 at, middle = k * VARIANTS + variant, mean + whole * location
                 _put(marginal, row, at, weight / VARIANTS, middle, 1 / (whole * scale))
-                middle, inverse_scale = mean + noise * location, 1 / (noise * scale)
-                for draw in range(variant, size, VARIANTS):
-                    at = k * size + draw
-                    _put(
-                        conditional, row, at, weight / size, middle + reach * z[draw], inverse_scale
-                    )
+                at, middle = k * size + variant, mean + noise * location
+                _put(conditional, row, at, weight / size, middle, 1 / (noise * scale))
+            reach[variant] = math.sqrt(square) * latent
+        for k in range(len(errors)):
+            _spread(conditional, row, k * size, reach, scores[row % len(scores)])
+
+
+@inline
+def _spread(mixtures: Mixtures, row: int, start: int, reach: np.ndarray, z: np.ndarray) -> None:
+    """From the variants, at `start`, to all draws. Last to first, so that they are read whole."""
+    first = row * mixtures.weight.shape[1] + start
+    for draw in range(len(z) - LANES, -1, -LANES):
+        at, variant = first + draw, draw % VARIANTS
+        store(mixtures.weight, at, load(mixtures.weight, first + variant))
+        store(mixtures.inverse_scale, at, load(mixtures.inverse_scale, first + variant))
+        middle = load(mixtures.location, first + variant)
+        store(mixtures.location, at, fma(load(reach, variant), load(z, draw), middle))
 
 
 @inline
@@ -245,10 +268,10 @@ def _narrowing(mean: float, location: float, scale: float, scaling: Scaling) -> 
     """The factor that keeps one part of the errors within the bound on its root mean square."""
     log = scaling.log_spread
     room = max(log * (scaling.highest - mean), LOG_HEADROOM / 2)
-    linear, quadratic = log * location, (log * scale) ** 2
+    linear, quadratic = log * location, squared(log * scale)
     if linear + quadratic <= room:
         return 1.0
-    return 2 * room / (linear + math.sqrt(linear**2 + 4 * quadratic * room))
+    return 2 * room / (linear + math.sqrt(squared(linear) + 4 * quadratic * room))
 
 
 @inline

@@ -13,7 +13,7 @@ from credband.families.network.layers import TILE, forward
 from credband.families.network.layout import ACTIVATIONS, Layout
 from credband.families.network.noise import Noise, learned_square, mean_outputs, softmax
 from credband.features.inputs import FILLS
-from credband.jit.compiler import inline, kernel, typed
+from credband.jit.compiler import inline, kernel, squared, typed
 from credband.jit.simd import (
     LANES,
     aligned_zeros,
@@ -224,7 +224,7 @@ def _ramp_std(gaps: np.ndarray, row: np.ndarray) -> float:
         value = row[int(gaps[g, 0])]
         depth = min(value - gaps[g, 1], gaps[g, 2] - value)
         if depth > 0:
-            square += (depth * gaps[g, 3]) ** 2
+            square += squared(depth * gaps[g, 3])
     return math.sqrt(square)
 
 

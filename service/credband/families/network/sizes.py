@@ -21,7 +21,7 @@ EFFORT_IN_A_BLEND = {
     FOR_A_MIXTURE: 0.5,
     MANY_ROWS: 1,
 }  # in between, more gains little for its cost
-FEWEST_GRADIENTS = 100  # whatever they cost: on so long a table, the warm start does most
+FEWEST_GRADIENTS = 50  # whatever they cost: on so long a table, the warm start does most
 FEWEST_ITERATIONS = 10
 FOR_MANY_CHAINS, FEWEST_CHAINS = 500, 4  # with fewer gradients, the warm starts are the main cost
 WORK_A_CHAIN, CHEAP_CHAIN = 2e11, 8e9
@@ -37,7 +37,7 @@ TRIAL = {
     "mclmc": {"burn_in": 0.5},
 }
 STEPS_TIMES_NOISE, TRIAL_STEPS = 450, (1200, 7200)
-TRIALS_LONG = 3.5  # a chain in a blend, which on a noisy table then needs less than the usual
+TRIALS_LONG, LEAST_LENGTH = 1.5, 0.3  # a chain in a blend, which on a noisy table needs less
 
 
 def resolve(asked: Recipe, rows: int, inputs: int, run: Run) -> ChainRecipe:
@@ -47,7 +47,7 @@ def resolve(asked: Recipe, rows: int, inputs: int, run: Run) -> ChainRecipe:
     widths = {"hidden": _for(rows, method.hidden), "noise_hidden": _for(rows, NOISE_HIDDEN)}
     recipe = asked.model_copy(update={k: v for k, v in widths.items() if getattr(asked, k) is None})
     size = count_weights(recipe, inputs)
-    affordable = round(WORK_A_CHAIN / (rows * size), -2)
+    affordable = round(WORK_A_CHAIN / (rows * size), -1)
     gradients = int(min(max(affordable, FEWEST_GRADIENTS), _for(rows, GRADIENTS)))
     chains = min(method.chains, FEWEST_CHAINS) if affordable < FOR_MANY_CHAINS else method.chains
     # A part's Monte Carlo error counts by its weight. Where chains are cheap, it may have double.
@@ -56,7 +56,8 @@ def resolve(asked: Recipe, rows: int, inputs: int, run: Run) -> ChainRecipe:
     effort = EFFORT[asked.effort] * (min(allowed, most) if asked.draws is None else 1)
     chains, length = 2 * max(round(effort * chains / 2), 1), run.length * effort
     if run.trial_length and asked.family != "network" and rows < MANY_ROWS and not asked.draws:
-        length *= min(TRIALS_LONG * run.trial_length * TRIAL_ITERATIONS / gradients, 1)
+        needed = TRIALS_LONG * run.trial_length * TRIAL_ITERATIONS / gradients
+        length *= min(max(needed, run.weight**2, LEAST_LENGTH), 1)
     lengths = chains, length * method.iterations(gradients), length * gradients
     return with_lengths(recipe, size, *lengths, shortened=run.length < 1)
 

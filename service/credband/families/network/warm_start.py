@@ -25,6 +25,7 @@ from credband.recipe import ChainRecipe
 
 EPOCHS = 300
 USUAL_STEPS = (2000, 40_000)  # the fewest and the most
+MOST_SEARCHED = 12_000  # steps: on a longer table, the rest are better spent on polishing
 FEWEST_STEPS = 600  # before a short chain
 MOST_ROWS_UNPOLISHED = 16_000
 POLISH_RATE = 0.01
@@ -72,7 +73,9 @@ def start_work(recipe: ChainRecipe, rows: int, weights: int) -> int:
 def warm_start(problem: NetworkProblem, rng: np.random.Generator, meter: Meter) -> np.ndarray:
     layout, rows = problem.layout, len(problem.observed)
     steps, polished = count_steps(problem.recipe, rows, layout.weights), rows > MOST_ROWS_UNPOLISHED
-    meter = meter.part(0.5 if polished else 1.0)
+    searched = min(steps, MOST_SEARCHED)
+    steps = min(2 * steps - searched, USUAL_STEPS[1]) * polished
+    first, then = (meter.part(each / (searched + steps)) for each in (searched, steps))
     weight = problem.observed.weight
     one_level = Layout((*layout.mean[:-1], 1), (0, 1), layout.activation)
     plain = replace(
@@ -87,15 +90,15 @@ def warm_start(problem: NetworkProblem, rng: np.random.Generator, meter: Meter) 
     kept, aside = (used[part] for part in problem.splitter.subset(used).hold_out(SHARE_ASIDE, rng))
     level = plain.layout.weights - 1
     x = random_start(plain, rng)
-    search = Search(x, x.copy(), np.zeros_like(x), new_adam(level), level, steps)
+    search = Search(x, x.copy(), np.zeros_like(x), new_adam(level), level, searched)
     fitted, checked = (plain.density(kept), plain.density(rng.permutation(aside)[:MOST_ROWS_ASIDE]))
-    error = _search(fitted, checked, search, max(problem.noise.floor, LEAST_ERROR), rng, meter)
+    error = _search(fitted, checked, search, max(problem.noise.floor, LEAST_ERROR), rng, first)
 
     start = random_start(problem, rng)
     _adopt(problem, start, plain.layout, search.best, error)
     if polished:
         adam = new_adam(problem.prior.weights)
-        _polish(problem.density(), start, np.zeros_like(start), adam, steps, rng, meter)
+        _polish(problem.density(), start, np.zeros_like(start), adam, steps, rng, then)
     return start
 
 

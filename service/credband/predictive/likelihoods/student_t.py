@@ -20,7 +20,7 @@ def _log_kernel(square: Vector) -> tuple[Vector, Vector]:
 def _tail_and_kernel(z: Vector, distance: Vector) -> tuple[Vector, Vector, Vector]:
     radius = sqrt(fma(distance, distance, 4.0))
     gap = 4.0 / (radius * (radius + distance))  # 1 - distance / radius, without cancellation
-    tail, cosine = 0.25 * gap * gap * (3.0 - gap), 2.0 / radius
+    tail, cosine = 0.25 * gap * gap * (3.0 - gap), 0.5 * gap * (radius + distance)
     return tail, (cosine * cosine) * (cosine * cosine) * cosine, 1.25 * z * (cosine * cosine)
 
 
