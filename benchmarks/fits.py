@@ -10,6 +10,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from unittest.mock import patch
 
 import jax
@@ -104,9 +105,12 @@ def peer_lines() -> Iterator[dict[str, str]]:
 def core_lines() -> Iterator[dict[str, str]]:
     table, _ = next(splits("concrete", 1))
     chains = Network("student_t").job(problem_of(table, Recipe(target="strength")), Run()).tasks
+    whole = partial(credband.train, target="strength", holdout=0, progress=False)
     jobs = {
-        "The chains": lambda: run_all(chains, lambda done: None),
-        "A whole fit": lambda: credband.train(table, target="strength", holdout=0, progress=False),
+        "Concrete's chains": lambda: run_all(chains, lambda done: None),
+        "A whole fit of concrete": lambda: whole(table),
+        "A whole fit of 60 rows": lambda: whole(table[:60]),
+        "The same with its holdout": lambda: whole(table[:60], holdout=0.2),
     }
 
     def seconds(job: Callable[[], object], cores: int) -> float:
@@ -115,7 +119,7 @@ def core_lines() -> Iterator[dict[str, str]]:
 
     for name, job in jobs.items():
         two, one = np.min([(seconds(job, 2), seconds(job, 1)) for _ in range(3)], 0)
-        yield ratio_line(f"{name} on two cores, concrete, by the clock", "One core", two, one, "s")
+        yield ratio_line(f"{name}, on two cores by the clock", "One core", two, one, "s")
 
 
 def holdout_line() -> dict[str, str]:

@@ -4,6 +4,7 @@ from unittest.mock import patch
 
 import numpy as np
 
+from credband.families import FAMILIES
 from credband.families.interface import Run
 from credband.families.network import sizes
 from credband.families.network.fit import pose
@@ -32,7 +33,10 @@ def baseline(which, table, recipe):
 def weighted(*weights):
     """Within this block, a stack gives the families these weights, in their order."""
 
+    by_prior = {family.prior: w for family, w in zip(FAMILIES.values(), weights, strict=True)}
+
     def chosen(forecasts, prior):
-        return np.array(weights) if len(prior) == len(weights) else stack(forecasts, prior)
+        given = np.array([by_prior[each] for each in prior])
+        return given if given.sum() == 1 else stack(forecasts, prior)
 
     return patch("credband.training.trials.stack", chosen)

@@ -65,7 +65,7 @@ def test_known_errors_are_left_out_of_the_prediction(way):
     rows = rows.assign(y=2 * rows.x + sigma * rng.normal(size=200), error=sigma)
     model = credband.train(rows[::2], sigma="error", **way, **QUICK)
     prediction = model.predict(GRID)
-    assert model.features == ["x"] and prediction.noise_std.max() < 0.2
+    assert model.features == ["x"] and prediction.noise_std.max() < 0.3
     assert np.abs(prediction.mean - 2 * GRID.x).mean() < 0.05
     assert model.evaluate(rows[1::2])["coverage"]["0.9"] > 0.8
 

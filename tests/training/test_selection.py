@@ -4,6 +4,7 @@ import pytest
 
 import credband
 from credband.recipe import MethodName, Recipe
+from credband.training import selection
 from credband.training.dataset import open_dataset
 from credband.training.scales import recording_step, scales_for
 from credband.training.selection import select
@@ -104,3 +105,44 @@ def test_a_small_skewed_table_gets_the_scale_on_which_its_noise_is_even(transfor
         pd.DataFrame({"x": x, "y": y}), target="y", family="gp", noise="constant", holdout=0
     )
     assert model.describe()["recipe"]["transform"] == transform
+
+
+def test_a_clear_loser_leaves_after_the_heat_and_the_choice_is_that_of_a_full_race(monkeypatch):
+    recipe, fitted, fit_fold = Recipe(target="y", family="linear"), [], selection._fit_fold
+    table = curve("normal", 200).assign(y=lambda rows: rows.y + 3 * rows.a**2)
+    raw = open_dataset(table, recipe).problem(recipe)
+
+    def watched(entry, *rest):
+        fitted.append(entry.candidate.quadratic)
+        return fit_fold(entry, *rest)
+
+    monkeypatch.setattr(selection, "_fit_fold", watched)
+    (raced,) = select(raw, scales_for(raw), lambda done: None).choices
+    assert fitted.count(False) == 3 * 2 and raced.entry.candidate.quadratic
+    monkeypatch.setattr(selection, "HEAT_SHARE", 1)
+    (unraced,) = select(raw, scales_for(raw), lambda done: None).choices
+    assert raced.entry.candidate == unraced.entry.candidate
+
+
+def test_a_check_is_chosen_without_the_forecasts_of_its_own_rows():
+    a = np.r_[np.linspace(-0.1, 0.1, 20), np.linspace(-3, -2, 5), np.linspace(2, 3, 5)]
+    table = pd.DataFrame({"a": a, "y": a + a**2 + np.random.default_rng(0).normal(0, 0.3, 30)})
+    recipe = Recipe(target="y", family="linear")
+    raw = open_dataset(table, recipe).problem(recipe)
+    found = select(raw, scales_for(raw), lambda done: None)
+    unseen = found.without(np.arange(20, 30))
+    own = np.isin(found.held, np.arange(20, 30))
+    for trial in found.trials.others:
+        trial.forecast.errors[own], trial.forecast.log_density[own] = np.nan, np.nan
+    assert found.without(np.arange(20, 30)) == unseen
+    assert all(choice.start is None for choice in unseen.choices)
+    assert found.without(np.arange(16)) is None
+
+
+def test_held_out_scores_of_pure_noise_claim_no_skill():
+    ratios = []
+    for seed in range(6):
+        table = pd.DataFrame(np.random.default_rng(seed).normal(size=(30, 5)), columns=[*"abcdy"])
+        scores = credband.train(table, target="y", effort="quick").scores
+        ratios.append(scores["rmse"] / scores["average_rmse"])
+    assert np.mean(ratios) > 0.99

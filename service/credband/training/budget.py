@@ -58,7 +58,7 @@ def expected_seconds(raw: Problem, length: float) -> float:
     entries, (rows, folds) = entries_for(raw, scales), folds_of(raw, scales[0])
     sample = raw.subset(rows)
     on_first = [each for each in entries if each[0].scale is scales[0]]
-    elsewhere = [entry for entry in scouts(sample, entries) if entry.scale is not scales[0]]
+    elsewhere = [entry for entry in scouts(entries) if entry.scale is not scales[0]]
     tried = [*chain(*on_first), *elsewhere]
     trials = [sum(entry.candidate.cost(sample, TRIAL)) for entry in tried] * len(folds)
     parts = (first.candidate for first, *_ in on_first)

@@ -186,7 +186,8 @@ def recording_step(y: np.ndarray) -> float:
 
 
 def _transforms(body: np.ndarray, observed: Observations, recipe: Recipe, step: float) -> list[str]:
-    """A log is tried on a skewed `body` of ordinary values, and first if they span tenfold."""
+    """A log is tried on a skewed `body` of ordinary values, and first if they span tenfold
+    and it makes them more symmetric."""
     lowest, has_mean = observed.values.min(), recipe.likelihood == "auto"
     has_mean = has_mean or has_mean_behind_log(recipe.likelihood)
     if recipe.transform in ("log", "log1p"):
@@ -204,11 +205,16 @@ def _transforms(body: np.ndarray, observed: Observations, recipe: Recipe, step: 
     in_own_units = not isinstance(recipe.noise, str) or recipe.sigma
     if lowest < 0 or _stated_floor(recipe) is False or in_own_units or not has_mean:
         return ["none"]
-    z = fit_transform(body, "none", False, True).forward(body)
     log = "log" if lowest > 10 * step else "log1p"  # a log would magnify rounding near zero
-    if np.mean(z**3) <= SKEWED and observed.censoring.max() <= 0:  # run-outs hide a skew
+    if (skew := _skew(body)) <= SKEWED and observed.censoring.max() <= 0:  # run-outs hide a skew
         return ["none"]
-    return [log, "none"] if body.max() > 10 * body.min() > 0 else ["none", log]
+    is_wide = body.max() > 10 * body.min() > 0
+    is_evened = is_wide and (observed.censoring.any() or abs(_skew(np.log(body))) < skew)
+    return [log, "none"] if is_evened else ["none", log]
+
+
+def _skew(values: np.ndarray) -> float:
+    return float(np.mean(fit_transform(values, "none", False, True).forward(values) ** 3))
 
 
 def _stated_floor(recipe: Recipe) -> bool | None:

@@ -32,6 +32,7 @@ MOST_ROWS, MOST_HELD = 18_000, 2000
 MOST_SPREAD = 10  # far rows that are dealt among the folds, so that some are held and some kept
 HEAT_SHARE, FEWEST_IN_HEAT = 0.3, 12  # of the held rows
 REPLAYS = 12
+SCOUTING_SHARE = 0.3  # of the work, for the progress shown
 TRIAL = Run(trial=True)
 
 
@@ -88,7 +89,7 @@ def select(whole: Problem, scales: Sequence[Scale], report: Report) -> Selection
         of_gate = entries_for(whole, [gate])
         if not folds:
             return Selection([_untried(entries, scales[0]), _untried(of_gate, gate)])
-        found = _try(scouts(raw, of_gate), above_zero(raw), folds, within(report, 0, 0))
+        found = _try(scouts(of_gate), above_zero(raw), folds, within(report, 0, 0))
         trials = replace(trials, gate=found)
         if not _leaves_enough(scales[0], raw, folds):
             return Selection([_untried(entries, scales[0]), *trials.gate_choices])
@@ -100,9 +101,11 @@ def select(whole: Problem, scales: Sequence[Scale], report: Report) -> Selection
         scale = replace(trials.at(places), scouts=found).scale
         return [each.entry for each in found if each.entry.scale is scale]
 
-    first, judge = scouts(raw, entries), on_best_scale if scales[1:] else None
-    trials = replace(trials, scouts=_race(first, raw, folds, judge, within(report, 0, 0.3)))
-    scale = trials.scale
+    scale, begun = scales[0], SCOUTING_SHARE if scales[1:] else 0
+    if scales[1:]:
+        found = _race(scouts(entries), raw, folds, on_best_scale, within(report, 0, begun))
+        trials = replace(trials, scouts=found)
+        scale = trials.scale
     rivals, ordinary = on(scale, trials.scouts), ~scale.is_far(raw.observed[trials.held])
 
     def with_weight(found: list[Trial], places: np.ndarray) -> list[Entry]:
@@ -111,12 +114,12 @@ def select(whole: Problem, scales: Sequence[Scale], report: Report) -> Selection
 
     tried = [each.entry for each in rivals]
     later = [entry for entry in chain(*entries) if entry.scale is scale and entry not in tried]
-    trials = replace(trials, others=_race(later, raw, folds, with_weight, within(report, 0.3, 1)))
+    trials = replace(trials, others=_race(later, raw, folds, with_weight, within(report, begun, 1)))
     return Selection(trials.choices(), trials, sample[trials.held])
 
 
 def _race(
-    entries: list[Entry], raw: Problem, folds: list[Split], judge: Judge | None, report: Report
+    entries: list[Entry], raw: Problem, folds: list[Split], judge: Judge, report: Report
 ) -> list[Trial]:
     """The first folds are a heat. An entry meets the others only if it wins some replay of it.
 
@@ -125,7 +128,7 @@ def _race(
     """
     ends, rng = np.cumsum([len(held) for _, held in folds]), np.random.default_rng(0)
     heat = 1 + int(np.searchsorted(ends, max(HEAT_SHARE * ends[-1], FEWEST_IN_HEAT)))
-    if not (judge and entries and folds[heat:]):
+    if not (entries and folds[heat:]):
         return _try(entries, raw, folds, report)
     found = _try(entries, raw, folds[:heat], within(report, 0, 0.5))
     seen, winners = np.arange(ends[heat - 1]), set[int]()
@@ -154,15 +157,12 @@ def _leaves_enough(scale: Scale, raw: Problem, folds: list[Split]) -> bool:
     )
 
 
-def scouts(raw: Problem, entries: list[list[Entry]]) -> list[Entry]:
-    """Each family's plainest candidate on each scale. Of three, the worst value for cost rests."""
+def scouts(entries: list[list[Entry]]) -> list[Entry]:
+    """Each family's plainest candidate on each scale. Of three, the least favoured rests."""
     plainest = [first for first, *_ in entries]
-    costs = {
-        family: sum(candidate.cost(raw, TRIAL)) / FAMILIES[family].prior
-        for family, candidate, _ in plainest
-    }
-    dearest = max(costs, key=costs.__getitem__) if len(costs) > 2 else None
-    return [entry for entry in plainest if entry.family != dearest]
+    priors = {entry.family: FAMILIES[entry.family].prior for entry in plainest}
+    resting = min(priors, key=priors.__getitem__) if len(priors) > 2 else None
+    return [entry for entry in plainest if entry.family != resting]
 
 
 def folds_of(raw: Problem, scale: Scale) -> tuple[np.ndarray, list[Split]]:
@@ -186,17 +186,17 @@ def _try(entries: list[Entry], raw: Problem, folds: list[Split], report: Report)
     costs = [sum(entry.candidate.cost(raw, TRIAL)) for entry in entries]
     results = cross_validate(learners, folds, raw.observed, report, costs)
     for entry, found in zip(entries, results, strict=True):
-        fits, work = zip(*found.fits, strict=True)
+        fits, forecasts, work = zip(*found.fits, strict=True)
         rate = sum(work) / sum(found.seconds)
         trials.append(
-            Trial(entry, Forecast.of(found.tests), fits[0].posterior, rate, fits[0].length)
+            Trial(entry, Forecast.joined(forecasts), fits[0].posterior, rate, fits[0].length)
         )
     return trials
 
 
 def _fit_fold(
     entry: Entry, raw: Problem, fold: Split, report: Report
-) -> tuple[tuple[Fit, float], Prediction]:
+) -> tuple[tuple[Fit, Forecast, float], Prediction]:
     problem, inputs = entry.scale.pose(raw.subset(fold[0])), raw.inputs[fold[1]]
     tasks, finish = entry.candidate.job(problem, TRIAL)
     fit = finish(run_all(tasks, report))
@@ -204,4 +204,5 @@ def _fit_fold(
         inputs[:, -1] = NEW_BATCH
     work = fit.length * sum(entry.candidate.cost(problem, TRIAL))
     alone = Ensemble((Part(entry.family, 1.0, fit.posterior, {}),), target=entry.scale.target)
-    return (fit, work), Prediction(alone.posterior, Encoded(inputs, {}))
+    prediction = Prediction(alone.posterior, Encoded(inputs, {}))
+    return (fit, Forecast.of(prediction, raw.observed[fold[1]]), work), prediction

@@ -33,17 +33,14 @@ class Forecast(NamedTuple):
     weight: np.ndarray
 
     @classmethod
-    def of(cls, tests: Sequence[tuple[Prediction, Observations]]) -> Self:
-        folds = []
-        for prediction, observed in tests:
-            prediction = as_measured(prediction, observed)
-            errors = prediction.quantile(LEVELS) - observed.values
-            errors[observed.censoring * errors > 0] = 0.0
-            folds.append((errors.T, log_score(prediction, observed), observed.weight))
-        return cls.joined(folds)
+    def of(cls, prediction: Prediction, observed: Observations) -> Self:
+        prediction = as_measured(prediction, observed)
+        errors = prediction.quantile(LEVELS) - observed.values
+        errors[observed.censoring * errors > 0] = 0.0
+        return cls(errors.T, log_score(prediction, observed), observed.weight)
 
     @classmethod
-    def joined(cls, folds: Sequence[tuple[np.ndarray, ...]]) -> Self:
+    def joined(cls, folds: Sequence[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*folds, strict=True)))
 
     def behind_hurdle(self, y: np.ndarray, chance: np.ndarray) -> "Forecast":

@@ -60,7 +60,7 @@ class Trials:
     held: np.ndarray
     """Which of those each forecast is of."""
     scouts: Sequence[Trial] = ()
-    """They settle the scale. Those of the scale to take on no evidence come first."""
+    """They settle any choice of scale. Those of the one to take on no evidence come first."""
     others: Sequence[Trial] = ()
     gate: Sequence[Trial] = ()
     """Of the yes/no model that a scale may have."""
@@ -74,7 +74,8 @@ class Trials:
 
     @property
     def scale(self) -> Scale:
-        scales = list({id(each.entry.scale): each.entry.scale for each in self.scouts}.values())
+        trials = self.scouts or self.others
+        scales = list({id(each.entry.scale): each.entry.scale for each in trials}.values())
         return scales[_best(list(map(self._loss, scales)), len(self.held)) if scales[1:] else 0]
 
     def choices(self) -> list[Choice]:

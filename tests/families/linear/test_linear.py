@@ -8,8 +8,9 @@ from scipy import special
 
 import credband
 from credband.families.interface import Run
-from credband.families.linear import fit
+from credband.families.linear import fit, gibbs
 from credband.families.linear.ridge import LOG_PENALTIES, PENALTY_STD, Ridge
+from credband.families.network.prior import BLOCK, GAMMA, Prior
 from credband.inference.interface import unwatched
 from credband.observations import Observations
 from tests.problems import problem_of
@@ -83,6 +84,24 @@ def test_ridge_draws_from_the_posterior_that_plain_linear_algebra_gives():
         logs.append(-fit / 2 - (log_penalty / PENALTY_STD) ** 2 / 2)
         means.append(np.linalg.solve(x.T @ x + np.exp(log_penalty) * np.eye(3), x.T @ y))
     np.testing.assert_allclose(slopes.mean(0), special.softmax(logs) @ means, atol=0.01)
+
+
+def test_gibbs_passes_find_the_posterior_of_two_correlated_slopes():
+    rng = np.random.default_rng(0)
+    terms = rng.normal(size=(12, 2)) @ [[1, 0.8], [0, 0.6]]
+    ridge = Ridge.of(terms, Observations.of(terms @ [1, -1] + rng.normal(size=12)), 1e-9)
+    prior = Prior(np.array([(0, 2, 4.0, -1)], BLOCK), np.empty(0, GAMMA), 2, 2)
+    line, slopes, draws = gibbs.Line(ridge.products, ridge.freedom, 1e-9, 1, 1), np.zeros(2), []
+    for _ in range(3000):
+        gibbs.redraw(line, prior, slopes, np.zeros(2), 3, rng)
+        draws.append(slopes.copy())
+    grid = np.array([[a, b, -1] for a, b in product(np.linspace(-3, 3, 121), repeat=2)])
+    squares, grid = (grid @ ridge.products * grid).sum(1), grid[:, :2]
+    share = special.softmax(-ridge.freedom / 2 * np.log(squares) - 2 * np.square(grid).sum(1))
+    np.testing.assert_allclose(np.mean(draws, 0), share @ grid, atol=0.025)
+    np.testing.assert_allclose(
+        np.cov(draws, rowvar=False), np.cov(grid.T, aweights=share), atol=0.012
+    )
 
 
 def test_products_leave_out_what_adds_nothing():

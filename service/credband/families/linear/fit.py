@@ -59,6 +59,7 @@ def candidates(problem: Problem) -> list["Linear"]:
         return []
     terms = width + len(_products(problem)) if width <= MOST_TERMS else math.inf
     curved = width < terms <= min(MOST_TERMS, MOST_CELLS / len(problem))
+    curved &= np.mean(problem.observed.censoring != 0) <= 0.5  # limits would bend it without end
     # Unlike a Student-t, a mixture keeps the mean of skewed noise.
     first, *others = likelihoods_for(problem, "normal", "mixture")
     noises = ("constant", "varying") if recipe.noise == "varying" else (recipe.noise,)
