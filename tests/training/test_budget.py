@@ -6,7 +6,6 @@ import pytest
 
 import credband
 from credband.errors import InputError
-from credband.families.interface import WORK_A_SECOND
 from credband.support.progress import Progress
 from credband.training import budget, selection, train
 
@@ -17,9 +16,8 @@ def stopped_clock(monkeypatch):
     for module in budget, train:
         monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: 0.0))
     trial = selection.Trial
-    monkeypatch.setattr(
-        selection, "Trial", lambda *found: trial(*found)._replace(rate=WORK_A_SECOND)
-    )
+    monkeypatch.setattr(selection, "Trial", lambda *found: trial(*found)._replace(rate=1e10))
+    monkeypatch.setattr(budget, "usual_rate", lambda: 1e10)
     monkeypatch.setattr(budget, "cpu_count", lambda: 2)
 
 

@@ -12,6 +12,7 @@ from credband.model.prediction import (
     as_measured,
     at_least,
     cdf_range,
+    kept,
     select,
     steps,
     summarise,
@@ -22,7 +23,7 @@ from credband.predictive.questions import Questions
 from credband.schemas import LEVELS
 
 JUDGED = LEVELS.index(0.95)  # the level at which misses are counted
-SCORED_ROWS = 2048  # at a time: the CRPS takes a hundred points a row
+SCORED_ROWS = 128  # at a time, since their distributions are kept
 IMPOSSIBLE = -100.0
 FARTHEST_TAIL = 1e-6  # a float32 CDF resolves little more next to 1
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(4)
@@ -93,7 +94,11 @@ def score_rows(*tests: tuple[Prediction, Observations]) -> RowScores:
 
 
 def _by_row(prediction: Prediction, observed: Observations) -> RowScores:
-    prediction, y, side = as_measured(prediction, observed), observed.values, observed.censoring
+    prediction, y, side = (
+        kept(as_measured(prediction, observed)),
+        observed.values,
+        observed.censoring,
+    )
     summary = summarise(prediction, Questions(LEVELS))
     lower, upper = summary.lower.T, summary.upper.T
     held = ((lower <= y) & (y <= upper)).astype(np.float32)

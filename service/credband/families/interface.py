@@ -17,9 +17,6 @@ from credband.schemas import ModelWarning
 if TYPE_CHECKING:
     from credband.inference.interface import Meter
 
-WORK_A_SECOND = 1e10
-"""Costs count a weight's gradient at a row as 1. One recent core does about this many a second."""
-
 
 class PartPosterior(Posterior, Protocol):
     """A posterior that can be one of a model's parts. Its draws lie as `lay_out` puts them."""
@@ -132,7 +129,10 @@ class Candidate(Protocol):
     """One way to fit a table. It can be pickled."""
 
     def cost(self, problem: Problem, run: Run) -> list[float]:
-        """The work of each task, to a factor of two. It refuses a job that is past a limit."""
+        """The work of each task, to a factor of two. It refuses a job that is past a limit.
+
+        A weight's gradient at a row counts as 1. A recent core does about 1e10 a second.
+        """
 
     def job(self, problem: Problem, run: Run) -> Job: ...
 

@@ -52,6 +52,8 @@ class Prediction:
     _index: "pd.Index | None" = None
     _sigma: np.ndarray | None = None
     """Each row's known error, on the transformed scale."""
+    _kept: list[tuple[slice, Any]] | None = None
+    """Its `_parts`, if there are few and many questions to ask."""
 
     @property
     def mean(self) -> np.ndarray:
@@ -190,6 +192,9 @@ class Prediction:
         return summarise(self, Questions(()))
 
     def _parts(self, joint: bool = False) -> Iterator[tuple[slice, Any]]:
+        if self._kept and not joint:
+            yield from self._kept
+            return
         step = min(PART_ROWS, PART_VALUES // (len(listing_of(self._posterior, True).values) or 1))
         for start in range(0, len(self), step):
             rows = slice(start, start + step)
@@ -275,6 +280,11 @@ def select(prediction: Prediction, rows: slice | np.ndarray) -> Prediction:
     return Prediction(
         prediction._posterior, Encoded(prediction._rows.inputs[rows], {}), None, sigma
     )
+
+
+def kept(prediction: Prediction) -> Prediction:
+    """One that works out its rows' distributions once, and holds them in memory."""
+    return replace(prediction, _kept=list(prediction._parts()))
 
 
 def as_measured(prediction: Prediction, observed: Observations) -> Prediction:

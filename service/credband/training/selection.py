@@ -28,7 +28,7 @@ from credband.training.trials import Choice, Entry, Trial, Trials, on, stacked, 
 FOLDS = (5, 10)  # the fewest and the most: a short table can spare few rows
 ROWS_TIMES_FOLDS = 200
 ENOUGH_HELD = 400  # rows, after which more folds would hardly move a choice
-MOST_ROWS, MOST_HELD = 18_000, 2000
+MOST_ROWS, MOST_HELD = 10_000, 2000
 MOST_SPREAD = 10  # far rows that are dealt among the folds, so that some are held and some kept
 HEAT_SHARE, FEWEST_IN_HEAT = 0.3, 12  # of the held rows
 REPLAYS = 12

@@ -22,7 +22,7 @@ from credband.recipe import Recipe, make_recipe, read_toml
 from credband.schemas import TABLE_CODES, ModelWarning
 from credband.support.files import user_path
 from credband.support.progress import Progress, Report, choose_progress
-from credband.training.budget import affordable, expected_seconds
+from credband.training.budget import affordable, expected_work
 from credband.training.dataset import MOST_BATCHES, Dataset, open_dataset
 from credband.training.fit import CHOOSING_SHARE, fit
 from credband.training.holdout import CHECK_LENGTH, Check, check, holdout_folds
@@ -30,7 +30,7 @@ from credband.training.runs import runs_of
 from credband.training.selection import Selection, select
 from credband.training.target_types import propose
 
-LONG_RUN_SECONDS = 3600
+WORK_AN_HOUR = 3600 * 1e10  # on a recent core
 FAILURES_SHARE = 0.4  # of the final fit, if any run failed
 NO_BATCHES = (
     f"The groups get no offsets, which takes 2 to {MOST_BATCHES:,} groups, some of several rows. "
@@ -107,11 +107,11 @@ def run_training(
     data = open_dataset(table, recipe)
     folds, sketch = holdout_folds(data, recipe), data.sketch(recipe)
     checking = len(folds) * CHECK_LENGTH  # as a share of the final fit
-    seconds = (1 + checking) * expected_seconds(sketch, 1.0)
+    hours = expected_work(sketch, [1.0, *[CHECK_LENGTH] * len(folds)]) / WORK_AN_HOUR
     found = introduce(data, recipe, sketch.encoder, progress)
-    if seconds > LONG_RUN_SECONDS and not recipe.time_limit:
+    if hours > 1 and not recipe.time_limit:
         progress.note(
-            f"This run will take roughly {seconds / 3600:.1f} hours. To finish sooner, stop with "
+            f"This run will take roughly {hours:.1f} hours. To finish sooner, stop with "
             f"Ctrl-C and give {METHODS[recipe.method].faster} or --effort quick."
         )
     budget, recipe = affordable(sketch, 1 + len(folds), started)

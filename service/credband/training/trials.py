@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from credband.families import FAMILIES
-from credband.families.interface import WORK_A_SECOND, Candidate, PartPosterior, Problem, Run
+from credband.families.interface import Candidate, PartPosterior, Problem, Run
 from credband.training.dataset import is_discrete
 from credband.training.scales import Scale
 from credband.training.stacking import Forecast, losses, stack
@@ -41,7 +41,7 @@ class Choice(NamedTuple):
 
     entry: Entry
     weight: float
-    rate: float = WORK_A_SECOND
+    rate: float | None = None
     start: PartPosterior | None = None
     """From its trial."""
     trial_length: float | None = None

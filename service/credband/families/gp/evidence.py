@@ -67,8 +67,9 @@ class Evidence:
         return bool(self.observed.batch[0] != NEW_BATCH)
 
     @property
-    def has_stand_ins(self) -> bool:
-        return bool(self.observed.censoring.any())
+    def stood_in(self) -> np.ndarray:
+        """The rows that have stand-ins."""
+        return np.flatnonzero(self.observed.censoring)
 
     @cached_property
     def prior(self) -> np.ndarray:
@@ -137,7 +138,7 @@ class Evidence:
 
     def settle(self, x: np.ndarray, sweeps: int) -> None:
         """Fit each limit's stand-in to what the other rows say of its row."""
-        limits = np.flatnonzero(self.observed.censoring)
+        limits = self.stood_in
         if not len(limits) or not (solved := self.whitened(x)):
             return
         # Given the exact rows, the limits' rows are a small normal, which every sweep can reuse.
@@ -155,9 +156,8 @@ class Evidence:
             self.match(targets - variance * (root @ (targets - centre) @ root), variance - slack)
 
     def propagate(self, x: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> None:
-        """One sweep, from what the other rows say of the function at each row."""
-        limits = self.observed.censoring != 0
-        self.match(mean[limits], (variance + self.variances(x) - self.slack)[limits])
+        """One sweep, from what the other rows say of the function at each that is `stood_in`."""
+        self.match(mean, variance + (self.variances(x) - self.slack)[self.stood_in])
 
     def match(self, mean: np.ndarray, variance: np.ndarray) -> None:
         """From each limit's leave-one-out normal, by the moments of its truncation."""

@@ -80,7 +80,7 @@ class GaussianProcess(NamedTuple):
         sampling = sampled * _iterations(rows, inputs, run) * _iteration_work(rows, inputs)
         solving = 0.3 * rows**3 if rows <= MOST_SOLVED else 0
         sweeps = 3 if problem.observed.discrete else 1
-        return [3e8 + sweeps * (steps + solving) + sampling + rows * (6e5 + 1.5 * rows * inputs)]
+        return [3e8 + sweeps * (steps + solving) + sampling + rows * (4e5 + 0.3 * rows * inputs)]
 
     def job(self, problem: Problem, run: Run) -> Job:
         functions = problem.encoder.inputs[:, 1]
@@ -151,8 +151,8 @@ def fit_gp(problem: GpProblem, seed: int, run: Run, meter: Meter) -> tuple[GpPos
         transform=problem.transform,
         batched=evidence.batched,
     )
-    for _ in range(SWEEPS if len(rows) > MOST_SOLVED and evidence.has_stand_ins else 0):
-        evidence.propagate(draws[0], *_left_out(gp)[[MEAN, VARIANCE]])
+    for _ in range(SWEEPS if len(rows) > MOST_SOLVED and len(evidence.stood_in) else 0):
+        evidence.propagate(draws[0], *_left_out(gp, evidence.stood_in)[[MEAN, VARIANCE]])
         gp = replace(gp, variances=evidence.variances(draws[0]))
     if len(rows) > MOST_SAMPLED and (problem.noise != "fixed" or observed.discrete):
         gp = _calibrated(gp, evidence, precision[0], problem.noise == "varying", rng)
@@ -251,10 +251,10 @@ def _stratified(fills: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.ascontiguousarray(rng.permuted(np.sort(fills)[:, every // 2 :: every], axis=1))
 
 
-def _left_out(gp: GpPosterior) -> np.ndarray:
-    """What each row's neighbours say of it."""
+def _left_out(gp: GpPosterior, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """What each of these rows' neighbours say of it."""
     solver = gp.solver._replace(alpha=np.empty((1, 0)), whitener=np.empty((1, 0)))
-    return krige(solver, gp.rows, np.arange(len(gp.rows)))[:, :, 0].T
+    return krige(solver, gp.rows[rows], np.arange(len(gp.rows))[rows])[:, :, 0].T
 
 
 def _calibrated(

@@ -39,8 +39,8 @@ class LatentEvidence(Evidence):
         return self
 
     @property
-    def has_stand_ins(self) -> bool:
-        return True
+    def stood_in(self) -> np.ndarray:
+        return np.arange(len(self.targets))
 
     @property
     def target(self) -> Target:
