@@ -10,6 +10,7 @@ from credband.predictive.calibration import outline
 from credband.predictive.transforms import Transform
 
 SAMPLED_ROWS = 1000
+MOST_RESIDUALS = 50_000
 SHARES = np.linspace(1, 0.1, 19)  # of the learned noise variance
 CLEAR_MARGIN = 0.1
 WIDE = 0.5  # in standard deviations of the input
@@ -56,8 +57,8 @@ def restrain(posterior: NetworkPosterior, problem: NetworkProblem) -> NetworkPos
     if posterior.noise.components == 1 or problem.observed.censoring.any():
         return posterior
     probe, reach = posterior.thinned(PROBED_DRAWS), 0.0
-    for start in range(0, len(problem.inputs), SAMPLED_ROWS):
-        rows = slice(start, start + SAMPLED_ROWS)
+    order = np.random.default_rng(0).permutation(len(problem.inputs))[:MOST_RESIDUALS]
+    for rows in np.array_split(order, -(-len(order) // SAMPLED_ROWS)):
         mean, _ = outline(probe.predictive(np.ascontiguousarray(problem.inputs[rows])).marginal)
         reach = max(reach, np.abs(problem.observed.values[rows] - mean).max())
     return replace(posterior, noise=posterior.noise._replace(reach=float(reach)))

@@ -23,7 +23,11 @@ EFFORT_IN_A_BLEND = {
 }  # in between, more gains little for its cost
 FEWEST_GRADIENTS = 50  # whatever they cost: on so long a table, the warm start does most
 FEWEST_ITERATIONS = 10
-FOR_MANY_CHAINS, FEWEST_CHAINS = 500, 4  # with fewer gradients, the warm starts are the main cost
+CHAINS_BY_GRADIENTS = {
+    0: 2,
+    100: 4,
+    500: MOST_CHAINS,
+}  # with few, the warm starts are the main cost
 WORK_A_CHAIN, CHEAP_CHAIN = 2e11, 8e9
 STEP_IN_ROWS = 100  # what a sampler's own arithmetic costs
 EFFORT = {"quick": 0.5, "normal": 1, "thorough": 2}  # times the chains, and times their length
@@ -49,7 +53,7 @@ def resolve(asked: Recipe, rows: int, inputs: int, run: Run) -> ChainRecipe:
     size = count_weights(recipe, inputs)
     affordable = round(WORK_A_CHAIN / (rows * size), -1)
     gradients = int(min(max(affordable, FEWEST_GRADIENTS), _for(rows, GRADIENTS)))
-    chains = min(method.chains, FEWEST_CHAINS) if affordable < FOR_MANY_CHAINS else method.chains
+    chains = min(method.chains, _for(int(affordable), CHAINS_BY_GRADIENTS))
     # A part's Monte Carlo error counts by its weight. Where chains are cheap, it may have double.
     allowed = min(max(CHEAP_CHAIN / (gradients * rows * size), 1), 2) * run.weight
     most = 1 if asked.family == "network" else _for(rows, EFFORT_IN_A_BLEND)
@@ -94,8 +98,8 @@ def count_weights(recipe: Recipe, inputs: int) -> int:
     return sum((a + 1) * b for widths in networks for a, b in pairwise((inputs, *widths, 1)))
 
 
-def _for(rows: int, by_rows: Mapping[int, Any]) -> Any:
-    return by_rows[max(fewest for fewest in by_rows if fewest <= rows)]
+def _for(count: int, steps: Mapping[int, Any]) -> Any:
+    return steps[max(fewest for fewest in steps if fewest <= count)]
 
 
 def _draws(recipe: Recipe, chains: int, iterations: int, shortened: bool) -> int:
