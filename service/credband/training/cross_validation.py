@@ -36,12 +36,12 @@ def cross_validate(
 ) -> list[OutOfFold]:
     """Given their `costs`, the dearest start first, so that the cores end together."""
     # Fold by fold, so that progress is even and a learner that cannot be fitted fails early.
-    jobs, found = list(product(folds, learners)), []
+    jobs, found = [partial(_metered, each, fold) for fold, each in product(folds, learners)], []
     order = sorted(range(len(jobs)), key=lambda at: -costs[at % len(costs)] if costs else 0)
     if len(jobs) == 1:  # its own tasks then fill the cores
         results = [_timed(learners[0], folds[0], report)]
     else:
-        done = run_all([partial(_metered, *reversed(jobs[at])) for at in order], report)
+        done = run_all([jobs[at] for at in order], report)
         results = [done[at] for at in np.argsort(order)]
     for at in range(len(learners)):
         fits, predictions, seconds = zip(*results[at :: len(learners)], strict=True)

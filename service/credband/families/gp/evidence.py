@@ -186,14 +186,10 @@ class Evidence:
 
     @cached_property
     def _solution(self) -> marginal.Solution:
-        count = len(self.targets)
-        return marginal.Solution(
-            np.empty((count, count)),
-            *np.empty((3, count)),
-            np.empty(self.prior.shape[1]),
-            *covariance.scratch(self.points),
-            lapack.new_call(count),
-        )
+        count, (point, sums) = len(self.targets), covariance.scratch(self.points)
+        matrix, (alpha, learned, by_row) = np.empty((count, count)), np.empty((3, count))
+        natural, call = np.empty(self.prior.shape[1]), lapack.new_call(count)
+        return marginal.Solution(matrix, alpha, learned, by_row, natural, point, sums, call)
 
     def _value(self, x: np.ndarray, times: float) -> float:
         fit = marginal.log_likelihood(self._rows, x, self._solution) + self._beside_stand_ins(x)
