@@ -19,7 +19,7 @@ import credband
 from credband.api import Model
 from credband.model.ensemble import Ensemble
 from credband.server.catalogue import packaged_models
-from pages import markdown, replace_section
+from pages import markdown
 from serving import CREDBAND, megabytes, post, repeat, served
 
 CONNECTIONS = 64
@@ -107,7 +107,7 @@ def main(folder: Path) -> bool:
             f"{before:.0f} to {after:.0f}" for before, after in zip(early, late, strict=True)
         ),
     }
-    replace_section("http.md", "swaps", markdown([{k: str(v) for k, v in line.items()}]))
+    print(markdown([{k: str(v) for k, v in line.items()}]))
     all_seen, flat = len(trial.versions) == SWAPS + 1, (late - early).max() < FLAT_MEGABYTES
     return all_seen and flat and not (trial.failed or trial.wrong)
 

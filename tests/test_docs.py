@@ -1,12 +1,9 @@
 """Every `python` and `sh` block of the manual runs, on made-up tables and with short chains."""
 
-import ast
-import asyncio
 import re
 import shlex
 import shutil
 import subprocess
-from inspect import iscoroutine
 from pathlib import Path
 from runpy import run_path
 
@@ -26,11 +23,7 @@ from tests import recipe_page
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-TESTED_ELSEWHERE = {
-    "cluster.md": "cli/test_cluster.py",
-    "deployment.md": "make test-container",
-    "model-file.md": "test_documented_format.py",
-}
+TESTED_ELSEWHERE = {"deployment.md": "make test-container"}
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.M | re.S)
 ADDRESS = re.compile(r"(127\.0\.0\.1|localhost):8000")
 RUNNABLE = [
@@ -72,15 +65,14 @@ def test_examples_run(page, files, address, tmp_path, monkeypatch, brief):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "here"))
     monkeypatch.setattr(sizes, "GRADIENTS", {0: 60})
     monkeypatch.setattr("credband.training.holdout.MOST_FOLDS", 2)
+    monkeypatch.setattr("credband.decisions.optimisation.POPULATION", 32)
     for name, method in METHODS.items():
         monkeypatch.setitem(METHODS, name, method._replace(chains=2, iterations=lambda _: 60))
     monkeypatch.setattr(runner, "serve", lambda asked: Catalogue.open(asked.paths, asked.default))
     names = {}
     for language, code in BLOCK.findall(ADDRESS.sub(address, page.read_text("utf-8"))):
         if language == "python":
-            outcome = eval(compile(code, page, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
-            if iscoroutine(outcome):
-                asyncio.run(outcome)
+            exec(compile(code, page, "exec"), names)
         else:
             for command in re.split(r"\n(?=\S)", code.replace("\\\n", "").strip()):
                 run_command(shlex.split(command, comments=True))
@@ -90,7 +82,7 @@ def run_command(words):
     """Installing, and the demo, have checks of their own."""
     if words[:1] == ["credband"] and words[1] != "demo":
         with pytest.raises(SystemExit) as ended:
-            main([word for word in words[1:] if word != "&"])
+            main(words[1:])
         assert ended.value.code == 0, words
     elif words[:1] == ["curl"] and shutil.which("curl"):
         reply = subprocess.run([*words, "--fail-with-body", "--noproxy", "*"], capture_output=True)

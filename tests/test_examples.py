@@ -16,9 +16,11 @@ EXPECTED = {
     "train_with_library.py": "90% intervals held",
     "watch_and_calibrate.py": "Rolled back",
 }
+# model/test_documented_format.py runs the reader.
+SCRIPTS = sorted({*EXAMPLES.glob("*.py")} - {EXAMPLES / "read_model_file.py"})
 
 
-@pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.name)
 def test_example_runs(script, model_path, monkeypatch, capsys, dead_proxy, brief):
     with serve_in_background(ServerSettings(paths=[model_path], port=0)) as url:
         monkeypatch.setattr(sys, "argv", [str(script), url])

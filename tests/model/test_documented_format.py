@@ -1,5 +1,5 @@
-import re
 from pathlib import Path
+from runpy import run_path
 
 import numpy as np
 import pandas as pd
@@ -8,13 +8,11 @@ import pytest
 import credband
 from tests.problems import weighted
 
-PAGE = Path(__file__).parents[2] / "docs" / "model-file.md"
+READER = Path(__file__).parents[2] / "examples" / "read_model_file.py"
 
 
 def documented_cdf():
-    page = {}
-    exec(re.search(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)[1], page)
-    return page["cdf"]
+    return run_path(str(READER))["cdf"]
 
 
 def assert_same(model, changes, path):
