@@ -65,7 +65,7 @@ def test_examples_run(page, files, address, tmp_path, monkeypatch, brief):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "here"))
     monkeypatch.setattr(sizes, "GRADIENTS", {0: 60})
     monkeypatch.setattr("credband.training.holdout.MOST_FOLDS", 2)
-    monkeypatch.setattr("credband.decisions.optimisation.POPULATION", 32)
+    monkeypatch.setattr("credband.decisions.optimisation.POPULATION", 64)
     for name, method in METHODS.items():
         monkeypatch.setitem(METHODS, name, method._replace(chains=2, iterations=lambda _: 60))
     monkeypatch.setattr(runner, "serve", lambda asked: Catalogue.open(asked.paths, asked.default))
