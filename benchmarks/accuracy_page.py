@@ -5,7 +5,6 @@ python benchmarks/accuracy_page.py
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
 from accuracy import OURS, finished
@@ -14,33 +13,20 @@ from pages import DOCS, markdown, replace_section
 from peers import PEERS
 from protocol import SPLITS
 
-TITLES = {
-    "nll": "NLL",
-    "rmse": "RMSE",
-    "crps": "CRPS",
-    "cover_50": "In 50%",
-    "cover_95": "In 95%",
-    "cpu_seconds": "CPU s",
-}
-
 
 def lines(results: pd.DataFrame) -> Iterator[dict[str, str]]:
+    means = results.groupby(["table", "tool"]).mean()
     for table in SPLITS:
-        for tool in [*OURS, *PEERS]:
-            fits = results[(results.tool == tool) & (results.table == table)]
-            if len(fits):
-                name = f"**{table}**" if tool == "credband" else ""
-                cells = {title: cell(key, fits[key]) for key, title in TITLES.items()}
-                yield {"Table": name, "Tool": tool, **cells}
+        fits = means.loc[table]
+        cells = {
+            tool: cell(fits.loc[tool]) if tool in fits.index else "" for tool in [*OURS, *PEERS]
+        }
+        held = f"{fits.cover_50['credband']:.2f}, {fits.cover_95['credband']:.2f}"
+        yield {"NLL / RMSE": table, **cells, "Ours in 50%, in 95%": held}
 
 
-def cell(key: str, values: pd.Series) -> str:
-    if values.isna().all():
-        return "n/a"
-    if key == "cpu_seconds":
-        return f"{values.mean():.1f}"
-    places = max(1 - int(np.floor(np.log10(values.sem()))), 0) if key in ("rmse", "crps") else 3
-    return f"{values.mean():.{places}f} ± {values.sem():.{places}f}"
+def cell(means: pd.Series) -> str:
+    return f"{'n/a' if pd.isna(means.nll) else f'{means.nll:.2f}'} / {means.rmse:#.3g}"
 
 
 def draw(results: pd.DataFrame) -> None:

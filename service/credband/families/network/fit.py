@@ -1,6 +1,7 @@
 """The network's candidates, one for each likelihood, and their chains."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -179,16 +180,16 @@ def run_chain(
 
 
 def _run_trial(problem: NetworkProblem, rng: np.random.Generator, meter: Meter) -> Chain:
-    start = warm_start(problem, rng, meter.part(WARM_SHARE))
-    layers, recipe = problem.layout.noise_layers, problem.recipe
-    if len(layers):
+    """A first start shows how much noise there is, and so how long the trial must be."""
+    start, usual = warm_start(problem, rng, meter.part(WARM_SHARE)), problem.recipe
+    if len(layers := problem.layout.noise_layers):
         log_precision = weights_and_biases(layers[-1], start)[1].mean()
-        recipe = recipe.model_copy(
-            update={"iterations": sizes.trial_steps(np.exp(-log_precision / 2))}
-        )
-    return METHODS[recipe.method].run(
-        problem.density(), start, recipe, rng, meter.part(1 - WARM_SHARE)
-    )
+        steps = sizes.trial_steps(np.exp(-log_precision / 2))
+        problem = replace(problem, recipe=usual.model_copy(update={"iterations": steps}))
+        if steps > 3 * usual.iterations:  # a chain would not make up for so brief a start
+            start = warm_start(problem, rng, meter.part(0))
+    recipe, meter = problem.recipe, meter.part(1 - WARM_SHARE)
+    return METHODS[recipe.method].run(problem.density(), start, recipe, rng, meter)
 
 
 def gather(
