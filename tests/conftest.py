@@ -12,6 +12,14 @@ from tests.lengths import BRIEF
 from tests.problems import weighted
 
 
+def pytest_sessionstart(session):
+    """Compile the usual kernels once, or every worker would, each with a process to help it."""
+    if session.config.getoption("numprocesses", None):
+        rows = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 2)), columns=["x", "y"])
+        with weighted(0.25, 0.5, 0.25):
+            credband.train(rows, target="y", effort="quick")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def one_blas_thread():
     """Beside other workers, BLAS threads spend most of their time waiting for each other."""
