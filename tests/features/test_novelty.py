@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,7 +23,10 @@ def test_a_hole_and_a_broken_tie_are_unusual_and_ordinary_rows_are_not():
     assert unusual(model, [[0, 0, 50, 50], [0.6, 0.8, 90, 90]]).all()
     assert unusual(model, rows[500:]).mean() <= 0.02
     assert not unusual(model, [model.describe()["example"], [0, None, 50, 50]]).any()
-    assert model.predict([[0, 0, 50, 50]]).warnings[0][0]["column"] is None
+    (hole,), (tie,) = model.predict([[0, 0, 50, 50], [0.6, 0.8, 90, 90]]).warnings
+    assert hole["column"] is None
+    assert set(re.findall("'(.)'", hole["message"])) in ({"a"}, {"b"}, {"a", "b"})
+    assert set(re.findall("'(.)'", tie["message"])) == {"c", "d"}
 
 
 @pytest.mark.parametrize("seed", range(3))

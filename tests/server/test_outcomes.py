@@ -41,6 +41,26 @@ def test_a_row_needs_its_target(http, row):
     assert post(http, [row]).status_code == 422
 
 
+def test_outcomes_tell_of_their_rows_warnings(shops, shop_model):
+    row = shop_model.describe()["example"] | {"y": 20}
+    reply = shops.post("/models/shop/outcomes", json={"rows": [row, row | {"colour": "redd"}]})
+    (warning,) = reply.json()["row_warnings"]
+    assert (warning["code"], warning["column"]) == ("unseen_category", "colour")
+    assert "Row 2: The label 'redd' is new" in warning["message"]
+
+
+def test_a_misspelt_column_is_offered_and_not_told_to_be_null(shops, shop_model):
+    row = shop_model.describe()["example"]
+    row["color"] = row.pop("colour")
+    for route, more in {"predict": {}, "explain": {}, "outcomes": {"y": 20}}.items():
+        error = shops.post(f"/models/shop/{route}", json={"rows": [row | more]}).json()["error"]
+        assert error.endswith("which the model needs. Did you mean 'color'?")
+    error = shops.post("/models/shop/outcomes", json={"rows": [row | {"y.": 20}]}).json()["error"]
+    assert error == "Row 1 has no 'y'. Did you mean 'y.'?"
+    del row["color"]
+    assert shops.post("/predict", json={"rows": [row]}).json()["error"].endswith("give null.")
+
+
 def test_one_row_and_a_limit_are_scored(http):
     assert post(http, [[0, 50, 0.5, ">99"]]).json()["missed"] == {"above": 1, "below": 0}
 

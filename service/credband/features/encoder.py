@@ -18,7 +18,8 @@ from credband.features.background import ROWS
 from credband.features.disclosure import estimate_shown
 from credband.features.example import make_example
 from credband.features.inputs import CODE, SIZES, TRIALS, Input, compute_inputs
-from credband.features.novelty import UNUSUAL, Clusters
+from credband.features.novelty import Clusters
+from credband.features.unusual import unusual_warnings
 from credband.io import cells
 from credband.io.cells import Columns, fold
 from credband.io.notation import DAY, EPOCH, READERS, Kind
@@ -284,8 +285,11 @@ class Encoder:
         read = self._read(rows)
         inputs, familiar = self.inputs_of(read.values)
         warnings = {} if familiar and not read.zoneless else self._warnings(read)
-        for row in self.clusters.far_rows(inputs) if self.clusters else ():
-            warnings.setdefault(row, [UNUSUAL])
+        if self.clusters and (far := self.clusters.far_rows(inputs)):
+            names = [self.names[int(at)] for at in self.inputs[self.clusters.inputs, 0]]
+            said = unusual_warnings(self.clusters, inputs[far], names)
+            for row, warning in zip(far, said, strict=True):
+                warnings.setdefault(row, [warning])
         if not self.batch:
             return Encoded(inputs, warnings)
         labels = self._batch_labels(rows)

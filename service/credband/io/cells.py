@@ -119,11 +119,15 @@ def locate(names: Sequence[str], present: Sequence[Any]) -> dict[str, Any]:
     taken = set(found.values())
     require_distinct(str(label) for label in present if label in taken)
     if absent := [name for name in names if name not in found]:
-        spare = set(present) - taken
-        hints = "".join(dict.fromkeys(suggestion(name, spare) for name in absent[:5]))
-        message = f"The table has no column {_any_of(absent)}.{hints}"
+        message = f"The table has no column {_any_of(absent)}.{_hints(absent, present, taken)}"
         raise MissingColumnError(message, ("rows", 0, absent[0]))
     return {name: found[name] for name in names}
+
+
+def _hints(absent: Sequence[str], present: Iterable[Any], taken: Collection[Any]) -> str:
+    """Offers of the spare columns that may be these, misspelt."""
+    spare = [name for name in present if name not in taken]
+    return "".join(dict.fromkeys(suggestion(name, spare) for name in absent[:5]))
 
 
 def _any_of(names: Sequence[str]) -> str:
@@ -234,9 +238,10 @@ def _line(
 def _keys(keys: tuple[Any, ...], index: int, names: Sequence[str]) -> list[Any]:
     found = match(names, keys)
     if absent := [name for name in names if name not in found]:
+        hints = _hints(absent, keys, set(found.values()))
         raise MissingColumnError(
-            f"Row {index + 1} has no column {_any_of(absent)}, which the model needs. "
-            "For a feature with no value, give null.",
+            f"Row {index + 1} has no column {_any_of(absent)}, which the model needs."
+            + (hints or " For a feature with no value, give null."),
             ("rows", index, absent[0]),
         )
     return [found[name] for name in names]

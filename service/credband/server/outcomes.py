@@ -37,7 +37,9 @@ def score_outcomes(model: Model, rows: list[Any], settings: ServerSettings) -> E
     names, recipe = [*model.features, model.target], model.recipe
     for index, row in enumerate(rows):
         if isinstance(row, dict) and model.target not in row and not cells.match(names[-1:], row):
-            message = f"Row {index + 1} has no {model.target!r}. An outcome needs its true value."
+            hint = cells.suggestion(model.target, (key for key in row if key not in names))
+            advice = hint or " An outcome needs its true value."
+            message = f"Row {index + 1} has no {model.target!r}.{advice}"
             raise cells.MissingColumnError(message, ("rows", index, model.target))
     lines = cells.lines(rows, names)
     values = model.encoder.values([line[:-1] for line in lines])  # as strictly as for a prediction
@@ -47,8 +49,8 @@ def score_outcomes(model: Model, rows: list[Any], settings: ServerSettings) -> E
         (size,) = model.encoder.sizes
         trials = values[:, names.index(size)]
     for index, ((*_, truth), most) in enumerate(zip(lines, trials.tolist(), strict=True)):
-        if advice := _fault(model, truth, most):
-            message = f"The target in row {index + 1} is {truth!r:.60}. {advice}"
+        if fault := _fault(model, truth, most):
+            message = f"The target in row {index + 1} is {truth!r:.60}. {fault}"
             raise InputError(message, ("rows", index, model.target))
     frame = pd.DataFrame(lines, columns=names, dtype=object)
     for name in (*Roles.named(recipe).values(), *filter(None, [recipe.group])):
