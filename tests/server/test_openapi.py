@@ -13,7 +13,7 @@ from tests.server.processes import metric
 
 def test_every_example_runs_as_it_stands_and_counts_no_outcome(folder, shop_model):
     shop_model.save(folder / "first.joblib")
-    statuses = []
+    statuses, bodies = [], {}
     with serve_in_background(ServerSettings(paths=[folder], port=0)) as url:
         for path, methods in httpx.get(f"{url}/openapi.json").json()["paths"].items():
             if operation := methods.get("post"):
@@ -21,13 +21,18 @@ def test_every_example_runs_as_it_stands_and_counts_no_outcome(folder, shop_mode
                     p["name"]: p["example"] for p in operation["parameters"] if "example" in p
                 }
                 examples = operation["requestBody"]["content"]["application/json"]["examples"]
+                bodies[path] = next(iter(examples.values()))["value"]
                 statuses += [
                     httpx.post(url + path.format(**values), json=example["value"]).status_code
                     for example in examples.values()
                 ]
         with httpx.Client(base_url=url) as http:
             assert metric(http, "credband_outcomes_total") == 0
-    assert statuses == [200] * 18
+    assert statuses == [200] * len(statuses)
+    for name in "first", "second%20one":
+        assert {f"/models/{name}/{route}" for route in ("explain", "outcomes")} < set(bodies)
+        (a,), (b,) = map(bodies[f"/models/{name}/contrast"].get, "ab")
+        assert sum(a[key] != b[key] for key in a) == 1
 
 
 def test_a_models_route_lists_its_columns(http, model):
@@ -42,6 +47,8 @@ def test_the_document_is_strict_json_whose_references_resolve(http):
     text = http.get("/openapi.json").text
     referred = set(re.findall(r'"\$ref":"#/components/schemas/([^"]+)"', text))
     assert referred == set(orjson.loads(text)["components"]["schemas"])
+    names = re.findall(r'"operationId":"([^"]+)"', text)
+    assert len(set(names)) == len(names)
 
 
 def test_the_docs_page_needs_no_other_host(http):

@@ -7,6 +7,8 @@ import os
 import subprocess
 import sys
 
+# Each model's copies of these routes differ from the originals in their example alone.
+COPIES = "^(explain|contrast|invert|outcomes|infer|invocations)_with_"
 CHECKS = [
     "not_a_server_error",
     "status_code_conformance",
@@ -22,6 +24,7 @@ def test_no_request_gets_a_500_or_a_reply_outside_the_schema(shops, tmp_path):
     length = [f"--max-time={seconds}"] if seconds else ["--phases=examples,fuzzing", "-n", "5"]
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{shops.base_url}/openapi.json"]
     options = ["--seed=0", f"--checks={','.join(CHECKS)}", "--suppress-health-check=all"]
+    options += [f"--exclude-operation-id-regex={COPIES}"]
     run = subprocess.run(
         [*command, *options, *length], cwd=tmp_path, capture_output=True, text=True
     )

@@ -95,10 +95,8 @@ ThisCall = Annotated[Call, Depends(_from_gateway)]
 
 class RawBody(NamedTuple):
     shape: type[BaseModel]
-    example: Callable[[str, dict[str, Any]], dict[str, Any]]
-    """From a model's name and a valid row."""
-    measured: bool
-    """Its rows have the target too."""
+    example: Callable[[str, Model], dict[str, Any]]
+    """A body that runs as it stands, from a model's name and the model."""
     fast: bool
     """FastAPI's dispatch costs more than one row does, so the gateway calls this route itself."""
 
@@ -106,13 +104,11 @@ class RawBody(NamedTuple):
 RAW_BODIES: dict[Callable[..., Any], RawBody] = {}
 
 
-def reads_body(
-    shape: type[BaseModel], example: Any, fast: bool = False, measured: bool = False
-) -> Callable[[Any], Any]:
+def reads_body(shape: type[BaseModel], example: Any, fast: bool = False) -> Callable[[Any], Any]:
     """Mark a route that parses `Call.body` itself, off the event loop, for the OpenAPI document."""
 
     def mark(endpoint: Any) -> Any:
-        RAW_BODIES[endpoint] = RawBody(shape, example, measured, fast)
+        RAW_BODIES[endpoint] = RawBody(shape, example, fast)
         return endpoint
 
     return mark

@@ -1,6 +1,5 @@
 """The OpenAPI document: FastAPI's own, with each model's columns and an example that runs."""
 
-from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
 
@@ -14,7 +13,6 @@ from credband.api import Model
 from credband.schemas import PredictRequest
 from credband.server.calls import RAW_BODIES, RawBody, ThisCall
 from credband.server.gateway import PUBLIC
-from credband.server.routes import example_request
 
 router = APIRouter()
 
@@ -27,6 +25,10 @@ JSON_TYPES = {
     "boolean": ["boolean", "string", "number"],
 }
 SCHEMAS = "#/components/schemas/"
+HIDDEN = (
+    "\n\n**This service needs a key.** Its models and their examples are hidden until you give "
+    "the key under Authorize."
+)
 PIN = {
     "name": "version",
     "in": "query",
@@ -48,6 +50,8 @@ async def read_document(call: ThisCall, request: Request) -> Response:
     _add_models(document["paths"], models, _raw_bodies(request.app))
     if call.service.settings.api_key:
         _add_security(document)
+    if not call.trusted:
+        document["info"]["description"] += HIDDEN
     return Response(orjson.dumps(document), media_type="application/json")
 
 
@@ -80,20 +84,16 @@ def _raw_bodies(app: FastAPI) -> dict[str, RawBody]:
     return {r.path: RAW_BODIES[r.endpoint] for r in routes if r.endpoint in RAW_BODIES}
 
 
-def _example(
-    make: Callable[[str, Json], Json], path: str, name: str, model: Model, measured: bool = False
-) -> Json:
-    row = model.describe()["example"]
-    if measured:  # the median, since a discrete target cannot have its mean
-        truth, words = model.predict([row]).quantile(0.5).item(), model.encoder.target_labels
-        row |= {model.target: words[int(truth)] if words else truth}
-    example = make(name, row)
+def _example(body: RawBody, path: str, name: str, model: Model) -> Json:
+    example = body.example(name, model)
     if path.startswith("/models/"):  # the path names the model
         example.pop("model", None)
     return example
 
 
 def _add_models(paths: Json, models: dict[str, Model], raw: dict[str, RawBody]) -> None:
+    """/docs picks a path's values apart from a body's example, and the two must agree. So a route
+    that names a model has the first one's example, and each model has a copy of the route."""
     if not models:
         return
     first = next(iter(models))
@@ -106,24 +106,26 @@ def _add_models(paths: Json, models: dict[str, Model], raw: dict[str, RawBody]) 
         if body := raw.get(path):
             names = [first] if "{name}" in path else models
             methods["post"]["requestBody"]["content"]["application/json"]["examples"] = {
-                name: {"value": _example(body.example, path, name, models[name], body.measured)}
-                for name in names
+                name: {"value": _example(body, path, name, models[name])} for name in names
             }
-    by_path = paths["/models/{name}/predict"]["post"]
+    copied = [path for path in raw if "{name}" in path and "{version}" not in path]
     for name, model in models.items():
-        path = f"/models/{quote(name, safe='')}/predict"
-        paths[path] = {
-            "post": {
-                "tags": ["predict"],
-                "summary": f"Predict {model.target}",
-                "operationId": f"predict_with_{quote(name, safe='')}",
-                "parameters": [PIN],
-                "requestBody": _body(
-                    _request_schema(model), {name: _example(example_request, path, name, model)}
-                ),
-                "responses": by_path["responses"],
-            }
-        }
+        for path in copied:
+            own = _own_operation(paths[path]["post"], raw[path], path, name, model)
+            paths[path.format(name=quote(name, safe=""))] = {"post": own}
+
+
+def _own_operation(general: Json, body: RawBody, path: str, name: str, model: Model) -> Json:
+    action = path.rpartition("/")[2]
+    schema = general["requestBody"]["content"]["application/json"]["schema"]
+    own = {
+        "tags": [f"model {name}"],
+        "operationId": f"{action}_with_{quote(name, safe='')}",
+        "parameters": [each for each in general["parameters"] if each["in"] != "path"],
+    }
+    if body.shape is PredictRequest:
+        schema, own["summary"] = _request_schema(model), f"Predict {model.target}"
+    return general | own | {"requestBody": _body(schema, {name: _example(body, path, name, model)})}
 
 
 def _add_security(document: Json) -> None:

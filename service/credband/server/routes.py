@@ -16,6 +16,7 @@ from credband.model.prediction import listing_of, sums_counts
 from credband.predictive.questions import Questions, check_fractions
 from credband.server import metrics
 from credband.server.calls import Call, Shape, ThisCall, parse_json, reads_body, validate
+from credband.server.examples import changed_row, example_row, measured_row
 from credband.server.jobs import (
     Answer,
     Job,
@@ -39,8 +40,8 @@ def _about(reply: type[BaseModel], tag: str = "decide") -> dict[str, Any]:
     return {"tags": [tag], "response_model": reply, "responses": documented()}
 
 
-def example_request(name: str, row: dict[str, Any]) -> dict[str, Any]:
-    return {"model": name, "rows": [row], "levels": [0.5, 0.95]}
+def example_request(name: str, model: Model) -> dict[str, Any]:
+    return {"model": name, "rows": [example_row(model)], "levels": [0.5, 0.95]}
 
 
 @router.post("/predict", tags=["predict"], **_PREDICTS)
@@ -59,7 +60,7 @@ async def predict_with_model(call: ThisCall, name: str) -> Response:
 
 
 @router.post("/models/{name}/explain", **_about(schemas.ExplainReply))
-@reads_body(schemas.RowsRequest, lambda name, row: {"rows": [row]})
+@reads_body(schemas.RowsRequest, lambda name, model: {"rows": [example_row(model)]})
 async def explain(call: ThisCall, name: str) -> Response:
     """Each feature's part in each row's mean: Shapley values, with 95% credible intervals."""
 
@@ -77,8 +78,12 @@ async def explain(call: ThisCall, name: str) -> Response:
     return await call.on_thread(work)
 
 
+def _example_contrast(name: str, model: Model) -> dict[str, Any]:
+    return {"a": [example_row(model)], "b": [changed_row(model)], "levels": [0.95]}
+
+
 @router.post("/models/{name}/contrast", **_about(schemas.ContrastReply))
-@reads_body(schemas.ContrastRequest, lambda name, row: {"a": [row], "b": [row], "levels": [0.95]})
+@reads_body(schemas.ContrastRequest, _example_contrast)
 async def contrast(call: ThisCall, name: str) -> Response:
     """How much higher the mean is at each row of `b` than at that of `a`, and how sure that is."""
 
@@ -94,14 +99,14 @@ async def contrast(call: ThisCall, name: str) -> Response:
     return await call.on_thread(work)
 
 
-def _example_inversion(name: str, row: dict[str, Any]) -> dict[str, Any]:
-    *features, _ = row
+def _example_inversion(name: str, model: Model) -> dict[str, Any]:
+    row, features = measured_row(model), model.features
     feature = next((each for each in features if isinstance(row[each], float)), features[0])
     return {"rows": [{key: row[key] for key in row if key != feature}], "feature": feature}
 
 
 @router.post("/models/{name}/invert", **_about(schemas.InvertReply))
-@reads_body(schemas.InvertRequest, _example_inversion, measured=True)
+@reads_body(schemas.InvertRequest, _example_inversion)
 async def invert(call: ThisCall, name: str) -> Response:
     """The value of one feature that explains each row's target, or at which the mean reaches it."""
 
@@ -133,7 +138,7 @@ def _check_inversions(model: Model, rows: int, settings: ServerSettings) -> None
 
 @router.post("/models/{name}/outcomes", **_about(schemas.OutcomesReply, "monitor"))
 @reads_body(
-    schemas.OutcomesRequest, lambda name, row: {"rows": [row], "dry_run": True}, measured=True
+    schemas.OutcomesRequest, lambda name, model: {"rows": [measured_row(model)], "dry_run": True}
 )
 async def outcomes(call: ThisCall, name: str) -> Response:
     """Score rows that have their measured target, and add those of new rows to `/metrics`.

@@ -54,13 +54,12 @@ class SuggestRequest(OptimiseRequest):
 Request = TypeVar("Request", bound=OptimiseRequest)
 
 
-def _example(name: str, row: dict[str, Any]) -> dict[str, Any]:
-    *_, target = row
-    return {"models": [name], "maximise": [target], "count": 3}
+def _example(name: str, model: Model) -> dict[str, Any]:
+    return {"models": [name], "maximise": [model.target], "count": 3}
 
 
 @router.post("/optimise", **_ABOUT)
-@reads_body(OptimiseRequest, _example, measured=True)
+@reads_body(OptimiseRequest, _example)
 async def optimise(call: ThisCall) -> Response:
     """The best rows that meet the requirements, among those that the data vouch for."""
 
@@ -73,7 +72,7 @@ async def optimise(call: ThisCall) -> Response:
 
 
 @router.post("/suggest", **_ABOUT)
-@reads_body(SuggestRequest, _example, measured=True)
+@reads_body(SuggestRequest, _example)
 async def suggest(call: ThisCall) -> Response:
     """The rows that are most worth measuring next."""
 

@@ -18,6 +18,7 @@ from credband.io.cells import Columns
 from credband.predictive.questions import Questions
 from credband.schemas import Health
 from credband.server.calls import Call, ThisCall, parse_json, reads_body
+from credband.server.examples import example_row
 from credband.server.jobs import Job, check_rows, write_records
 from credband.server.options import one_model
 from credband.server.protocols.common import (
@@ -67,8 +68,8 @@ class InvocationReply(BaseModel):
     predictions: list[dict[str, float | str]]
 
 
-def _example(name: str, row: dict[str, Any]) -> dict[str, Any]:
-    return {"dataframe_records": [row], "params": {"model": name}}
+def _example(name: str, model: Model) -> dict[str, Any]:
+    return {"dataframe_records": [example_row(model)], "params": {"model": name}}
 
 
 _INVOKES: dict[str, Any] = {"response_model": InvocationReply, "responses": documented()}

@@ -17,6 +17,7 @@ from credband.errors import InputError
 from credband.io.cells import Columns, match, require_distinct
 from credband.predictive.questions import Questions, Summary
 from credband.server.calls import Call, ThisCall, parse_json, reads_body
+from credband.server.examples import example_row
 from credband.server.jobs import Job
 from credband.server.options import one_model
 from credband.server.protocols.common import (
@@ -112,7 +113,8 @@ class InferReply(BaseModel):
     outputs: list[OutputTensor]
 
 
-def _example(name: str, row: Json) -> Json:
+def _example(name: str, model: Model) -> Json:
+    row = example_row(model)
     types = {key: "BYTES" if isinstance(cell, str) else "FP64" for key, cell in row.items()}
     return {
         "inputs": [{"name": k, "shape": [1], "datatype": types[k], "data": [row[k]]} for k in row]
