@@ -2,25 +2,14 @@ import os
 import shutil
 
 import httpx
-import numpy as np
-import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-import credband
 from credband.server.runner import serve_in_background
 from credband.server.settings import ServerSettings
 
 BROWSERS = "chromium", "chromium-browser", "google-chrome"
 PATIENCE_MS = 30_000
-AWKWARD_NAMES = [
-    "<img src=x onerror=document.title=1>",
-    'it\'s "$(echo no)" `echo no` \\n !x',
-    "two\nlines",
-    "__proto__",
-    "größe 温度 🌡 \u202eoff",
-    "a_very_long_name_" * 12,
-]
 
 
 @pytest.fixture(scope="module")
@@ -37,22 +26,10 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def awkward_model():
-    """80 columns, names that are markup and shell syntax, and a target that is often zero."""
-    rng = np.random.default_rng(0)
-    names = [*AWKWARD_NAMES, *(f"sensor {number}" for number in range(73))]
-    table = pd.DataFrame(rng.uniform(-1, 1, (300, 79)).round(2), columns=names)
-    table["maker"] = rng.choice(["<b>O'Neil</b>", 'say "hi"'], 300)
-    table["<i>rain</i>"] = np.maximum(3 * table[names[0]] + rng.normal(size=300), 0)
-    small = {"chains": 1, "iterations": 300, "draws": 32, "hidden": 4, "holdout": 0}
-    return credband.train(table, target="<i>rain</i>", method="vi", noise=1.0, **small)
-
-
-@pytest.fixture(scope="module")
-def served(browser, model, shop_model, awkward_model, tmp_path_factory):
-    """The folder that the service watches."""
+def served(browser, models, tmp_path_factory):
+    """The folder that the service watches. Each file of tests names the few `models` it needs."""
     folder = tmp_path_factory.mktemp("served")
-    for name, each in {"plain": model, "shop": shop_model, "it's #1": awkward_model}.items():
+    for name, each in models.items():
         each.save(folder / f"{name}.joblib")
     return folder
 
@@ -63,8 +40,8 @@ def key():
 
 
 @pytest.fixture(scope="module")
-def url(served, key):
-    settings = ServerSettings(paths=[served], port=0, default="plain", api_key=key)
+def url(served, models, key):
+    settings = ServerSettings(paths=[served], port=0, default=next(iter(models)), api_key=key)
     with serve_in_background(settings) as url:
         yield url
 

@@ -4,30 +4,23 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.page.test_page import bars, box, figures, settle, show
-from tests.server.discrete import model_of, save_all
+from tests.page.driving import bars, box, figures, show
+from tests.server.discrete import model_of
 
 
 @pytest.fixture(scope="module")
-def served(browser, model, tmp_path_factory):
-    folder = save_all(tmp_path_factory.mktemp("served"))
-    model.save(folder / "plain.joblib")
-    return folder
+def models():
+    return {name: model_of(name) for name in ("words", "stars", "trials", "count", "zeros")}
 
 
-def predict(page, name, **row):
-    page.get_by_role("combobox", name="Model").select_option(name)
-    settle(page)
-    for column, value in row.items():
-        box(page, column).fill(str(value))
-    settle(page)
+def predict(page, url, name, **row):
+    show(page, url, name, row)
     assert "NaN" not in page.locator("#results").inner_html()
     return model_of(name).predict([row])
 
 
 def test_a_yes_or_no_shows_its_words_and_its_chance_with_a_credible_interval(page, url):
-    show(page, url, "plain")
-    prediction = predict(page, "words", x=1)
+    prediction = predict(page, url, "words", x=1)
     chance, (lower, upper) = prediction.mean[0], np.ravel(prediction.mean_interval())
     expect(page.locator("#mean")).to_have_text(f"{chance:.0%}")
     expect(page.locator("#interval")).to_contain_text("is the chance of “pass”")
@@ -43,16 +36,20 @@ def test_a_yes_or_no_shows_its_words_and_its_chance_with_a_credible_interval(pag
     assert np.corrcoef(x, [group["observed"] for group in groups])[0, 1] == pytest.approx(1)
     expect(page.locator("#ranges-key")).to_be_hidden()
 
+    page.get_by_label("What you want of it").select_option(label="must be “fail”")
+    page.get_by_role("button", name="Find settings").click()
+    expect(page.locator("#found > li").first).to_contain_text("chance of “pass”")
+    assert figures(page, "#found .legend b")[0] < -1.9
+
 
 def test_each_value_has_a_bar_as_high_as_its_probability(page, url):
-    show(page, url, "plain")
     for name, row, first in [
         ("stars", {}, 1),
         ("trials", {"n": 12}, 0),
         ("trials", {"n": 0}, 0),
         ("count", {"n": 20}, 0),
     ]:
-        prediction = predict(page, name, x=1, **row)
+        prediction = predict(page, url, name, x=1, **row)
         _, height = bars(page, "#distribution rect")
         chances = prediction.pmf(first + np.arange(len(height))[:, None]).ravel()
         assert height / height.sum() == pytest.approx(chances, abs=0.001)
@@ -66,8 +63,7 @@ def test_each_value_has_a_bar_as_high_as_its_probability(page, url):
 
 
 def test_large_counts_share_their_bars_and_zero_has_its_own(page, url):
-    show(page, url, "plain")
-    prediction = predict(page, "trials", x=1, n=5000)
+    prediction = predict(page, url, "trials", x=1, n=5000)
     x, height = bars(page, "#distribution rect")
     labels = page.locator("#distribution .axis + text")
     places = [float(label.get_attribute("x")) for label in labels.all()]
@@ -77,6 +73,6 @@ def test_large_counts_share_their_bars_and_zero_has_its_own(page, url):
     chances = np.diff(prediction.cdf(edges[:, None] - 1).ravel())
     assert step > 1 and height / height.sum() == pytest.approx(chances, abs=0.001)
 
-    zero = predict(page, "zeros", x=1).pmf(0)[0]
+    zero = predict(page, url, "zeros", x=1).pmf(0)[0]
     expect(page.locator("#distribution .chance")).to_have_text(f"exactly 0: {zero:.0%}")
     expect(page.locator("#distribution-note")).to_contain_text(f"the tallest has {zero:.0%}")

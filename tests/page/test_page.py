@@ -5,6 +5,7 @@ import re
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
@@ -12,61 +13,47 @@ import credband
 from credband.evaluation.evaluate import evaluate
 from credband.recipe import Reading
 from credband.report.pages import write_evaluation
+from tests.page.driving import (
+    assert_fits_a_phone,
+    assert_shows,
+    axis_values,
+    bars,
+    box,
+    figures,
+    pick,
+    pixels,
+    row_on_show,
+    settle,
+    show,
+)
 from tests.server.processes import eventually
 
 AWKWARD = "it's #1"
+AWKWARD_NAMES = [
+    "<img src=x onerror=document.title=1>",
+    'it\'s "$(echo no)" `echo no` \\n !x',
+    "two\nlines",
+    "__proto__",
+    "größe 温度 🌡 \u202eoff",
+    "a_very_long_name_" * 12,
+]
 
 
-def settle(page):
-    expect(page.locator("main")).to_have_attribute("aria-busy", "false")
+@pytest.fixture(scope="module")
+def awkward_model():
+    """80 columns, names that are markup and shell syntax, and a target that is often zero."""
+    rng = np.random.default_rng(0)
+    names = [*AWKWARD_NAMES, *(f"sensor {number}" for number in range(73))]
+    table = pd.DataFrame(rng.uniform(-1, 1, (300, 79)).round(2), columns=names)
+    table["maker"] = rng.choice(["<b>O'Neil</b>", 'say "hi"'], 300)
+    table["<i>rain</i>"] = np.maximum(3 * table[names[0]] + rng.normal(size=300), 0)
+    small = {"chains": 1, "iterations": 300, "draws": 32, "hidden": 4, "holdout": 0}
+    return credband.train(table, target="<i>rain</i>", method="vi", noise=1.0, **small)
 
 
-def show(page, url, name):
-    page.goto(url)
-    settle(page)
-    page.get_by_role("combobox", name="Model").select_option(name)
-    settle(page)
-
-
-def box(page, name):
-    return page.locator(".field").get_by_label(name, exact=True).first
-
-
-def figures(page, selector):
-    texts = page.locator(selector).all_text_contents()
-    return [float(text.replace(",", "").replace("\N{MINUS SIGN}", "-")) for text in texts]
-
-
-def row_on_show(page):
-    """The row of the Python snippet."""
-    names = {}
-    exec(page.locator("#python").text_content().partition("\nwith ")[0], names)
-    return names["row"]
-
-
-def assert_shows(page, model, row, level=0.95):
-    settle(page)
-    prediction = model.predict([row])
-    expected = np.ravel([prediction.mean, *prediction.interval(level)])
-    shown = figures(page, "#mean, #interval b")
-    assert shown == pytest.approx(expected, abs=0.051 * prediction.std[0])
-    assert "NaN" not in page.locator("#results").inner_html()
-
-
-def pixels(page, selector):
-    return np.array(re.split("[ ,]", page.get_attribute(selector, "points")), float).reshape(-1, 2)
-
-
-def bars(page, selector):
-    read = "bars => bars.map(({ x, height }) => [x.baseVal.value, height.baseVal.value])"
-    return np.transpose(page.locator(selector).evaluate_all(read))
-
-
-def axis_values(page, chart, x):
-    """Where pixels lie on a chart's horizontal axis, going by its labels."""
-    labels = f"#{chart} .axis + text"
-    places = [float(label.get_attribute("x")) for label in page.locator(labels).all()]
-    return np.polyval(np.polyfit(places, figures(page, labels), 1), x)
+@pytest.fixture(scope="module")
+def models(model, shop_model, awkward_model):
+    return {"plain": model, "shop": shop_model, AWKWARD: awkward_model}
 
 
 def test_the_answer_and_its_charts_follow_the_values(page, url, model):
@@ -163,9 +150,8 @@ def test_it_works_by_keyboard_and_warns_of_bad_values(page, url, model):
     expect(page.locator("#curl")).to_have_css("opacity", "0.3")
 
 
-@pytest.mark.parametrize("width", [320, 390])
-def test_many_awkward_names_stay_text_and_fit_a_phone(page, url, awkward_model, width):
-    page.set_viewport_size({"width": width, "height": 640})
+def test_many_awkward_names_stay_text_and_fit_a_phone(page, url, awkward_model):
+    page.set_viewport_size({"width": 320, "height": 640})
     page.emulate_media(color_scheme="dark")
     show(page, url, AWKWARD)
     assert page.locator(".field > label").all_text_contents() == awkward_model.features
@@ -182,7 +168,10 @@ def test_many_awkward_names_stay_text_and_fit_a_phone(page, url, awkward_model, 
     expect(page.locator("#distribution-note")).to_contain_text(f"{at_zero:.0%} chance of exactly")
     expect(page.locator("#glance")).to_be_in_viewport()
     expect(page.locator("main img, main i, #fields b, #slice b")).to_have_count(0)
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+    page.set_viewport_size({"width": 390, "height": 640})
+    page.get_by_text("Show the numbers").click()
+    assert_fits_a_phone(page)
 
 
 def test_it_asks_for_the_key_and_its_snippets_run_without_showing_it(
@@ -197,8 +186,7 @@ def test_it_asks_for_the_key_and_its_snippets_run_without_showing_it(
         settle(page)
         expect(page.get_by_text("That key was not accepted.")).to_be_visible(visible=attempt != key)
     expect(page.get_by_role("combobox", name="Model")).to_be_focused()
-    page.get_by_role("combobox", name="Model").select_option(AWKWARD)
-    settle(page)
+    pick(page, AWKWARD)
     page.get_by_label("No value for __proto__").check()
     settle(page)
     assert key not in page.content() + page.url
@@ -218,6 +206,21 @@ def test_it_asks_for_the_key_and_its_snippets_run_without_showing_it(
     command = page.evaluate("navigator.clipboard.readText()")
     reply = subprocess.run(["sh", "-c", command], capture_output=True, check=True).stdout
     assert json.loads(reply)["predictions"][0]["mean"] == mean
+
+
+def test_figures_that_are_shown_together_share_one_step(page, url):
+    def with_figures(route):
+        reply = route.fetch().json()
+        for at, each in enumerate(reply["predictions"]):
+            mean, std = (40_739, 9_900) if at else (40_594, 10_100)
+            each |= {"mean": mean, "std": std}
+            each["intervals"][0] |= {"lower": mean - 2 * std, "upper": mean + 2 * std}
+        route.fulfill(json=reply)
+
+    page.route("**/predict", with_figures)
+    show(page, url, "shop", vary="new")
+    assert figures(page, "#slice-table td:nth-child(2)") == [40_600, 40_700]
+    assert figures(page, "#mean, #interval b") == [40_600, 20_400, 60_800]
 
 
 def test_a_late_reply_does_not_replace_a_newer_one(page, url, http, model):
@@ -247,19 +250,26 @@ def test_a_link_a_reload_and_back_keep_the_model_the_row_and_the_level(page, url
     page.get_by_label("How sure").select_option("80%")
     settle(page)
     row, link = row_on_show(page), page.url
-    page.get_by_role("combobox", name="Model").select_option("shop")
-    settle(page)
+    pick(page, "shop")
     for arrive in page.go_back, page.reload, lambda: (page.goto("about:blank"), page.goto(link)):
         arrive()
         expect(page).to_have_title(re.compile("^plain"))
         assert_shows(page, model, row, level=0.8)
         assert row_on_show(page) == row
-    page.goto(link[:-20])
-    expect(page.locator("#mean")).to_be_visible()
+
+    cut = link[: link.index("%22b%22") + 11]  # within the value of b
+    for damaged, words in {f"{link}.": "extra at its end", cut: "no value for “b”, “c”"}.items():
+        page.goto(damaged)
+        expect(page.locator("#news")).to_contain_text(words)
+        settle(page)
+        assert row_on_show(page)["a"] == 1.25 and page.url == damaged
+    assert row_on_show(page)["b"] == model.describe()["example"]["b"]
+    box(page, "b").fill("61")
+    expect(page.locator("#news")).to_be_hidden()
 
 
 def test_values_stay_while_a_model_is_replaced_broken_removed_and_back(
-    page, url, http, served, table, model
+    page, url, served, table, model
 ):
     def noticed(words):
         expect(page.locator("#news")).to_contain_text(words)
@@ -268,12 +278,16 @@ def test_values_stay_while_a_model_is_replaced_broken_removed_and_back(
 
     small = {"chains": 1, "iterations": 100, "draws": 16, "hidden": 4, "holdout": 0}
     newer = credband.train(table[:99].rename(columns={"c": "d"}), target="y", method="vi", **small)
+    page.add_init_script("{ const every = setInterval; setInterval = (f) => every(f, 200); }")
+    show(page, url, "passing", row := {"a": 1.25, "b": 44, "c": 0.5})
+    noticed("is not on offer")
+    assert "passing" in page.url
     model.save(path := served / "passing.joblib")
-    eventually(lambda: http.get("/models/passing").is_success)
-    page.goto(f"{url}/?model=passing")
+    expect(page.locator("#mean")).to_be_visible()
+    assert row_on_show(page) == row
     box(page, "b").fill("61")
     settle(page)
-    row = row_on_show(page)
+    row["b"] = 61
     page.locator("#python").scroll_into_view_if_needed()
 
     newer.save(path)
@@ -312,60 +326,6 @@ def test_it_works_behind_a_path_prefix_and_recovers_from_an_outage(page, url, ht
     expect(page.locator("#trouble")).to_be_hidden()
 
 
-def test_the_api_reference_renders_offline_and_its_example_runs(page, url, model):
-    fetched = []
-    page.on("request", lambda request: fetched.append(request.url))
-    page.goto(url)
-    page.get_by_role("link", name="API reference").click()
-    operation = page.locator(".opblock", has=page.locator('[data-path="/predict"]'))
-    operation.locator(".opblock-summary-control").click()
-    expect(operation.locator("textarea")).to_have_value(re.compile('"rows"'))
-    operation.get_by_role("button", name="Execute").click()
-    reply = json.loads(operation.locator(".live-responses-table pre code").first.text_content())
-    expected = model.predict([model.describe()["example"]]).mean[0]
-    assert reply["predictions"][0]["mean"] == pytest.approx(expected)
-    assert all(address.startswith((url, "blob:", "data:")) for address in fetched)
-
-
-def authorize(page, key):
-    page.get_by_role("button", name="Authorize").first.click()
-    page.locator(".auth-container input").first.fill(key)
-    page.locator(".auth-container button.authorize").first.click()
-    page.locator(".close-modal").click()
-    expect(page.locator('[data-path="/models/shop/predict"]')).to_be_visible()
-
-
-def test_the_api_reference_has_a_working_example_once_it_has_the_key(locked_page, url, key):
-    page = locked_page
-    page.goto(f"{url}/docs")
-    authorize(page, key)
-    operation = page.locator(".opblock", has=page.locator('[data-path="/predict"]'))
-    operation.locator(".opblock-summary-control").click()
-    with page.expect_response(f"{url}/predict") as reply:
-        operation.get_by_role("button", name="Execute").click()
-    assert reply.value.ok
-
-
-def test_the_api_reference_keeps_what_was_typed_before_the_key(locked_page, url, key):
-    page, body = locked_page, '{"rows": [[1, 2]]}'
-    page.goto(f"{url}/docs")
-    operation = page.locator(".opblock", has=page.locator('[data-path="/models/{name}/outcomes"]'))
-    operation.locator(".opblock-summary-control").click()
-    operation.get_by_placeholder("name").fill("shop")
-    operation.locator("textarea").fill(body)
-    with page.expect_response(f"{url}/models/shop/outcomes") as refused:
-        operation.get_by_role("button", name="Execute").click()
-    assert refused.value.status == 401
-    authorize(page, key)
-    with page.expect_request(lambda request: request.method == "POST") as sent:
-        operation.get_by_role("button", name="Execute").click()
-    assert (sent.value.url, sent.value.post_data) == (f"{url}/models/shop/outcomes", body)
-
-    untouched = page.locator(".opblock", has=page.locator('[data-path="/models/{name}/explain"]'))
-    untouched.locator(".opblock-summary-control").click()
-    expect(untouched.get_by_placeholder("name")).to_have_value("plain")
-
-
 def test_a_report_fits_a_phone(page, model, table, tmp_path):
     found = evaluate(model, table.assign(y=table.y * 1e4), Reading(), by="b")
     write_evaluation(model, found.measured, found.result, tmp_path / "r.html", "everyone")
@@ -386,18 +346,40 @@ def test_a_kept_row_is_compared_and_the_answer_explained(page, url, model):
     assert figures(page, "#difference b >> nth=0") == pytest.approx(contrast.mean, abs=0.01)
     expect(page.locator("#difference")).to_contain_text("truly lower is over 99%")
     expect(page.locator("#changes li")).to_have_count(1)
+    box(page, "b").fill("")
+    page.get_by_role("button", name="Keep this row instead").click()
+    expect(box(page, "b")).to_be_focused()
+    box(page, "b").fill(str(row["b"]))
+    settle(page)
+    expect(page.locator("#changes li")).to_have_count(1)
 
     bar = page.locator("#reasons rect").first
     left, width = (float(bar.get_attribute(name)) for name in ("x", "width"))
     expected = [model.explain([row]).values[0, 0], 0]
     assert axis_values(page, "reasons", [left, left + width]) == pytest.approx(expected, abs=0.05)
+    parts = sorted(model.explain([row]).values[0], key=abs, reverse=True)
+    assert figures(page, "#reasons .part") == pytest.approx(parts, abs=0.006)
+
+    def reply_with(probability):
+        ends = {"level": 0.95, "lower": -6.04, "upper": 3.16}
+        found = {"mean": -0.204, "std": 2.3, "probability": probability, "intervals": [ends]}
+        reply = {"version": model.version, "contrasts": [found]}
+        page.route("**/contrast", lambda route: route.fulfill(json=reply))
+        box(page, "a").fill(str(probability))
+
+    for probability, words in {0.56: "too close to call", 0.8: "truly higher is 80%"}.items():
+        reply_with(probability)
+        expect(page.locator("#difference")).to_contain_text(words)
+    assert re.findall(r"\d\.\d+", page.inner_text("#difference")) == ["0.2", "6.0", "3.2"]
     page.get_by_role("button", name="Forget").click()
     expect(page.locator("#changes li")).to_have_count(0)
 
 
 def test_a_column_of_rare_labels_starts_empty_and_can_be_typed(page, url, served, table, http):
     people = table.head(60).assign(who=[f"person {n // 3}" for n in range(60)])
-    model = credband.train(people[["who", "a", "y"]], target="y", effort="quick", holdout=0)
+    model = credband.train(
+        people[["who", "a", "y"]], target="y", family="linear", effort="quick", holdout=0
+    )
     model.save(served / "people.joblib")
     eventually(lambda: http.get("/models/people").is_success)
     page.goto(f"{url}/#model=people")

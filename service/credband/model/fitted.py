@@ -120,6 +120,7 @@ class FittedModel:
             **({"target_labels": list(labels)} if (labels := self.encoder.target_labels) else {}),
             "features": self.encoder.describe(),
             "example": self.encoder.example(),
+            "totals": [{"parts": list(parts), "total": total} for parts, total in self.runs.totals],
             "rows": self.rows,
             "posterior": {"chains": chains, "draws": chains * draws, "parameters": parameters},
             "family": self._family(),

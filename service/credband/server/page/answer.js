@@ -1,16 +1,17 @@
 // One row's prediction in words: the expected value, its range, warnings, and noise against doubt.
 
 import { byId, html } from "./dom.js";
-import { count, exact, figure, percent, spreadOf } from "./numbers.js";
+import { count, exact, figure, percent } from "./numbers.js";
 
 const MOST_WARNINGS = 5;
 
 const bold = (text) => html("b", {}, text);
 
-export function showAnswer({ mean, std, noise_std, model_std, intervals, warnings }, target) {
+/** `spell` rounds this answer's figures. */
+export function showAnswer({ mean, std, noise_std, model_std, intervals, warnings }, target, spell) {
   const [interval] = intervals;
-  const expected = target.mean(mean, std);
-  const { low, high, sentence } = (target.words ? ofChance : ofMeasurement)(interval, target, mean, std);
+  const expected = spell(mean);
+  const { low, high, sentence } = (target.words ? ofChance : ofMeasurement)(interval, spell, target, mean);
   byId("mean").textContent = expected;
   byId("interval").replaceChildren(`is the ${target.noun}. `, html("br", {}), ...sentence);
   const flagged = warnings.length ? ` · ${count(warnings.length, "warning")}` : "";
@@ -20,12 +21,11 @@ export function showAnswer({ mean, std, noise_std, model_std, intervals, warning
   // Variances add up, and standard deviations do not.
   const noisePercent = std > 0 ? Math.round(100 * (noise_std / std) ** 2) : 100;
   showCause("noise", noisePercent, figure(noise_std));
-  showCause("doubt", 100 - noisePercent, target.change(model_std));
+  showCause("doubt", 100 - noisePercent, target.size(model_std));
 }
 
-function ofMeasurement({ level, lower, upper }, { isDiscrete }, mean, std) {
-  const spell = isDiscrete ? exact : (end) => figure(end, spreadOf({ std, lower, upper }));
-  const [low, high] = [spell(lower), spell(upper)];
+function ofMeasurement({ level, lower, upper }, spell, { isDiscrete }, mean) {
+  const [low, high] = [lower, upper].map(isDiscrete ? exact : spell);
   const [from, to] = isDiscrete ? ["be from ", " to "] : ["fall between ", " and "];
   const hasMass = isDiscrete || lower === 0; // an end can then hold a whole tail
   const sentence = [
@@ -38,8 +38,8 @@ function ofMeasurement({ level, lower, upper }, { isDiscrete }, mean, std) {
 }
 
 /** The range of a new yes or no says little, so this is that of its chance. */
-function ofChance({ level, mean_lower, mean_upper }, target) {
-  const [low, high] = [target.mean(mean_lower), target.mean(mean_upper)];
+function ofChance({ level, mean_lower, mean_upper }, spell) {
+  const [low, high] = [mean_lower, mean_upper].map(spell);
   const span = low === high ? ["be ", bold(low)] : ["lie between ", bold(low), " and ", bold(high)];
   return { low, high, sentence: [`The true chance is ${percent(level)} likely to `, ...span, "."] };
 }

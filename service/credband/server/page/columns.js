@@ -2,12 +2,14 @@
 //
 // A column of labels has `labels`. Any other lies on a `scale`, where `toNumber` puts its values,
 // and has `stops`: the round values, in order, at which its slider can rest. A long span of dates
-// also has `inStepWith`, for the values of its slice. A number with a few values `isDiscrete`.
+// also has `inStepWith`, for the values of its slice. A number with a few values rests at
+// those alone, and has the values `between` them for its slice.
 
 import { clamp, exact, magnitude, tidy } from "./numbers.js";
 import { evenScale, logScale, multiples, spansDecades } from "./scales.js";
 
 const STEPS = 99; // so that a slice along the stops has at most 100 rows
+const STEPS_BETWEEN = 80; // which leaves room for a number's few values
 const [MINUTE, HOUR, DAY, WEEK, MONTH] = [60, 3600, 86400, 7 * 86400, 30.44 * 86400];
 const KINDS = { number: numbers, date: dates, time: times, label: labels, boolean: truths };
 
@@ -31,19 +33,21 @@ function truths(feature, typical) {
   return { ...labels(feature, typical), show: (label) => words.get(label) ?? label };
 }
 
-function numbers({ min, max, values }, typical) {
+function numbers({ min, max, values, role }, typical) {
   const skewed = spansDecades(min, max) && typical - min < (max - min) / 20;
   const scale = (skewed ? logScale : evenScale)(min, max);
   const finest = [min, typical, max].every(Number.isInteger) ? 1 : 0;
-  const round = (value) => {
-    const step = Math.max(finest, 10 ** (magnitude(skewed ? value : scale.high - min) - 2));
+  const roundTo = (least) => (value) => {
+    const step = Math.max(least, 10 ** (magnitude(skewed ? value : scale.high - min) - 2));
     const [first, last] = [Math.ceil(tidy(min / step)), Math.floor(tidy(max / step))];
     return clamp(tidy(clamp(Math.round(value / step), first, last) * step), min, max);
   };
+  const round = roundTo(finest);
+  const filled = () => stopsOn(scale, roundTo(role === "trials" ? 1 : 0), STEPS_BETWEEN);
   return {
     scale,
     stops: values ?? stopsOn(scale, round),
-    isDiscrete: Boolean(values),
+    between: values && [...new Set([...values, ...filled()])].sort((a, b) => a - b),
     start: values || typical === Number(typical.toPrecision(6)) ? typical : round(typical),
     input: { type: "number", step: "any" },
     fromText: Number,
@@ -117,8 +121,8 @@ function times(_, typical) {
   };
 }
 
-function stopsOn(scale, round) {
-  const values = Array.from({ length: STEPS + 1 }, (_, step) => round(scale.at(step / STEPS)));
+function stopsOn(scale, round, steps = STEPS) {
+  const values = Array.from({ length: steps + 1 }, (_, step) => round(scale.at(step / steps)));
   return [...new Set(values)];
 }
 

@@ -2,14 +2,31 @@
 
 let key = null;
 
-const thenReload = (keyOf) => (action, system) => (schemes) => {
-  action(schemes);
-  key = keyOf(schemes);
+function reloadWith(given, system) {
+  key = given;
   system.specActions.download();
-};
+}
+
+// Swagger UI would call any text "Authorized", so the service is asked first.
+async function faultOf(given) {
+  const reply = await fetch("models", { headers: { Authorization: `Bearer ${given}` } }).catch(() => null);
+  if (reply?.ok) return null;
+  return reply?.status === 401 ? "That key was not accepted." : "That key could not be checked.";
+}
+
 const wrapActions = {
-  authorize: thenReload((schemes) => Object.values(schemes)[0].value),
-  logout: thenReload(() => null),
+  authorize: (action, system) => async (schemes) => {
+    const [[authId, { value }]] = Object.entries(schemes);
+    const message = await faultOf(value);
+    system.errActions.clear({ type: "auth" });
+    if (message) return system.errActions.newAuthErr({ authId, source: "Refused:", message });
+    action(schemes);
+    reloadWith(value, system);
+  },
+  logout: (action, system) => (schemes) => {
+    action(schemes);
+    reloadWith(null, system);
+  },
 };
 
 // Swagger UI files a typed value under its parameter's whole description, which gains an example

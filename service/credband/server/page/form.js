@@ -1,6 +1,8 @@
 // The form: one field for each column. It holds the row that the page asks about.
 
 import { byId, html, shorten } from "./dom.js";
+import { balanced, mixtureOf, sumOf } from "./mixture.js";
+import { exact } from "./numbers.js";
 
 const MANY_COLUMNS = 12;
 // No row may lack its exposure or its trials.
@@ -11,15 +13,22 @@ const SIZES = {
 
 export class Form {
   #fields;
+  #mixtures;
+  #dragged = null; // the slider that moved last, and the values before it did
 
   /** `values` are by column name. A column that has none there starts at its typical one. */
-  constructor(columns, values = {}) {
+  constructor(columns, mixtures, values = {}) {
+    this.#mixtures = mixtures;
     this.#fields = columns.map((column, index) => {
       const given = Object.hasOwn(values, column.name) ? values[column.name] : column.start;
       return field(column, `field-${index}`, given);
     });
     byId("fields").replaceChildren(...this.#fields.map(({ element }) => element));
     Object.assign(byId("filter"), { hidden: columns.length <= MANY_COLUMNS, value: "" });
+    for (const { column, element } of this.#fields) {
+      element.addEventListener("input", ({ target }) => this.#follow(column, target.type === "range"));
+    }
+    this.#showTotals();
   }
 
   /** Each column's value by name, but for those that are half typed. */
@@ -39,19 +48,53 @@ export class Form {
     }
   }
 
+  /** Go to the first value that is half typed. */
+  showFault() {
+    this.filter((byId("filter").value = ""));
+    byId("fields").querySelector('[aria-invalid="true"]').focus();
+  }
+
   flag(warnings) {
     const names = new Set(warnings.map(({ column }) => column));
     for (const { column, element } of this.#fields) {
       element.classList.toggle("flagged", names.has(column.name));
     }
   }
+
+  /** A slider keeps its mixture's total. Typing does not, or no recipe could be typed in. */
+  #follow({ name }, isSlider) {
+    const mixture = isSlider && mixtureOf(this.#mixtures, name);
+    if (mixture) {
+      // From where the drag began, so that dragging back restores the proportions.
+      if (this.#dragged?.name !== name) this.#dragged = { name, values: this.values };
+      const row = balanced(mixture, { ...this.#dragged.values, [name]: this.values[name] }, name);
+      for (const { column, write } of this.#fields) {
+        const isOther = column.name !== name && mixtureOf([mixture], column.name);
+        if (isOther && Number.isFinite(row[column.name])) write(row[column.name]);
+      }
+    } else {
+      this.#dragged = null;
+    }
+    this.#showTotals();
+  }
+
+  #showTotals() {
+    const lines = this.#mixtures.map((mixture) => {
+      const [sum, total] = [sumOf(mixture, this.values), exact(mixture.total)];
+      const parts = mixture.parts.map(({ name }) => shorten(name, 30)).join(" + ");
+      return sum === null || sum === mixture.total
+        ? html("p", { class: "aside" }, `${parts} = ${total}. The sliders keep that total.`)
+        : html("p", { class: "fault" }, `${parts} = ${exact(sum)}, but ${total} in training. Move a slider to restore it.`);
+    });
+    byId("totals").replaceChildren(...lines);
+  }
 }
 
 /** `read` gives null for "no value", and undefined for what is not a value yet. */
 function field(column, id, value) {
   const name = html("label", { for: id }, column.name);
-  const { parts, read } = (column.isOpen ? textBox : column.labels ? menu : slider)(column, id, value);
-  return { column, read, element: html("div", { class: "field" }, name, ...parts) };
+  const { parts, ...access } = (column.isOpen ? textBox : column.labels ? menu : slider)(column, id, value);
+  return { column, ...access, element: html("div", { class: "field" }, name, ...parts) };
 }
 
 function menu(column, id, value) {
@@ -111,9 +154,12 @@ function slider(column, id, value) {
   if (column.kind === "number") box.addEventListener("keydown", step);
   range.addEventListener("input", () => (box.value = stops[range.value]));
   for (const control of [box, range, blank]) control.addEventListener("input", settle);
-  box.value = value ?? column.start;
-  blank.checked = value === null && !size;
-  settle();
+  const write = (given) => {
+    box.value = given ?? column.start;
+    blank.checked = given === null && !size;
+    settle();
+  };
+  write(value);
   const tick = size ? "" : html("label", { class: "blank aside" }, blank, "no value");
-  return { parts: [box, range, html("div", { class: "under" }, ends, tick), fault], read };
+  return { parts: [box, range, html("div", { class: "under" }, ends, tick), fault], read, write };
 }

@@ -1,14 +1,16 @@
 // The page's state, and the order in which things happen.
 
-import { readAddress, writeAddress } from "./address.js";
+import { faultOf, readAddress, writeAddress } from "./address.js";
 import { showAnswer } from "./answer.js";
 import { REACH, barsOf, showBars } from "./bars.js";
 import { showCalibration } from "./calibration.js";
 import { toColumn } from "./columns.js";
 import { SHAPE, showDistribution } from "./distribution.js";
 import { byId, html, shorten } from "./dom.js";
+import { offerFinder, startFinder } from "./finder.js";
 import { Form } from "./form.js";
-import { count } from "./numbers.js";
+import { balanced, mixtureOf, sumOf, toMixtures } from "./mixture.js";
+import { count, toPoint } from "./numbers.js";
 import { showContrast, showReasons } from "./reasons.js";
 import * as service from "./service.js";
 import { showSlice, valuesAlong } from "./slice.js";
@@ -22,9 +24,10 @@ const NEWS_MS = 20_000;
 const main = document.querySelector("main");
 
 let wanted = null; // the `model`, `row` and column to `vary` that the address or the user chose
+let link = null; // what the address held. It is not overwritten until the user changes something
 let offer = null; // the latest reply of GET /models
 let change = { text: "", until: 0 }; // what last happened to the model on show
-let model = null; // the reply of GET /models/{name}, with its `columns`, `form` and a richer `target`
+let model = null; // the reply of GET /models/{name}, with its `columns`, `mixtures`, `form` and a richer `target`
 let shown = null; // the answer on show
 let kept = null; // the row to compare with
 let job = null; // the controller of the latest work
@@ -55,7 +58,8 @@ async function connect(signal) {
 }
 
 function followAddress() {
-  wanted = readAddress();
+  wanted = link = readAddress();
+  change.until = 0;
   byId("level").value = wanted.level;
   byId("level").value ||= "0.95";
   model = null;
@@ -79,8 +83,11 @@ function report(text) {
 function showNews() {
   const name = wanted.model;
   let text = Date.now() < change.until ? change.text : "";
-  if (model && !isOnOffer(name)) {
-    text = `“${name}” is no longer on offer. Your values stay here until it is back.`;
+  if (model?.name === name && link) text = `${text} ${faultOf(link, model.columns)}`.trim();
+  if (name !== null && !isOnOffer(name)) {
+    text = model
+      ? `“${name}” is no longer on offer. Your values stay here until it is back.`
+      : `“${shorten(name, 50)}” is not on offer. Your values will show if it comes back, or you can pick another model.`;
   } else if (offer.broken.some((each) => each.name === name)) {
     text = `The newest file of “${name}” cannot be loaded, so this is its earlier version.`;
   }
@@ -88,6 +95,8 @@ function showNews() {
 }
 
 function askSoon() {
+  link = null;
+  showNews();
   if (model?.name === wanted.model) wanted.row = { ...wanted.row, ...model.form.values };
   main.ariaBusy = true;
   timer ??= setTimeout(() => {
@@ -100,16 +109,15 @@ function askSoon() {
 async function refreshModel(signal) {
   const wasGone = model && !isOnOffer(model.name);
   offer = await service.listModels(signal);
-  const names = [...new Set([...offer.models, ...(model ? [model] : [])].map(({ name }) => name))];
-  const name = [wanted.model, offer.default, names[0]].find((choice) => names.includes(choice));
+  const onOffer = offer.models.map(({ name }) => name);
+  const name = wanted.model ?? onOffer.find((each) => each === offer.default) ?? onOffer[0];
   byId("sign-in").hidden = true;
   byId("picker").hidden = byId("workspace").hidden = name === undefined;
   if (name === undefined) throw new service.Refusal("The service has no models just now.", 404);
-  const missed = name === wanted.model ? null : wanted.model;
-  wanted = missed === null ? { ...wanted, model: name } : { model: name, row: {} };
-  if (missed !== null) report(`“${missed}” is not on offer, so this is “${name}”.`);
+  wanted = { ...wanted, model: name };
+  if (!isOnOffer(name) && model?.name !== name) model = null;
   showNews();
-  byId("model").replaceChildren(...names.map((value) => option(value, value)));
+  byId("model").replaceChildren(...[...new Set([...onOffer, name])].map((value) => option(value, value)));
   byId("model").value = name;
   byId("workspace").hidden = model === null;
   if (!isOnOffer(name)) return true;
@@ -118,16 +126,21 @@ async function refreshModel(signal) {
   byId("workspace").hidden = false;
   const same = name === model?.name;
   if (same && wasGone) report(`“${name}” is back.`);
-  if (same && details.version === model.version) return false;
-  if (same) report(`“${name}” has been updated. This is the new version, with your values.`);
-  showModel(details, same);
-  return true;
+  const isNew = !same || details.version !== model.version;
+  if (same && isNew) report(`“${name}” has been updated. This is the new version, with your values.`);
+  if (isNew) showModel(details, same);
+  offerFinder(model, offer.models);
+  return isNew;
 }
 
 function showModel(details, isUpdate) {
-  const { name, version, target, features, example, rows } = details;
+  const { name, version, target, features, rows } = details;
+  const mixtures = toMixtures(details);
+  const example = mixtures.reduce((row, mixture) => balanced(mixture, row), details.example);
   const columns = features.map((feature) => toColumn(feature, example[feature.name]));
-  model = { ...details, target: toTarget(details), columns, form: new Form(columns, wanted.row) };
+  const form = new Form(columns, mixtures, wanted.row);
+  model = { ...details, target: toTarget(details), columns, mixtures, form };
+  showNews();
   shown = null;
   if (!(isUpdate && columns.every(({ name }) => kept && Object.hasOwn(kept, name)))) kept = null;
   byId("workspace").classList.add("unanswered");
@@ -145,16 +158,19 @@ function showModel(details, isUpdate) {
 }
 
 async function ask(signal) {
-  const { name, version, target, columns, form } = model;
+  if (!model) return;
+  const { name, version, target, columns, mixtures, form } = model;
   const { row } = form;
   const [level, column] = [Number(byId("level").value), columns[byId("along").value]];
   wanted = { model: name, row: { ...wanted.row, ...form.values }, vary: column.name };
-  writeAddress({ ...wanted, row: form.values, level });
+  if (!link) writeAddress({ ...wanted, row: form.values, level });
   if (!row || !isOnOffer(name)) return byId("workspace").classList.add("outdated");
   showSnippets({ address: service.address, model: name, row, level, needsKey: service.hasKey() });
 
   const current = row[column.name];
-  const rows = valuesAlong(column, current).map((value) => ({ ...row, [column.name]: value }));
+  // The curve must pass through the user's own row, so one that is off its total stays off it.
+  const mixture = mixtureOf(mixtures.filter((each) => sumOf(each, row) === each.total), column.name);
+  const rows = valuesAlong(column, current).map((value) => balanced(mixture, { ...row, [column.name]: value }, column.name));
   const question = { model: name, levels: [level] };
   const predictRow = (more) => service.predict({ ...question, rows: [row], ...more }, signal);
   let replies, bars;
@@ -178,10 +194,12 @@ async function ask(signal) {
   if (replaced && (await refreshModel(signal))) return ask(signal);
 
   const [[answer], predictions] = replies.map((reply) => reply?.predictions);
-  shown = { answer, bars, slice: { target, column, current, mean: answer.mean, predictions } };
+  const roundingAt = target.rounding([answer, ...predictions].map(toPoint));
+  const slice = { target, column, current, mean: answer.mean, predictions, roundingAt, isPart: Boolean(mixture) };
+  shown = { answer, bars, slice, spell: roundingAt(toPoint(answer)) };
   byId("workspace").classList.remove("outdated", "unanswered");
   form.flag(answer.warnings);
-  showAnswer(answer, target);
+  showAnswer(answer, target, shown.spell);
   showContrast({ contrast: replies[2]?.contrasts[0], kept, row, columns, target });
   draw();
   await explain(row, signal);
@@ -211,7 +229,12 @@ function draw() {
   else showDistribution(shown.answer);
   showSlice(shown.slice);
   byId("why").classList.toggle("pending", !shown.reasons);
-  if (shown.reasons) showReasons(shown.reasons, shown.answer, model.target);
+  if (shown.reasons) showReasons(shown.reasons, shown.answer, model.target, shown.spell);
+}
+
+function fill(row) {
+  model.form = new Form(model.columns, model.mixtures, row);
+  askSoon();
 }
 
 function askForKey() {
@@ -234,16 +257,20 @@ const on = (id, type, listener) => byId(id).addEventListener(type, listener);
 for (const id of ["fields", "level", "along"]) on(id, "input", askSoon);
 on("filter", "input", ({ target }) => model.form.filter(target.value));
 on("retry", "click", () => start(connect));
-for (const id of ["keep", "forget"]) {
-  on(id, "click", () => {
-    kept = id === "keep" ? model.form.row : null;
-    byId("keep").focus();
-    askSoon();
-  });
-}
-on("reset", "click", () => {
-  model.form = new Form(model.columns);
+on("keep", "click", () => {
+  if (!model.form.row) return model.form.showFault();
+  kept = model.form.row;
   askSoon();
+});
+on("forget", "click", () => {
+  kept = null;
+  byId("keep").focus();
+  askSoon();
+});
+on("reset", "click", () => fill({}));
+startFinder((row) => {
+  fill(row);
+  byId("answer").focus();
 });
 addEventListener("popstate", followAddress);
 document.querySelector(".skip").addEventListener("click", (event) => {
@@ -252,6 +279,7 @@ document.querySelector(".skip").addEventListener("click", (event) => {
 });
 on("model", "change", ({ target }) => {
   wanted = { model: target.value, row: {} };
+  link = null;
   writeAddress(wanted, true);
   change.until = 0;
   start(connect);

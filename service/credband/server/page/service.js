@@ -3,6 +3,7 @@
 export const address = new URL(".", document.baseURI).href;
 
 const PATIENCE_MS = 30_000;
+const SEARCH_PATIENCE_MS = 300_000; // the service ends a long search itself, and says why
 let key = null;
 
 export class Refusal extends Error {
@@ -25,13 +26,15 @@ export const ask = (name, route, question, signal) =>
     method: "POST",
     body: JSON.stringify(question),
   });
+export const optimise = (question, signal) =>
+  call("optimise", signal, { method: "POST", body: JSON.stringify(question) }, SEARCH_PATIENCE_MS);
 
-async function call(path, signal, request = {}) {
+async function call(path, signal, request = {}, patience = PATIENCE_MS) {
   const response = await fetch(address + path, {
     ...request,
     headers: headers(),
     cache: "no-store",
-    signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]),
+    signal: AbortSignal.any([signal, AbortSignal.timeout(patience)]),
   }).catch(() => null);
   const body = await response?.json().catch(() => null); // a proxy's errors are not JSON
   signal.throwIfAborted();

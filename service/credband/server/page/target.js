@@ -1,13 +1,16 @@
 // How the page speaks of a model's target. The mean of a yes or a no is a chance, in percent.
 
 import { shorten } from "./dom.js";
-import { exact, figure, tidy } from "./numbers.js";
+import { exact, figure, rounder, rounding, tidy } from "./numbers.js";
 
-/** `details` is the reply of GET /models/{name}. Only a yes/no target has `words`, for 0 and 1. */
+/**
+ * `details` is the reply of GET /models/{name}. Only a yes/no target has `words`, for 0 and 1.
+ * `rounding` spells predictions, `changes` spells differences, and `size` a deviation on its own.
+ */
 export function toTarget({ target: name, recipe: { target_type: type, trials }, target_labels }) {
   const isDiscrete = type !== "continuous";
   if (type !== "binary" || trials) {
-    return { name, isDiscrete, noun: "expected value", mean: figure, change: figure, tick: exact };
+    return { name, isDiscrete, noun: "expected value", rounding, changes: rounder, size: figure, tick: exact };
   }
   const words = target_labels?.map((word) => `“${shorten(word, 20)}”`) ?? ["no (0)", "yes (1)"];
   return {
@@ -15,8 +18,9 @@ export function toTarget({ target: name, recipe: { target_type: type, trials }, 
     isDiscrete,
     words,
     noun: `chance of ${words[1]}`,
-    mean: chance,
-    change: (share, spread = share) => `${figure(100 * share, 100 * spread)}\xa0points`,
+    rounding: () => () => chance,
+    changes: (spread) => (share) => `${rounder(100 * spread)(100 * share)}\xa0points`,
+    size: (share) => `${figure(100 * share)}\xa0points`,
     tick: (share) => `${exact(tidy(100 * share))}%`,
   };
 }
