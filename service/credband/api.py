@@ -25,14 +25,16 @@ class Model(FittedModel):
         table: Any,
         *,
         by: str | Sequence[str] = (),
-        against: "Model | None" = None,
+        against: "Model | str | None" = None,
         **reading: Any,
     ) -> dict[str, Any]:
         """Score the model on a table (a path or a DataFrame) that has the target column.
 
-        `by` names columns to split the scores by, and `against` is an older model to compare with.
+        `by` names columns to split the scores by. `against` is an older model to compare with, or
+        the name of a column that holds another tool's point predictions.
         Other keywords are the recipe's fields for reading a file, such as `sheet`. Read `warnings`
-        in the result: it tells, for one, if the model was trained on these rows.
+        and `row_warnings` in the result: they tell if the model was trained on these rows, or a
+        label is misspelt.
         """
         from credband.evaluation.evaluate import evaluate
 

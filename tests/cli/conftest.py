@@ -23,3 +23,19 @@ def run(capsys, tmp_path, monkeypatch, table, brief):
         return Outcome(ended.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def charts(monkeypatch):
+    """The axes of the pages that a test writes, by title. They are not laid out, which is slow."""
+    from credband.report import pages
+
+    found, panel = {}, pages.Panel
+
+    def keep(title, ax, caption):
+        found[title] = ax
+        return panel(title, ax, caption)
+
+    monkeypatch.setattr(pages, "Panel", keep)
+    monkeypatch.setattr(pages, "_image", lambda ax: "")
+    return found

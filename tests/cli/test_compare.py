@@ -3,15 +3,14 @@ from pathlib import Path
 
 import pytest
 
-from credband.training.comparison import Lead
-
 COMPARE = ("compare", "table.csv", "--target", "y")
 QUICK = ("--method", "vi", "--chains", 1, "--iterations", 300, "--folds", 2)
 
 
 def test_json_has_every_models_scores(run):
-    status, out, err = run(*COMPARE, *QUICK, "--json")
+    status, out, err = run(*COMPARE, *QUICK, "--json", "--report", "c.html")
     assert status == 0, err
+    assert "plain network" in Path("c.html").read_text("utf-8")
     result = json.loads(out)
     ridge, network, *ours = result.pop("models")
     assert result == {"target": "y", "rows": 200, "folds": 2}
@@ -26,19 +25,8 @@ def test_a_model_file_is_a_recipe_and_the_table_ends_with_a_verdict(run, model_p
     status, out, err = run("compare", "table.csv", *flags)
     assert status == 0, err
     assert "vi, constant" in out and "agess" not in out and "varying" not in out
-    assert out.splitlines()[-1].startswith("The best by CRPS is")
+    assert out.endswith("with --family network --method vi --noise constant.\n")
     assert "Fold 2 of 2" in err
-
-
-def test_the_report_names_the_models(run):
-    status, _, err = run(*COMPARE, *QUICK, "--report", "c.html")
-    assert status == 0, err
-    assert "plain network" in Path("c.html").read_text()
-
-
-def test_the_verdict_weighs_the_gap_against_its_error():
-    assert "by 120 ± 50, a clear lead over 'b'" in Lead("a", "b", 123, 50).verdict
-    assert "cannot tell it from 'b'" in Lead("a", "b", 123, 100).verdict
 
 
 @pytest.mark.parametrize(

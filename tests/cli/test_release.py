@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import credband
+from tests.cli.discrete import model_of, rows_of
 
 QUICK = "--target=y", "--method=vi", "--iterations=300", "--chains=2", "--hidden=4"
 
@@ -19,6 +20,7 @@ def drifted(run, table):
     return "later.csv"
 
 
+@pytest.mark.usefixtures("charts")
 def test_a_gate_exits_with_3_until_the_model_is_calibrated(run, model_path, drifted):
     assert run("evaluate", model_path, drifted).status == 0
     failed = run("evaluate", model_path, drifted, "--fail-on=biased,leak", "--json", "--by=a")
@@ -30,6 +32,32 @@ def test_a_gate_exits_with_3_until_the_model_is_calibrated(run, model_path, drif
     assert passed.status == 0 and ": better." in passed.out
     assert "worse" in run("evaluate", model_path, *gate, "--against=new.joblib").err
     assert "corrected on 100 later rows" in run("inspect", "new.joblib").out
+
+
+def test_a_column_of_another_tool_s_predictions_meets_the_gate(run, model_path, table):
+    rows = table[:40].assign(y=table.y + 0.01)
+    rows.assign(good=table.y, poor=table.y.mean()).to_csv("new.csv", index=False)
+    asked = "evaluate", model_path, "new.csv", "--fail-on=worse"
+    assert run(*asked, "--against=good").status == 3
+    passed = run(*asked, "--against=poor")
+    assert passed.status == 0 and passed.out.endswith(": better.\n")
+    for flags, message in {
+        ("--against=goood",): "Did you mean 'good'?",
+        ("--against=gone.joblib",): "gone.joblib",
+        ("--against=good", "--fail-on=schema_change"): "could never fail",
+    }.items():
+        refused = run(*asked, *flags)
+        assert refused.status == 2 and message in refused.err
+
+
+def test_evaluate_shows_each_misspelt_label(run):
+    model_of("words").save("words.joblib")
+    rows_of("words", 4).assign(line=["a", "aa", "b.", "aa"]).to_csv("new.csv", index=False)
+    outcome = run("evaluate", "words.joblib", "new.csv", "--json", "--fail-on=unseen_category")
+    (warning,) = (w for w in json.loads(outcome.out)["row_warnings"] if w["column"] == "line")
+    assert (outcome.status, warning["code"], warning["rows"]) == (3, "unseen_category", 3)
+    assert warning["message"] in outcome.err
+    assert "Line 3: The label 'aa'" in outcome.err and "Line 4: The label 'b.'" in outcome.err
 
 
 @pytest.mark.parametrize(("code", "hint"), [("biassed", "'biased'"), ("worse", "--against")])

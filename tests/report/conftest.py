@@ -1,3 +1,3 @@
-from tests.cli.conftest import run
+from tests.cli.conftest import charts, run
 
-__all__ = ["run"]
+__all__ = ["charts", "run"]

@@ -23,20 +23,18 @@ def verdict_on(model, rows):
 
 
 @pytest.mark.parametrize("kind", ["words", "k of n", "zeros"])
-def test_a_page_shows_only_what_suits_the_type(run, kind):
+def test_a_page_shows_only_what_suits_the_type(run, kind, charts):
     rows_of(kind, 120).to_csv("rows.csv", index=False)
     flags = [f"--{name}={column}" for name, column in RECIPES[kind].items()]
     flags += "--family=linear", "--effort=quick", "--report=r.html"
     assert run("train", "rows.csv", "--target=y", *flags).status == 0
     page = Page("r.html")
-    assert ("Reliability" in page.figures) == (kind in ("words", "k of n"))
-    assert (
-        ("Calibration" in page.figures) == ("95% intervals held" in page.text) == (kind != "words")
-    )
+    assert ("Reliability" in charts) == (kind in ("words", "k of n"))
+    assert ("Calibration" in charts) == ("95% intervals held" in page.text) == (kind != "words")
     assert ("for a GLM" in page.text) == (kind != "zeros")
-    assert "Probability" in page.figures["Its predictive distribution"]
-    assert "Noise" not in page.figures["Along heat"]
-    assert not {"Features that drive the noise", "Along tested"} & {*page.figures}
+    assert charts["Its predictive distribution"].get_ylabel() == "Probability"
+    assert not charts["Along heat"].child_axes  # the strip of the noise
+    assert not {"Features that drive the noise", "Along tested"} & {*charts}
 
 
 @pytest.mark.parametrize("kind", ["count", "words", "k of n", "rating"])

@@ -39,6 +39,12 @@ def test_the_headline_follows_the_evidence(model, found, tone, words):
     assert words in verdict.headline
 
 
+def test_no_skill_comes_before_any_advice_to_calibrate(model):
+    useless = replace(model, scores=model.scores | {"average_rmse": model.scores["rmse"]})
+    assert "calibrate" in judge(model, scores(200, 0.3, 0.7)).next_step
+    assert "no better than" in judge(useless, scores(200, 0.3, 0.7)).headline
+
+
 def test_a_warning_from_training_is_never_hidden_by_good_scores(model):
     warned = replace(
         model, diagnostics={"warnings": [{"code": "too_short", "message": "Run longer."}]}

@@ -10,7 +10,7 @@ from scipy import stats
 from credband.recipe import Recipe
 from credband.support.progress import Progress
 from credband.training import holdout
-from credband.training.comparison import Comparison, compare, line_up
+from credband.training.comparison import Comparison, compare, line_up, variants
 
 QUICK = {"method": "vi", "noise": "constant", "chains": 1, "iterations": 300, "draws": 16}
 
@@ -71,21 +71,55 @@ def test_no_model_starts_from_one_that_saw_the_held_out_rows():
     assert starts == {("zeros", None)}
 
 
-def test_errors_are_standard_and_the_lead_is_paired():
+def comparison_of(crps, target="y"):
+    """With these scores on three folds, and the flags of the full line-up."""
+
     def folds(values):
         return [
-            {"rows": n, "rmse": v, "nll": v, "crps": v, "coverage": {"0.5": n == 30}, "seconds": n}
+            {"rows": n, "rmse": v, "nll": v, "crps": v, "seconds": n}
+            | {"coverage": {"0.5": n == 30, "0.95": 1.0}}
             for n, v in zip((10, 20, 30), values, strict=True)
         ]
 
+    scores = {name: folds(values) for name, values in crps.items()}
+    return Comparison(target, 60, 3, scores, variants(Recipe(target="y")))
+
+
+LOW, NEAR, HIGH = [1.0, 5.0, 9.0], [0.9, 5.3, 9.2], [3.0, 7.5, 11.0]
+VI = "vi, varying noise"
+
+
+@pytest.mark.parametrize(
+    ("crps", "conclusion", "step"),
+    [
+        ({"linear": LOW, "blend": NEAR}, "Nothing clearly beats the default.", "Keep it"),
+        (
+            {VI: LOW, "blend": HIGH},
+            "beats the default by 2.2 ± 0.17",
+            "Train with --family network --method vi --noise varying.",
+        ),
+        (
+            {"ridge": LOW, "linear": NEAR, "blend": HIGH},
+            "'ridge' and 'linear' tie for the best CRPS, ahead of the default.",
+            "Train with --family linear.",
+        ),
+        ({"ridge": LOW, "Gaussian process": HIGH}, "'ridge' has the best", "next best, train with"),
+    ],
+)
+def test_the_verdict_is_one_conclusion_and_one_step(crps, conclusion, step):
+    found = comparison_of(crps).verdict
+    assert conclusion in found[0] and step in found[1]
+
+
+def test_errors_are_standard_and_the_lead_is_paired():
     a, b, c = [1.0, 5.0, 9.0], [1.1, 5.3, 9.2], [4.0, 6.0, 9.0]
-    outcome = Comparison("y", 60, 3, {"c": folds(c), "b": folds(b), "a": folds(a)})
-    best, runner_up, gap, gap_se = outcome.lead
-    assert (best, runner_up, gap) == ("a", "b", pytest.approx(0.2))
+    outcome = comparison_of({"c": c, "b": b, "a": a})
+    gap, gap_se = outcome.gap("b", "a")
+    assert (outcome.ranked, gap) == (["a", "b", "c"], pytest.approx(0.2))
     assert gap / gap_se == pytest.approx(stats.ttest_rel(b, a).statistic)
     model = outcome.to_plain()["models"][2]
     assert (model["nll"], model["nll_se"]) == pytest.approx((5, stats.sem(a)))
-    assert (model["coverage"], model["seconds"]) == ({"0.5": 0.5}, 20)
+    assert (model["coverage"], model["seconds"]) == ({"0.5": 0.5, "0.95": 1}, 20)
 
 
 NO_COMPILING_ON_THE_CLOCK = """

@@ -111,7 +111,8 @@ def _show_sensitivity(whole: "Sensitivity") -> None:
         pairs = whole.interactions[:5].itertuples(index=False)
         lines = (cells(f"{a} and {b}", *rest) for a, b, *rest in pairs)
         terminal.show_table(("features", "strength", "95% interval"), lines)
-    terminal.show("", "--report draws each feature's effect, and --json has every number.")
+    terminal.show("", whole.conclusion)
+    terminal.show("--report draws each feature's effect, and --json has every number.")
 
 
 def write_rows(rows: "pd.DataFrame", out: Path | None, *sources: Path | None) -> None:

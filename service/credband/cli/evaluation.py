@@ -1,6 +1,7 @@
 """The commands that judge a model, and correct it: `evaluate`, `calibrate`, `inspect`."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -37,7 +38,11 @@ def evaluate(
         list[str] | None, typer.Option(metavar="COLUMN", help="Split the scores by it. May repeat.")
     ] = None,
     against: Annotated[
-        Path | None, typer.Option(metavar="OLD", help="Compare with this model, row by row.")
+        str | None,
+        typer.Option(
+            metavar="OLD|COLUMN",
+            help="Compare, row by row, with a model file or a column of point predictions.",
+        ),
     ] = None,
     fail_on: FailOn = None,
     as_json: AsJson = False,
@@ -48,29 +53,39 @@ def evaluate(
     from credband.evaluation.evaluate import evaluate as score
     from credband.evaluation.findings import lasting_warnings
 
-    codes = gate_codes(fail_on, () if against else ("worse", "schema_change"), "give --against")
+    old = Path(against) if against and _is_model_file(against) else None
+    gate_codes(fail_on, () if against else ("worse",), "give --against")
+    codes = gate_codes(fail_on, () if old else ("schema_change",), "give --against a model file")
     if report:
-        check_output(report, "report", model, table, against)
-    fitted, old = credband.load(model), credband.load(against) if against else None
-    found = score(fitted, table, Reading.checked(choices_from(flags)), by or (), old)
+        check_output(report, "report", model, table, old)
+    fitted, rival = credband.load(model), credband.load(old) if old else against
+    found = score(fitted, table, Reading.checked(choices_from(flags)), by or (), rival)
     if as_json:
         terminal.show_json(scores := found.result)
     else:
-        _show_evaluation(fitted, scores := found.result, table, against)
-    for warning in scores["warnings"]:
+        _show_evaluation(fitted, scores := found.result, table)
+    for warning in *scores["warnings"], *scores["row_warnings"]:
         terminal.tell(f"Warning: {warning['message']}")
     if report:
         from credband.report.pages import write_evaluation
 
-        write_evaluation(fitted, found.measured, scores, report, readers_of(model, table, against))
+        name = "standard input" if str(table) == "-" else table.name
+        readers = readers_of(model, table, old)
+        write_evaluation(fitted, found.measured, scores, report, readers, name)
         terminal.tell(f"Wrote the report {report}.")
-    enforce(codes, chain(scores["warnings"], lasting_warnings(fitted), *found.row_warnings))
+    enforce(codes, chain(scores["warnings"], lasting_warnings(fitted), scores["row_warnings"]))
 
 
-def _show_evaluation(
-    model: "credband.Model", scores: Mapping[str, Any], table: Path, old: Path | None
-) -> None:
-    from credband.evaluation.evaluate import CLEARLY
+def _is_model_file(name: str) -> bool:
+    """Or else it names a column."""
+    path = Path(name)
+    with suppress(OSError):  # a column's name may be too long for a file's
+        return path.suffix == ".joblib" or (path.exists() and not path.is_dir())
+    return False
+
+
+def _show_evaluation(model: "credband.Model", scores: Mapping[str, Any], table: Path) -> None:
+    from credband.evaluation.rivals import comparison_line
     from credband.evaluation.slices import spell_slice
     from credband.model.lineage import is_yes_no
 
@@ -90,14 +105,11 @@ def _show_evaluation(
         terminal.show("")
         header = name, "rows", "RMSE", "bias", "in 95%", "above", "below"
         terminal.show_table(header[:shown], [line[:shown] for line in lines])
-    if gap := scores["against"]:
-        change, error = gap["crps_difference"], gap["standard_error"]
-        way = "better" if change < 0 else "worse"
-        verdict = way if abs(change) > CLEARLY * error else "no clear difference"
-        terminal.show(
-            "",
-            f"Against {old}, the CRPS changes by {digits(change)} ± {digits(error, 2)}: {verdict}.",
-        )
+    if model.scores:
+        held_out = digits(model.scores["rmse"], 4)
+        terminal.show("", f"On the rows that training held out, the RMSE was {held_out}.")
+    if scores["against"]:
+        terminal.show("", comparison_line(scores["against"]))
 
 
 @with_reading_flags

@@ -192,14 +192,14 @@ def compare(
     result = outcome.to_plain()
     if as_json:
         terminal.show_json(result)
-        terminal.tell(outcome.lead.verdict)
+        terminal.tell(" ".join(outcome.verdict))
     else:
         _show_scores(result)
-        terminal.show("", outcome.lead.verdict)
+        terminal.show("", " ".join(outcome.verdict))
     if report:
         from credband.report.pages import write_comparison
 
-        write_comparison(result, outcome.lead.verdict, report, readers_of(table, recipe))
+        write_comparison(outcome, report, readers_of(table, recipe))
         terminal.tell(f"Wrote {report}.")
 
 

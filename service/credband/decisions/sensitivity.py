@@ -11,6 +11,8 @@ import pandas as pd
 
 from credband.decisions.contrast import central_interval
 from credband.decisions.explanation import background_of, function_draws, log_noise_draws
+from credband.evaluation.findings import lacks_skill
+from credband.evaluation.wording import listed
 from credband.features.encoder import Column
 from credband.io.notation import READERS
 from credband.model.fitted import FittedModel
@@ -20,6 +22,7 @@ MOST_LABELS = 12  # the commonest, beside those in the background
 POINTS = 20_000  # predictions over all features, so a wide table gets fewer background rows
 MOST_PAIRED = 8  # features
 PARTNERS = 3  # other background rows that each one swaps values with
+NEARLY = 0.9  # of the top importance: other background rows could close so small a gap
 
 Draws = Callable[[FittedModel, np.ndarray], np.ndarray]
 
@@ -42,6 +45,24 @@ class Sensitivity:
     def importance(self) -> pd.DataFrame:
         """The standard deviation that a feature causes, the others fixed: Sobol's total effect."""
         return self._ranked(self._sweeps)
+
+    @cached_property
+    def leaders(self) -> list[str]:
+        """The most important feature, and those that tie with it. None, if none clearly matters."""
+        if not self.importance["lower_95"].any() or lacks_skill(self.model, self.model.scores):
+            return []
+        names = self.importance.index
+        draws = np.array([self._sweeps[self.model.features.index(n)].importance for n in names])
+        least_lead, _ = central_interval(draws[0] - draws, 0.95)
+        return list(names[(least_lead <= 0) | (draws.mean(1) > NEARLY * draws[0].mean())])
+
+    @property
+    def conclusion(self) -> str:
+        if not self.leaders:
+            return "No feature clearly helps to predict the target."
+        if len(self.leaders) == 1:
+            return f"The prediction depends most on {self.leaders[0]}."
+        return f"It is a tie between {listed(self.leaders)} for the largest effect."
 
     @cached_property
     def noise_importance(self) -> pd.DataFrame:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
+import pandas as pd
 
 from credband.errors import InputError
-from credband.evaluation.findings import score_warnings
+from credband.evaluation.findings import lacks_skill, score_warnings
+from credband.evaluation.rivals import Compared, against_column, against_model
 from credband.evaluation.scores import RowScores, score_rows
 from credband.evaluation.seen import count_seen
 from credband.evaluation.slices import slices
@@ -14,14 +15,13 @@ from credband.io.cells import match
 from credband.io.frames import Measured
 from credband.io.table import held_open
 from credband.model.fitted import FittedModel
-from credband.model.lineage import schema_changes
 from credband.model.tables import read_measured
 from credband.recipe import Reading
 from credband.schemas import ModelWarning, RowWarning
-from credband.support.progress import digits
 
-CLEARLY = 2.0  # standard errors
-ADVICE = "Run `credband calibrate` on recent rows, or train again with some of them."
+CALIBRATE = "Run `credband calibrate` on recent rows, or train again with some of them."
+START_AGAIN = "The model predicts no better than the average, so train again with better columns."
+MOST_QUOTED = 5  # labels of one column
 
 
 class Evaluation(NamedTuple):
@@ -37,22 +37,28 @@ def evaluate(
     table: Any,
     reading: Reading,
     by: str | Sequence[str] = (),
-    old: FittedModel | None = None,
+    against: FittedModel | str | None = None,
 ) -> Evaluation:
-    if not isinstance(old, FittedModel | None):
-        raise InputError("Give `against` a model. `credband.load` opens a model file.")
+    if not isinstance(against, FittedModel | str | None):
+        raise InputError(
+            "Give `against` a model, or a column's name. `credband.load` opens a model file."
+        )
     by = [by] if isinstance(by, str) else list(by)
+    compared: Compared = None, []
     with held_open(table) as source:
         frame, observed, _, left_out, *_ = measured = read_measured(model, source, reading, by)
-        comparable = old and match([old.target], [model.target])
-        theirs = read_measured(old, source, reading) if old and comparable else None
-    prediction, splits = model.predict(frame), list(match(by, list(frame)).values())
-    rows, trained = score_rows((prediction, observed)), count_seen(model, measured)
-    columns = list(dict.fromkeys([*splits, *model.features]))
+        rows = score_rows((prediction := model.predict(frame), observed))
+        if isinstance(against, str):
+            compared = against_column(model, measured, rows, against, source, reading)
+        elif against:
+            compared = against_model(model, measured, rows, against, source, reading)
+    splits, trained = list(match(by, list(frame)).values()), count_seen(model, measured)
+    columns = [name for name in dict.fromkeys([*splits, *model.features]) if name != model.target]
+    advice = START_AGAIN if lacks_skill(model, model.scores, rows) else CALIBRATE
     warnings = [
         *_table_warnings(len(frame), trained, left_out),
-        *score_warnings(model, frame, rows, [c for c in columns if c != model.target], ADVICE),
-        *(schema_changes(old, model) if old else ()),
+        *score_warnings(model, frame, rows, columns, advice),
+        *compared[1],
     ]
     result: dict[str, Any] = {**rows.summary(), "trained_rows": trained, "left_out": left_out}
     result["by"] = {
@@ -61,40 +67,27 @@ def evaluate(
         ]
         for name in splits
     }
-    result["against"] = None
-    if old and theirs:
-        result["against"] = _difference(measured, rows, old, theirs)
-        warnings += _comparison_warnings(result["against"], count_seen(old, theirs))
-    return Evaluation(result | {"warnings": warnings}, measured, rows, prediction.warnings)
+    result |= {"against": compared[0], "warnings": warnings}
+    result["row_warnings"] = list(_tally(frame.index, prediction.warnings))
+    return Evaluation(result, measured, rows, prediction.warnings)
 
 
-def _difference(
-    ours: Measured, rows: RowScores, old: FittedModel, theirs: Measured
-) -> dict[str, Any]:
-    """Row by row, so that what makes a row hard for both cancels."""
-    _, here, there = np.intersect1d(ours.frame.index, theirs.frame.index, return_indices=True)
-    if len(here) < 2:
-        raise InputError("A comparison of two models needs at least 2 rows with a target.")
-    rows, before = rows.at(here), score_rows((old.predict(theirs.frame), theirs.observed))
-    gaps = rows.crps - before.crps[there]
-    mean = rows.average(gaps)
-    error = (rows.average(np.square(gaps - mean)) / max(rows.effective_rows - 1, 1)) ** 0.5
-    return {"version": old.version, "crps_difference": mean, "standard_error": error}
-
-
-def _comparison_warnings(against: dict[str, Any], seen: int) -> Iterator[ModelWarning]:
-    gap, error = against["crps_difference"], against["standard_error"]
-    if gap > CLEARLY * error:
-        yield ModelWarning(
-            code="worse",
-            message=f"The new model is worse than the old: its CRPS is higher by {digits(gap)}, "
-            f"with a standard error of {digits(error, 2)}.",
-        )
-    if seen:
-        yield ModelWarning(
-            code="trained_rows",
-            message=f"The old model has seen {seen:,} of these rows, which flatters it.",
-        )
+def _tally(places: pd.Index, by_row: list[list[RowWarning]]) -> Iterator[dict[str, Any]]:
+    """The rows' warnings, by code and column."""
+    groups: dict[tuple[str, str | None], list[tuple[Any, str]]] = {}
+    for place, warnings in zip(places, by_row, strict=True):
+        for each in warnings:
+            groups.setdefault((each["code"], each["column"]), []).append((place, each["message"]))
+    for (code, column), found in groups.items():
+        firsts: dict[str, Any] = {}
+        for place, message in found:
+            firsts.setdefault(message, place)
+        # Each unknown label is a slip of its own, where one number out of range stands for all.
+        quoted = list(firsts.items())[: MOST_QUOTED if code == "unseen_category" else 1]
+        cases = " ".join(f"{str(places.name).capitalize()} {at}: {text}" for text, at in quoted)
+        where = "" if column is None else f" in {column!r},"
+        message = f"{code}{where} in {len(found):,} row(s). {cases}"
+        yield {"code": code, "column": column, "rows": len(found), "message": message}
 
 
 def _table_warnings(rows: int, trained: int, left_out: int) -> Iterator[ModelWarning]:

@@ -70,6 +70,19 @@ def no_skill(scores: Mapping[str, Any], events: RowScores | None = None) -> bool
     return scores["rmse"] > NO_SKILL * guess
 
 
+def lacks_skill(
+    model: FittedModel, held_out: Mapping[str, Any] | None, rows: RowScores | None = None
+) -> bool:
+    """Whether its holdout showed `no_skill`. For a target with mass, tested `rows` may clear it."""
+    if not (held_out and "average_rmse" in held_out):
+        return False
+    if not has_mass(model):
+        return no_skill(held_out)
+    if rows is None:  # any gain may then be all that rare events allow
+        return held_out["rmse"] >= held_out["average_rmse"]
+    return not few_events(rows) and no_skill(held_out, rows)
+
+
 def no_gain(scores: Mapping[str, Any], events: RowScores | None = None) -> Iterator[ModelWarning]:
     """A tie with a straight line that predicts well is no fault: the truth may be one."""
     if scores["rmse"] < scores["ridge_rmse"] or scores["crps"] < scores["ridge_crps"]:
@@ -100,17 +113,22 @@ def score_warnings(
         ours, theirs = (digits(rows.average(each)) for each in (rows.mean, rows.truth))
         sign = f"they average {ours}, and the true values {theirs}"
     if way:
-        yield ModelWarning(
-            code="biased",
-            message=f"The predictions run too {way} (bias {digits(rows.average(rows.error))}): "
-            f"{sign}. {advice}",
-        )
-    if fact := low_coverage(rows.summary()):
+        bias = rows.average(rows.error)
+        fact = f"The predictions run too {way} (bias {digits(bias)}): {sign}."
+        if (bias > 0) != (way == "high"):
+            low = rows.average(rows.pit < 0.5)
+            side, share = ("below", low) if way == "high" else ("above", 1 - low)
+            fact = (
+                f"The predictions are off centre: {share:.0%} of the true values lay {side} their "
+                f"medians, though large errors the other way make the bias {digits(bias)}."
+            )
+        yield ModelWarning(code="biased", message=f"{fact} {advice}")
+    if shortfall := low_coverage(rows.summary()):
         fault = "the chances are too near 0 and 1" if is_yes_no(model) else "they are too narrow"
         cause = ". Correct the bias first." if way else f", so {fault}. {advice}"
         if not way and count < min(FEW_BATCHES, rows.effective_rows):
             cause = f". They are from {count} batch(es), whose rows err together, so check more."
-        yield ModelWarning(code="low_coverage", message=fact + cause)
+        yield ModelWarning(code="low_coverage", message=shortfall + cause)
     yield from _uneven_coverage(frame, rows, columns, count / len(frame))
 
 

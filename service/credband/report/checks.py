@@ -1,7 +1,6 @@
 """Predictions against what was measured. These are honest only on rows that the model never saw."""
 
 from collections.abc import Mapping
-from itertools import cycle
 from numbers import Integral
 from typing import Any
 
@@ -13,7 +12,7 @@ from scipy.special import ndtr, ndtri
 
 from credband.api import Model
 from credband.errors import InputError
-from credband.evaluation.scores import JUDGED, coverage_band, residuals
+from credband.evaluation.scores import JUDGED, residuals
 from credband.model.lineage import has_mass, is_yes_no, outcome_names
 from credband.model.prediction import Prediction, as_measured
 from credband.observations import Observations
@@ -33,7 +32,6 @@ from credband.report.style import (
     INK,
     PALE,
     RED,
-    SERIES,
     axes,
     draw_limits,
     legend,
@@ -43,7 +41,7 @@ from credband.support.progress import digits
 
 MOST_INTERVALS = 100
 MOST_COUNTED = 20_000
-CURVE_LEVELS = np.append(np.arange(1, 20) / 20, [0.98, 0.99])
+STRIP = 0.18  # the share of the height that the marks under a distribution take
 TAIL = 0.002
 MOST_BARS = 40
 MOST_TICKS = 12
@@ -98,23 +96,30 @@ def draw_predicted(tested: ScoredRows, ax: Axes | None = None) -> Axes:
 
 def plot_calibration(model: Model, table: Any, *, ax: Axes | None = None) -> Axes:
     """The share of rows that each central interval held, against the share that it promised."""
-    return draw_calibration(score_sample([(model, table)], MOST_COUNTED), ax)
+    scores = score_sample([(model, table)], MOST_COUNTED).scores.summary()
+    return draw_calibration(scores, has_mass(model), ax)
 
 
-def draw_calibration(tested: ScoredRows, ax: Axes | None = None) -> Axes:
-    level_needed = np.abs(2 * tested.scores.pit - 1)
-    held = (level_needed <= CURVE_LEVELS[:, None]).mean(1)
-    ax = calibration_axes(CURVE_LEVELS, len(tested.frame), has_mass(tested.model), ax)
-    ax.plot(CURVE_LEVELS, held, "o-", color=BLUE, ms=3.5, label="This model")
+def draw_calibration(scores: Mapping[str, Any], mass: bool, ax: Axes | None = None) -> Axes:
+    """From the record that the verdict and the table of coverage quote."""
+    ax = calibration_axes(scores["coverage_band"], scores["rows"], mass, ax)
+    ax.plot(*by_level(scores["coverage"]), "o-", color=BLUE, ms=3.5, label="This model")
     legend(ax)
     return ax
 
 
-def calibration_axes(levels: np.ndarray, rows: int, mass: bool, ax: Axes | None = None) -> Axes:
+def by_level(record: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+    return np.array(list(record), float), np.array(list(record.values()))
+
+
+def calibration_axes(
+    bands: Mapping[str, Any], rows: int, mass: bool, ax: Axes | None = None
+) -> Axes:
     """The diagonal, and the band in which chance keeps a calibrated model 95 times in 100."""
-    ax = axes(ax)
-    low, high = np.transpose([coverage_band(level, rows) for level in levels])
-    ax.fill_between(levels, low, high, color=PALE, lw=0, label=f"Chance, on {rows:,} rows")
+    (levels, ends), ax = by_level(bands), axes(ax)
+    ax.fill_between(
+        levels, ends[:, 0], ends[:, 1], color=PALE, lw=0, label=f"Chance, on {rows:,} rows"
+    )
     ax.plot(levels, levels, "--", color=GREY, lw=1)
     above, below = ("Too unsure", "Too sure") if mass else ("Too wide", "Too narrow")
     ax.text(0.03, 0.95, above, color=GREY, va="top", transform=ax.transAxes)
@@ -168,21 +173,34 @@ def plot_distribution(
     else:
         _draw_density(ax, prediction)
     truth = ("True value", "True value is higher", "True value is lower")[observed.censoring[0]]
-    ax.axvline(observed.values[0], color=INK, lw=1.6, label=truth)
+    marks = [(observed.values[0], truth, INK, "^")]
     if baselines is not None:
         line, plain = baselines
         name = "A GLM's mean" if line.ensemble.target else "Ridge regression"
         if not is_yes_no(model):  # a chance is no place between two outcomes
-            ax.axvline(line.predict(frame).mean[0], color=GREEN, ls=":", lw=1.8, label=name)
+            marks.append((line.predict(frame).mean[0], name, GREEN, "s"))
         if plain:
-            ax.axvline(plain.predict(frame).mean[0], color=AMBER, ls="--", label="Plain network")
-    ax.set_ylim(0, None)
+            marks.append((plain.predict(frame).mean[0], "Plain network", AMBER, "D"))
+    _mark_below(ax, marks)
     legend(ax)
     return ax
 
 
+def _mark_below(ax: Axes, marks: list[tuple[float, str, str, str]]) -> None:
+    """Each on its own line under the distribution: lines across it would hide a spike."""
+    top = ax.get_ylim()[1]
+    ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= top])
+    step = STRIP * top / 3
+    for line, (x, label, colour, mark) in enumerate(marks, 1):
+        ax.plot([x], [(0.3 - line) * step], mark, color=colour, ms=6, label=label)
+    ax.axhline(0, color=GREY, lw=0.8)
+    ax.set_ylim(-(len(marks) + 0.5) * step, top)
+
+
 def _draw_density(ax: Axes, prediction: Prediction) -> None:
-    grid = np.linspace(prediction.quantile(TAIL), prediction.quantile(1 - TAIL), 300)
+    # Even steps follow a long tail, and quantiles find a spike that they would step over.
+    quantiles = prediction.quantile(np.linspace(TAIL, 1 - TAIL, 101)[:, None])
+    grid = np.sort(np.vstack([quantiles, np.linspace(quantiles[0], quantiles[-1], 200)]), 0)
     grid = grid.clip(
         np.nextafter(grid[0], np.inf), np.nextafter(grid[-1], -np.inf)
     )  # off any bound
@@ -192,6 +210,7 @@ def _draw_density(ax: Axes, prediction: Prediction) -> None:
     inside = (lower <= y) & (y <= upper)
     ax.fill_between(y[inside], density[inside], color=BLUE, alpha=0.16, lw=0, label="95% interval")
     ax.set_ylabel("Probability density")
+    ax.locator_params("x", nbins=5)
 
 
 def _draw_chances(ax: Axes, model: Model, prediction: Prediction) -> None:
@@ -240,24 +259,3 @@ def _one_row(model: Model, table: Any, row: int) -> tuple[pd.DataFrame, Observat
     if not isinstance(row, Integral) or not 0 <= row < len(frame):
         raise InputError(f"row is a position from 0 to {len(frame) - 1}, not {row!r}.")
     return frame.iloc[[row]], rows.observed[row : row + 1]
-
-
-def draw_scores(result: Mapping[str, Any], score: str, label: str) -> Axes:
-    models, ax = result["models"], axes(None)
-    for line, (model, colour) in enumerate(zip(models, cycle(SERIES))):
-        ax.errorbar(model[score], line, xerr=model[f"{score}_se"], fmt="o", color=colour, capsize=3)
-    ax.set_yticks(range(len(models)), [literal(model["name"]) for model in models])
-    ax.set(xlabel=literal(label, 32), ylim=(len(models) - 0.5, -0.5), axisbelow=True)
-    ax.grid(axis="y", color=PALE)
-    return ax
-
-
-def draw_calibrations(result: Mapping[str, Any], mass: bool) -> Axes:
-    levels = list(result["models"][0]["coverage"])
-    x = np.array(levels, float)
-    ax = calibration_axes(x, result["rows"], mass)
-    for model, colour in zip(result["models"], cycle(SERIES)):
-        held = [model["coverage"][level] for level in levels]
-        ax.plot(x, held, "o-", color=colour, ms=3, lw=1.2, label=literal(model["name"]))
-    legend(ax, columns=2)
-    return ax

@@ -26,7 +26,7 @@ def draw_explanation(model: FittedModel, row: pd.DataFrame) -> tuple[Axes, str]:
         "no value" if np.isnan(v) else "new" if v < 0 and c.kind not in READERS else c.spell(v)
         for c, v in zip(encoder.columns, encoder.values(row)[0].tolist(), strict=True)
     ]
-    names = [f"{literal(n, 20)} = {_cell(c)}" for n, c in zip(model.features, cells, strict=True)]
+    names = [f"{literal(n, 16)} = {_cell(c)}" for n, c in zip(model.features, cells, strict=True)]
     names += map(literal, explanation.features[len(names) :])
     values, lower, upper = (each[0] for each in (explanation.values, *explanation.interval()))
     order = np.argsort(-np.abs(values), kind="stable")
@@ -46,7 +46,7 @@ def draw_explanation(model: FittedModel, row: pd.DataFrame) -> tuple[Axes, str]:
 def draw_interactions(whole: Sensitivity) -> Axes:
     top = whole.interactions[:MOST_BARS]
     pairs = zip(top["feature"], top["other"], strict=True)
-    names = [f"{literal(a, 14)} and {literal(b, 14)}" for a, b in pairs]
+    names = [f"{literal(a, 12)} and {literal(b, 12)}" for a, b in pairs]
     ax = draw_bars(names, top["strength"], top["lower_95"], top["upper_95"])
     ax.set_xlabel(f"Typical change in {literal(mean_name(whole.model), 20)}")
     return ax
@@ -61,7 +61,7 @@ def draw_effect(whole: Sensitivity, feature: str) -> Axes:
         ax = draw_bars(list(map(_cell, lines.value)), effect, lower, upper)
         ax.set_xlabel(change)
         return ax
-    ax, x = axes(None, 3.0), lines.value.tolist()
+    ax, x = axes(None, 2.8), lines.value.tolist()
     if kind == "date":
         x = pd.to_datetime(x, format="ISO8601")
     elif kind == "time":
@@ -85,9 +85,9 @@ def draw_bars(
     ax.set_yticks(lines, names)
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.use_sticky_edges = False
-    ax.locator_params("x", nbins=5)
+    ax.locator_params("x", nbins=3)
     return ax
 
 
 def _cell(value: Any) -> str:
-    return literal(value, 16) if isinstance(value, str) else digits(value, 5)
+    return literal(value, 12) if isinstance(value, str) else digits(value, 5)

@@ -32,7 +32,7 @@ def plot_importance(
 
 def draw_importance(whole: Sensitivity, on: Effect = "mean", ax: Axes | None = None) -> Axes:
     top = (whole.importance if on == "mean" else whole.noise_importance)[:MOST_BARS]
-    names = [literal(name, 24) for name in top.index]
+    names = [literal(name, 20) for name in top.index]
     ax = draw_bars(names, top["importance"], top["lower_95"], top["upper_95"], ax)
     changed = literal(mean_name(whole.model), 20) if on == "mean" else "log noise_std"
     ax.set_xlabel(f"Typical change in {changed}")
@@ -40,11 +40,12 @@ def draw_importance(whole: Sensitivity, on: Effect = "mean", ax: Axes | None = N
 
 
 def important_features(whole: Sensitivity) -> list[str]:
-    """The two strongest and any others that matter, in that order."""
+    """The two strongest and any others that matter, in the order of their importance."""
     # The mean is simply in proportion to an exposure or trials.
     mean = whole.importance["importance"].drop(list(whole.model.encoder.sizes))
     noise = 0 * mean if has_mass(whole.model) else whole.noise_importance["importance"]
     on_mean = (mean / mean.max()).fillna(0)
     on_noise = noise[mean.index] / max(noise.max(), STRONG_ON_NOISE)
     strength = np.maximum(on_mean, on_noise / 2).sort_values(ascending=False, kind="stable")
-    return list(strength.index[: max(2, (strength >= IMPORTANT).sum())])
+    chosen = strength.index[: max(2, (strength >= IMPORTANT).sum())]
+    return [name for name in mean.index if name in chosen]

@@ -14,9 +14,9 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 
 from credband.api import Model
-from credband.decisions.optimisation import UNMET
 from credband.decisions.sensitivity import Sensitivity
 from credband.errors import InputError
+from credband.evaluation.rivals import CLEARLY
 from credband.evaluation.scores import judge_coverage, residuals
 from credband.io.frames import Measured
 from credband.model.lineage import (
@@ -29,13 +29,13 @@ from credband.model.lineage import (
 )
 from credband.report import (
     checks,
+    comparisons,
     explanations,
     features,
     fronts,
     reliability,
     slices,
     traces,
-    verdict,
 )
 from credband.report.rows import (
     MOST_POINTS,
@@ -46,15 +46,18 @@ from credband.report.rows import (
     sample_rows,
     score_sample,
 )
+from credband.report.verdict import Verdict, judge
 from credband.schemas import SAMPLING_CODES
 from credband.support.files import Readers, replacing
 from credband.support.progress import digits
 from credband.training.dataset import Dataset
 
+if TYPE_CHECKING:
+    from credband.training.comparison import Comparison
+    from credband.training.holdout import Check
+
 # Text stays text, so the browser draws scripts that matplotlib's font lacks. The salt fixes ids.
 SVG: dict[Any, str] = {"svg.fonttype": "none", "svg.hashsalt": "credband"}
-if TYPE_CHECKING:
-    from credband.training.train import Check
 MOST_SLICES = 6
 MOST_LISTED = 15
 NOTICEABLE_NOISE = 0.035  # a smaller change in its log is not worth a chart
@@ -130,40 +133,52 @@ def write_training(
 
 
 def write_evaluation(
-    model: Model, table: Measured, scores: Mapping[str, Any], path: Path, readers: Readers
+    model: Model,
+    table: Measured,
+    scores: Mapping[str, Any],
+    path: Path,
+    readers: Readers,
+    table_name: str = "a table",
 ) -> None:
     origin = (
-        f"The model was fitted on {model.rows:,} rows and is scored here on {scores['rows']:,}. "
         "The baselines need the training table, so they are left out; the report of credband "
         "train has them."
     )
-    _write_model_page(model, scores, Evidence([(model, table)], table, None), origin, path, readers)
+    evidence = Evidence([(model, table)], table, None)
+    _write_model_page(model, scores, evidence, origin, path, readers, table_name)
 
 
-def write_comparison(result: Mapping[str, Any], lead: str, path: Path, readers: Readers) -> None:
-    """`result` is what `credband compare --json` prints."""
-    target = result["target"]
+def write_comparison(outcome: "Comparison", path: Path, readers: Readers) -> None:
+    result, reference = outcome.to_plain(), outcome.reference
+    models = {model["name"]: model for model in result["models"]}
+    gaps = {name: outcome.gap(name, reference) for name in models}
+    panels = [
+        Panel(
+            f"CRPS, against {reference}",
+            comparisons.draw_gaps({n: (gap.mean, CLEARLY * gap.error) for n, gap in gaps.items()}),
+            "The error of the whole distribution, compared fold by fold. Left is better. A bar is "
+            "two standard errors to each side, and one that crosses the dashed line is a tie.",
+        )
+    ]
     meanings = {
-        "crps": (f"CRPS in {target}", "The error of the whole distribution."),
-        "rmse": (f"RMSE in {target}", "The typical error of the mean."),
+        "rmse": (f"RMSE in {outcome.target}", "The typical error of the mean."),
         "nll": ("NLL", "How surprising the true values were. It punishes narrow intervals hard."),
     }
-    panels = [
-        Panel(score.upper(), checks.draw_scores(result, score, label), meaning)
-        for score, (label, meaning) in meanings.items()
-    ]
+    for score, (label, meaning) in meanings.items():
+        ranges = {name: (model[score], model[f"{score}_se"]) for name, model in models.items()}
+        caption = f"{meaning} A bar is one standard error."
+        panels.append(Panel(score.upper(), comparisons.draw_ranges(ranges, label), caption))
     calibration = "A model whose intervals keep their promise follows the dashed line."
-    mass = any(model["name"] == "GLM" for model in result["models"])
+    mass = "GLM" in models
     calibration += f" {COUNTED_IN_PART}" * mass
-    panels.append(Panel("Calibration", checks.draw_calibrations(result, mass), calibration))
-    ranked = sorted(result["models"], key=lambda model: model["crps"])
+    panels.append(Panel("Calibration", comparisons.draw_calibrations(result, mass), calibration))
     write_page(
         "comparison.html",
-        Path(path),
+        path,
         readers,
         **result,
-        ranked=ranked,
-        lead=lead,
+        verdict=Verdict("neutral", *outcome.verdict),
+        ranked=[models[name] for name in outcome.ranked],
         panels=panels,
         glm=mass,
     )
@@ -183,7 +198,7 @@ def write_front(rows: pd.DataFrame, path: Path, readers: Readers) -> None:
         readers,
         names=[name.removesuffix("_mean") for name in rows.attrs["objectives"]],
         notes=rows.attrs["notes"],
-        unmet=UNMET in lines[0][-1],
+        verdict=fronts.judge_front(rows),
         panels=[Panel("The front", fronts.plot_front(rows), caption)],
         header=list(rows),
         lines=lines,
@@ -214,14 +229,17 @@ def write_explanation(
         Panel(name, explanations.draw_effect(whole, name), along)
         for name in whole.importance.index[:MOST_EXPLAINED]
     ]
-    leader = whole.importance.iloc[0]
+    step = "Add rows, or columns that matter, and train again."
+    if whole.leaders:
+        which = "each of them" if whole.leaders[1:] else whole.leaders[0]
+        step = f"Before you act on it, change {which} alone in a trial, and measure the result."
     write_page(
         "explanation.html",
         path,
         readers,
         model=model.describe(),
         units=mean_name(model),
-        leader=leader,
+        verdict=Verdict("neutral" if whole.leaders else "caution", whole.conclusion, step),
         sections=sections,
     )
 
@@ -233,15 +251,18 @@ def _write_model_page(
     origin: str,
     path: Path,
     readers: Readers,
+    scored_table: str | None = None,
 ) -> None:
     whole, tested = Sensitivity(saved), score_sample(evidence.tests, checks.MOST_COUNTED)
     tested = tested._replace(model=saved)  # a fold's fit may have picked another type
     shown = features.important_features(whole)[:MOST_SLICES]
     question = "Do the chances come true?" if is_yes_no(saved) else "Do the intervals hold?"
-    number = next((name for name in shown if name in axis_features(evidence.model)), None)
+    # Along a few values, such as 0 and 1, residuals can show neither a curve nor a funnel.
+    varied = {c.name for c in saved.encoder.columns if not c.values} & {*axis_features(saved)}
+    number = next((name for name in shown if name in varied), None)
     sections = [
-        Section(question, _check_panels(evidence, tested, number)),
-        Section("What drives the prediction?", _importance_panels(whole)),
+        Section(question, _check_panels(evidence, scores, tested, number)),
+        Section("What drives the prediction?", _importance_panels(whole), whole.conclusion),
         _slice_section(saved, evidence.shown, shown),
         Section("One row up close", _row_panels(evidence)),
     ]
@@ -251,10 +272,11 @@ def _write_model_page(
         readers,
         model=saved.describe(),
         target_line=target_line(saved),
+        scored_table=scored_table,
         intervals=not is_yes_no(saved),
         coverage_note=COUNTED_IN_PART * has_mass(saved),
         origin=" ".join([origin, *lineage_lines(saved.describe())]),
-        verdict=verdict.judge(saved, scores, tested),
+        verdict=judge(saved, scores, tested),
         scores=scores,
         readings={level: judge_coverage(scores, level) for level in scores["coverage"]},
         sections=sections,
@@ -262,7 +284,9 @@ def _write_model_page(
     )
 
 
-def _check_panels(evidence: Evidence, tested: ScoredRows, feature: str | None) -> list[Panel]:
+def _check_panels(
+    evidence: Evidence, scores: Mapping[str, Any], tested: ScoredRows, feature: str | None
+) -> list[Panel]:
     rows = sum(len(held.observed) for _, held in evidence.tests)
 
     def sampled(most: int) -> str:
@@ -285,16 +309,18 @@ def _check_panels(evidence: Evidence, tested: ScoredRows, feature: str | None) -
         ]
     limits, misses = tested.scores.censoring.any(), "About one in twenty"
     drawn = " A limit counts as a value drawn at random beyond it." if limits else ""
+    in_part = " A limit counts by its chance of lying inside." if limits else ""
     if has_mass(tested.model):
+        in_part = f" {COUNTED_IN_PART}"
         drawn = " A value with a chance of its own gets a random rank within that chance."
         misses = "About one in twenty, or fewer,"
     return [
         *chances,
         Panel(
             "Calibration",
-            checks.draw_calibration(tested),
+            checks.draw_calibration(scores, has_mass(tested.model)),
             "An 80% interval should hold 80% of the true values, and so on. The curve of a sound "
-            f"model stays mostly in the grey band.{drawn}{sampled(checks.MOST_COUNTED)}",
+            f"model stays mostly in the grey band.{in_part}",
         ),
         Panel(
             "95% intervals, covered or missed",
@@ -330,7 +356,10 @@ def _importance_panels(whole: Sensitivity) -> list[Panel]:
 
 def _slice_section(model: Model, rows: Rows, shown: list[str]) -> Section:
     lead = "A dot outside the pale band is a row that its own 95% interval missed."
-    moved = "Each dot is a row, moved to those values with its own error. "
+    moved = (
+        "Each dot is a row, moved to those values. It keeps its rank in its own prediction, so "
+        "its height is not its measured value. "
+    )
     if is_yes_no(model):
         lead, moved = "The line is the chance, and the band is the doubt about it.", ""
     elif slices.is_stacked(model):

@@ -72,7 +72,7 @@ def plot_slice(
     else:
         _fill(ax, grid, curve.interval(), bars, color=BLUE, alpha=0.16, label="95% of measurements")
         _draw_mean(ax, grid, curve, bars)
-        exact, label = observed.censoring == 0, "Rows, moved to the slice" if moved else "Rows"
+        exact, label = observed.censoring == 0, "Rows, at their ranks" if moved else "Rows"
         ax.plot(x[exact], y[exact], "o", color=INK, ms=2.5, mew=0, alpha=0.55, label=label)
         draw_limits(ax, x, y, observed.censoring)
         ax.set_ylabel(literal(model.target))
@@ -151,7 +151,7 @@ def _among_bars(ax: Axes, column: Column, grid: np.ndarray, x: np.ndarray) -> np
     """Names the bars, and returns the rows spread out over them. One that has no bar gets NaN."""
     places, cells = np.arange(len(grid)), map(column.spell, grid.tolist())
     names = [literal(cell, 14) if isinstance(cell, str) else digits(cell, 5) for cell in cells]
-    crowded = sum(map(len, names)) > 36
+    crowded = sum(map(len, names)) > 28
     ax.set_xticks(places, names, rotation=45 if crowded else 0, ha="right" if crowded else "center")
     ax.use_sticky_edges = False
     jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(x))
@@ -167,10 +167,10 @@ def _draw_noise(ax: Axes, grid: np.ndarray, noise: np.ndarray) -> None:
     strip.fill_between(grid, noise, color=AMBER, alpha=0.25, lw=0)
     strip.plot(grid, noise, color=AMBER, lw=1.4)
     strip.set_ylim(0, 1.15 * noise.max())
-    strip.set_ylabel("Noise", fontsize="small")
+    strip.set_ylabel("Noise")
     strip.xaxis.set_visible(False)
     strip.yaxis.set(ticks_position="right", label_position="right")
-    strip.locator_params("y", nbins=3)
-    strip.tick_params(color=GREY, labelsize="small")
+    strip.locator_params("y", nbins=2)
+    strip.tick_params(color=GREY)
     strip.spines[["top", "left", "bottom"]].set_visible(False)
     strip.spines["right"].set_color(GREY)

@@ -11,8 +11,12 @@ from credband.support.progress import in_notebook
 INK, GREY, PALE = "#1d2733", "#7b8794", "#dfe4ea"
 # Okabe and Ito's colours, which stay apart under colour blindness.
 BLUE, RED, GREEN, AMBER = "#0072b2", "#d55e00", "#009e73", "#e69f00"
-SERIES = (BLUE, RED, GREEN, AMBER, "#cc79a7", "#56b4e9", INK, GREY)
-WIDTH, HEIGHT = 5.0, 3.8  # inches: text keeps its size at a phone's width
+SERIES: tuple[str, ...] = (BLUE, RED, GREEN, AMBER, "#cc79a7", "#56b4e9", INK, GREY)
+SERIES += ("#882255", "#999933", "#6a3d9a", "#8c510a")  # `compare` draws up to eleven models
+MARKS = "osD^v<>PXph*"
+WIDTH, HEIGHT = 4.3, 3.6  # inches: at a phone's width, 10 points are then over 11 pixels
+LETTERS_PER_INCH = 12.5
+KEY_LETTERS = 5  # the room of a legend's key, with its margins
 
 
 def axes(ax: Axes | None, height: float = HEIGHT) -> Axes:
@@ -25,7 +29,7 @@ def axes(ax: Axes | None, height: float = HEIGHT) -> Axes:
     ax = new_figure(figsize=(WIDTH, height), dpi=150, layout="constrained").add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[:].set_color(GREY)
-    ax.tick_params(color=GREY, labelsize="small")
+    ax.tick_params(color=GREY)
     ax.ticklabel_format(useOffset=False, scilimits=(-5, 9))
     return ax
 
@@ -39,16 +43,21 @@ def literal(name: str, longest: int = 40) -> str:
 
 
 def legend(ax: Axes, columns: int = 3) -> None:
-    """Above the axes, where it hides no data."""
+    """Above the axes, where it hides no data, in as many of these columns as fit."""
+    lengths = [len(label) + KEY_LETTERS for label in ax.get_legend_handles_labels()[1]]
+    figure = ax.get_figure(root=True)
+    room = LETTERS_PER_INCH * (figure.get_figwidth() if figure else WIDTH)
+    while columns > 1 and sum(c.max(initial=0) for c in np.array_split(lengths, columns)) > room:
+        columns -= 1
     ax.legend(
-        loc="lower left",
-        bbox_to_anchor=(0, 1.01),
+        loc="lower right",  # so that a wide one can reach over the scale on the left
+        bbox_to_anchor=(1, 1.01),
         ncols=columns,
         frameon=False,
-        fontsize="small",
+        labelspacing=0.3,
         borderaxespad=0,
         borderpad=0.1,
-        columnspacing=1.2,
+        columnspacing=1.0,
         handlelength=1.4,
         handletextpad=0.5,
     )

@@ -1,14 +1,15 @@
 """What a reader needs first, in plain words. It builds on the warnings, so the two never differ."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import special, stats
 
 from credband.api import Model
-from credband.evaluation.findings import few_events, lasting_warnings, no_skill
-from credband.evaluation.scores import RowScores, judge_coverage
+from credband.evaluation.findings import few_events, lacks_skill, lasting_warnings
+from credband.evaluation.rivals import comparison_line, rival_name
+from credband.evaluation.scores import judge_coverage
 from credband.evaluation.slices import worst_slice
 from credband.model.lineage import COUNTED_IN_PART, has_mass, is_yes_no
 from credband.report.reliability import reliability
@@ -23,39 +24,18 @@ MUCH_LARGER = 1.5
 CHANCE = 0.05
 FLATTERING = 0.2  # share of rows trained on; tables often repeat a few of their rows
 MATERIAL_GAP = 0.05  # between a chance and the observed rate
-Tone = Literal["good", "caution", "bad"]
+Tone = Literal["good", "caution", "bad", "neutral"]
 
 
 class Verdict(NamedTuple):
+    """What every report opens and closes with."""
+
     tone: Tone
     headline: str
-    findings: dict[str, str]
+    next_step: str
+    findings: Mapping[str, str] = {}
     """Each sentence, under its title."""
-    warnings: list[str]
-
-
-def judge(model: Model, scores: Mapping[str, Any], tested: ScoredRows | None = None) -> Verdict:
-    """`scores` are those of `model.evaluate`, or the model's own from its holdout."""
-    current = scores.get("warnings", model.diagnostics.get("warnings", []))
-    stored = lasting_warnings(model)
-    warnings = list(dict.fromkeys(warning["message"] for warning in [*current, *stored]))
-    # Most tables have an id, which is set aside.
-    warned = any(each["code"] != "set_aside" for each in [*current, *stored])
-    if is_yes_no(model):
-        subject, (fault, held) = "chances", _judge_chances(tested)
-    else:
-        subject, fault = "error bars", _coverage_fault(scores)
-        held = _coverage_finding(scores) + f" {COUNTED_IN_PART}" * has_mass(model)
-    events = tested.scores if tested and has_mass(model) else None
-    codes = {each["code"] for each in current}
-    tone, headline, advice = _reading(scores, codes, warned, events, subject, fault)
-    findings = {
-        "Accuracy": _error_finding(model.target + ", as 0 or 1," * is_yes_no(model), scores),
-        subject.capitalize(): held,
-        "Weak spots": " ".join(filter(None, [tested and _weakest(tested), scores.get("caveat")])),
-        "What next": advice,
-    }
-    return Verdict(tone, headline, {k: text for k, text in findings.items() if text}, warnings)
+    warnings: Sequence[str] = ()
 
 
 class Fault(NamedTuple):
@@ -65,46 +45,75 @@ class Fault(NamedTuple):
     harmful: bool
 
 
-def _reading(
+def judge(model: Model, scores: Mapping[str, Any], tested: ScoredRows | None = None) -> Verdict:
+    """`scores` are those of `model.evaluate`, or the model's own from its holdout."""
+    current = scores.get("warnings", model.diagnostics.get("warnings", []))
+    every = [*current, *lasting_warnings(model)]
+    # Most tables have an id, which is set aside.
+    warned = any(each["code"] != "set_aside" for each in every)
+    if is_yes_no(model):
+        subject, (fault, held) = "chances", _judge_chances(tested)
+    else:
+        subject, fault = "error bars", _coverage_fault(scores)
+        held = _coverage_finding(scores) + f" {COUNTED_IN_PART}" * has_mass(model)
+    codes = {each["code"] for each in current}
+    findings = {
+        "Accuracy": _error_finding(model, scores),
+        "Comparison": comparison_line(scores["against"]) if scores.get("against") else "",
+        subject.capitalize(): held,
+        "Weak spots": " ".join(filter(None, [tested and _weakest(tested), scores.get("caveat")])),
+    }
+    # The comparison has a finding of its own.
+    messages = (each["message"] for each in every if each["code"] != "worse")
+    return _conclude(model, scores, tested, codes, warned, subject, fault)._replace(
+        findings={title: text for title, text in findings.items() if text},
+        warnings=list(dict.fromkeys(messages)),
+    )
+
+
+def _conclude(
+    model: Model,
     scores: Mapping[str, Any],
+    tested: ScoredRows | None,
     codes: set[str],
     warned: bool,
-    events: RowScores | None,
     subject: str,
     fault: Fault | None,
-) -> tuple[Tone, str, str]:
-    """The tone, the headline and what to do. The `subject` is what should hold.
-
-    `events` are the tested rows of a target with mass.
-    """
+) -> Verdict:
+    """The first that applies. The `subject` is what should hold."""
+    rows, enough = tested.scores if tested else None, scores["rows"] >= FEWEST_JUDGED
     calibrate = "Correct it with credband calibrate, on rows that it has not seen."
     use = "Use it on rows like these, and check it again as new measurements arrive."
-    use = "Follow the advice below before you use it." if warned else use
+    use = "Follow the advice in its warnings before you use it." if warned else use
     if scores.get("trained_rows", 0) > FLATTERING * scores["rows"]:
         headline = "These rows cannot test the model: it was trained on them."
-        return "caution", headline, "Evaluate it on new rows."
+        return Verdict("caution", headline, "Evaluate it on new rows.")
+    if "worse" in codes:
+        rival = rival_name(scores["against"])
+        return Verdict("bad", f"The model predicts worse than {rival}.", "Keep what you use now.")
+    # No correction of its centre or spread would make such a model useful.
+    if enough and lacks_skill(model, scores if "average_rmse" in scores else model.scores, rows):
+        headline = "The model predicts no better than always guessing the average."
+        return Verdict("caution", headline, "Add columns that matter, and train again.")
     if "biased" in codes:
         tone: Tone = "bad" if "low_coverage" in codes else "caution"
-        return tone, "The predictions are off centre on these rows.", calibrate
+        return Verdict(tone, "The predictions are off centre on these rows.", calibrate)
     if "low_coverage" in codes:
-        return "bad", f"Do not trust these {subject} yet.", calibrate
+        return Verdict("bad", f"Do not trust these {subject} yet.", calibrate)
     if "uneven_coverage" in codes:
         headline = f"The {subject} hold overall, but fail on one kind of row."
-        return "caution", headline, "Measure more rows of that kind, and train again."
-    if scores["rows"] < FEWEST_JUDGED:
+        return Verdict("caution", headline, "Measure more rows of that kind, and train again.")
+    if not enough:
         headline = f"There are too few rows to tell whether the {subject} hold."
-        return "caution", headline, "Measure more rows. credband suggest picks the most useful."
-    if events and few_events(events):
+        return Verdict("caution", headline, "Measure more rows: credband suggest picks them.")
+    if rows and has_mass(model) and few_events(rows):
         headline = "These rows are too alike to test the model: nearly all have one true value."
-        return "caution", headline, "Evaluate it on more rows, with several of the rarer values."
-    if no_skill(scores, events):
-        headline = "The model predicts no better than always guessing the average."
-        return "caution", headline, "Read nothing into the effects below. Add columns that matter."
+        return Verdict("caution", headline, "Evaluate it on rows with more of the rarer values.")
     if fault:
-        return "caution", fault.headline, calibrate if fault.harmful else use
+        return Verdict("caution", fault.headline, calibrate if fault.harmful else use)
     if warned:
-        return "caution", f"The {subject} hold on these rows, but read the warnings.", use
-    return "good", f"The {subject} hold on these rows.", use
+        return Verdict("caution", f"The {subject} hold on these rows, but read the warnings.", use)
+    return Verdict("good", f"The {subject} hold on these rows.", use)
 
 
 def _coverage_fault(scores: Mapping[str, Any]) -> Fault | None:
@@ -177,10 +186,17 @@ def _coverage_finding(scores: Mapping[str, Any]) -> str:
     )
 
 
-def _error_finding(target: str, scores: Mapping[str, Any]) -> str:
+def _error_finding(model: Model, scores: Mapping[str, Any]) -> str:
+    target = model.target + ", as 0 or 1," * is_yes_no(model)
     ridge = scores.get("ridge_rmse")
     line = scores.get("baseline", "a straight line (ridge)")
     beside = "" if ridge is None else f", against {digits(ridge, 4)} for {line}"
     if "average_rmse" in scores:
         beside += f" and {digits(scores['average_rmse'], 4)} for always guessing the average"
+    elif held_out := model.scores:
+        before = ", before it was calibrated" * bool(model.ensemble.calibration)
+        beside += (
+            f", against {digits(held_out['rmse'], 4)} on the {held_out['rows']:,} rows that "
+            f"training held out{before}"
+        )
     return f"The typical error in {target} was {digits(scores['rmse'], 4)}{beside}."

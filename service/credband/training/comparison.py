@@ -1,6 +1,7 @@
 """The baselines and our methods, scored on the same cross-validation folds."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,8 +10,9 @@ import numpy as np
 
 from credband.api import Model
 from credband.errors import InputError
-from credband.evaluation.evaluate import CLEARLY
+from credband.evaluation.rivals import CLEARLY
 from credband.evaluation.scores import score
+from credband.evaluation.wording import listed
 from credband.families import FAMILIES, families_for
 from credband.families.baselines import PLAIN_NETWORK, RIDGE
 from credband.observations import Split, Splitter
@@ -24,24 +26,21 @@ from credband.training.train import introduce
 
 Fold = dict[str, Any]
 """The scores on one fold, with the `seconds` that its fit took."""
+DEFAULT = "blend"
 
 
-class Lead(NamedTuple):
-    """By how much the lowest CRPS beats the next, with the standard error of the paired gaps."""
+class Gap(NamedTuple):
+    """One model's CRPS less another's, with the standard error of their fold-by-fold gaps."""
 
-    best: str
-    runner_up: str
-    gap: float
-    gap_se: float
+    mean: float
+    error: float
 
     @property
-    def verdict(self) -> str:
-        lead = f"{self.best!r} by {digits(self.gap, 2)} ± {digits(self.gap_se, 2)}"
-        if self.gap > CLEARLY * self.gap_se:
-            return f"The best by CRPS is {lead}, a clear lead over {self.runner_up!r}."
-        return (
-            f"The best by CRPS is {lead}, but these folds cannot tell it from {self.runner_up!r}."
-        )
+    def is_lead(self) -> bool:
+        return self.mean < -CLEARLY * self.error
+
+    def __str__(self) -> str:
+        return f"{digits(abs(self.mean), 2)} ± {digits(self.error, 2)}"
 
 
 @dataclass(frozen=True)
@@ -50,12 +49,47 @@ class Comparison:
     rows: int
     folds: int
     scores: dict[str, list[Fold]]
+    changes: Mapping[str, Mapping[str, Any]]
+    """To the recipe, for each model that `train` can fit. The others are baselines."""
 
     @property
-    def lead(self) -> Lead:
-        crps = {name: _column(folds, "crps") for name, folds in self.scores.items()}
-        best, runner_up, *_ = sorted(crps, key=lambda name: crps[name].mean())
-        return Lead(best, runner_up, *_mean_and_error(crps[runner_up] - crps[best]))
+    def ranked(self) -> list[str]:
+        return sorted(self.scores, key=lambda name: _column(self.scores[name], "crps").mean())
+
+    @property
+    def reference(self) -> str:
+        """What the others must beat: the default if it ran, or else the lowest CRPS."""
+        return DEFAULT if DEFAULT in self.scores else self.ranked[0]
+
+    def gap(self, name: str, other: str) -> Gap:
+        ours, theirs = (_column(self.scores[each], "crps") for each in (name, other))
+        return Gap(*_mean_and_error(ours - theirs))
+
+    @property
+    def verdict(self) -> tuple[str, str]:
+        """The conclusion, and the next step."""
+        field = self.ranked
+        if DEFAULT in field:
+            field = [name for name in field if self.gap(name, DEFAULT).is_lead]
+            if not field:
+                keep = "Keep it: train with no --family, --method or --noise."
+                return "Nothing clearly beats the default.", keep
+        best, *rest = field
+        tied = [best, *(name for name in rest if not self.gap(best, name).is_lead)]
+        if tied[1:]:
+            conclusion = f"{listed(list(map(repr, tied)))} tie for the best CRPS"
+            conclusion += ", ahead of the default." if DEFAULT in self.scores else "."
+        else:
+            other = DEFAULT if DEFAULT in self.scores else rest[0]
+            beaten = "the default" if other == DEFAULT else repr(other)
+            conclusion = (
+                f"{best!r} has the best CRPS: it beats {beaten} by {self.gap(best, other)}."
+            )
+        pick = next(name for name in (*tied, *self.ranked) if name in self.changes)
+        flags = " ".join(f"--{key} {value}" for key, value in self.changes[pick].items())
+        if pick not in tied:
+            return conclusion, f"A baseline cannot be saved. For the next best, train with {flags}."
+        return conclusion, f"{'Any will do. ' * bool(tied[1:])}Train with {flags}."
 
     def to_plain(self) -> dict[str, Any]:
         models = [_summarise(name, folds) for name, folds in self.scores.items()]
@@ -82,23 +116,29 @@ def compare(table: Any, recipe: Recipe, folds: int, progress: Progress) -> Compa
         ]
         for name, found in zip(fitters, results, strict=True)
     }
-    return Comparison(data.survey.target, len(data), folds, scores)
+    return Comparison(data.survey.target, len(data), folds, scores, variants(recipe))
 
 
-def line_up(recipe: Recipe, discrete: bool = False) -> dict[str, Fitter]:
-    """The baselines, each family's variants, and the blend. The recipe may narrow the field."""
+def variants(recipe: Recipe) -> dict[str, dict[str, Any]]:
+    """Each family's, and the blend, as changes to the recipe, which may narrow the field."""
     families = families_for(recipe) if recipe.family != "blend" else []
     if recipe.family == "auto" and not recipe.model_fields_set & {"method", "noise"}:
         families = list(FAMILIES)
     if recipe.increasing or recipe.decreasing:
         families = [name for name in families if FAMILIES[name].keeps_directions] or families
     changes = {
-        name: {**variant, "family": family}
+        name: {"family": family, **variant}
         for family in families
         for name, variant in (FAMILIES[family].variants(recipe) or {family: {}}).items()
     }
     if len(families) != 1:
-        changes["blend"] = {"family": "blend"}
+        changes[DEFAULT] = {"family": "blend"}
+    return changes
+
+
+def line_up(recipe: Recipe, discrete: bool = False) -> dict[str, Fitter]:
+    """The baselines, and then the variants."""
+    changes = variants(recipe)
     recipe = _changed(recipe, {"start": {"median_of": None}})
     baselines = {"GLM": RIDGE} if discrete else {"ridge": RIDGE, "plain network": PLAIN_NETWORK}
     return {name: partial(fit_baseline, *each, recipe) for name, each in baselines.items()} | {
