@@ -52,8 +52,16 @@ def http(url, key):
         yield client
 
 
+@pytest.fixture(scope="module")
+def window(browser):
+    """A new one costs five times as much as a tab, and the page stores nothing in it."""
+    with browser.new_context(viewport={"width": 1200, "height": 900}) as context:
+        context.set_default_timeout(PATIENCE_MS)
+        yield context
+
+
 @pytest.fixture
-def locked_page(browser):
+def locked_page(window):
     """A tab that has no key. A script error or a breach of the page's policy fails the test."""
     faults = []
 
@@ -61,9 +69,7 @@ def locked_page(browser):
         if message.type == "error" and "Failed to load resource" not in message.text:
             faults.append(message.text)
 
-    with browser.new_context(viewport={"width": 1200, "height": 900}) as context:
-        context.set_default_timeout(PATIENCE_MS)
-        page = context.new_page()
+    with window.new_page() as page:
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", note)
         yield page
@@ -73,5 +79,5 @@ def locked_page(browser):
 @pytest.fixture
 def page(locked_page, key):
     """A tab to which the service looks open, as it would behind a proxy that adds the key."""
-    locked_page.context.set_extra_http_headers({"Authorization": f"Bearer {key}"})
+    locked_page.set_extra_http_headers({"Authorization": f"Bearer {key}"})
     return locked_page
