@@ -84,6 +84,7 @@ def test_the_sentences_quote_what_the_charts_draw(report_of, charts, kind, headl
         allowed = f"chance allows {ends.min():.0%} to {ends.max():.0%}"
         assert f"the {level:.0%} intervals held {held:.0%} ({allowed})" in page.text
     assert charts["Standardised residuals"].get_xlabel() == "x"  # never the column of 0 and 1
+    assert "keeps its rank" in page.text  # of a slice's dots, as test_figures.py shows
     leader = re.search(r"depends most on (\w+)", page.text)
     assert not leader or leader[1] == names_on(charts["Features that drive the mean"])[0]
     assert ("No feature clearly" in page.text) or "guessing" not in conclusion

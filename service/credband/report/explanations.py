@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter
 from numpy.typing import ArrayLike
 
 from credband.decisions.explanation import explain
@@ -13,7 +12,7 @@ from credband.decisions.sensitivity import Sensitivity
 from credband.io.notation import READERS
 from credband.model.fitted import FittedModel
 from credband.model.lineage import mean_name
-from credband.report.style import AMBER, BLUE, GREY, INK, axes, literal
+from credband.report.style import AMBER, BLUE, GREY, INK, axes, date_ticks, literal
 from credband.support.progress import digits
 
 MOST_BARS = 10
@@ -71,7 +70,7 @@ def draw_effect(whole: Sensitivity, feature: str) -> Axes:
     ax.plot(x, effect, "o-", color=BLUE, ms=3)
     ax.set(xlabel=literal(feature), ylabel=change)
     if kind == "date":
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+        date_ticks(ax)
     return ax
 
 
@@ -85,7 +84,7 @@ def draw_bars(
     ax.set_yticks(lines, names)
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.use_sticky_edges = False
-    ax.locator_params("x", nbins=3)
+    ax.locator_params("x", nbins=4)
     return ax
 
 

@@ -313,7 +313,7 @@ def _check_panels(
     if has_mass(tested.model):
         in_part = f" {COUNTED_IN_PART}"
         drawn = " A value with a chance of its own gets a random rank within that chance."
-        misses = "About one in twenty, or fewer,"
+        misses = "A value on a bar's end counts in full here, so one in twenty, or fewer,"
     return [
         *chances,
         Panel(

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter
 from matplotlib.ticker import PercentFormatter
 
 from credband.api import Model
@@ -18,7 +17,17 @@ from credband.io.notation import DAY, READERS
 from credband.model.lineage import has_mass, is_yes_no, mean_name
 from credband.model.prediction import Prediction, as_measured
 from credband.report.rows import MOST_POINTS, sample_rows
-from credband.report.style import AMBER, BLUE, GREY, INK, axes, draw_limits, legend, literal
+from credband.report.style import (
+    AMBER,
+    BLUE,
+    GREY,
+    INK,
+    axes,
+    date_ticks,
+    draw_limits,
+    legend,
+    literal,
+)
 from credband.support.progress import digits
 
 STEPS = 200
@@ -80,7 +89,7 @@ def plot_slice(
     legend(ax, columns=6 if stacked else 2)
     if column.kind == "date":
         ax.xaxis_date()
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+        date_ticks(ax)
     if not (bars or has_mass(model)):  # such noise mostly follows the mean
         _draw_noise(ax, grid, curve.noise_std)
     return ax

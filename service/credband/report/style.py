@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from credband.support.progress import in_notebook
@@ -61,6 +62,12 @@ def legend(ax: Axes, columns: int = 3) -> None:
         handlelength=1.4,
         handletextpad=0.5,
     )
+
+
+def date_ticks(ax: Axes) -> None:
+    """Few enough to stay apart on a phone."""
+    ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
 
 
 def draw_limits(
