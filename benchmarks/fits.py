@@ -6,12 +6,9 @@ credband and NGBoost take turns on five splits of each table, since NGBoost's ro
 The JAX tools fit concrete's first split. What JAX spends on tracing and compiling is left out.
 """
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
-from unittest.mock import patch
 
 import jax
 import numpy as np
@@ -20,15 +17,12 @@ from bde import BdeRegressor
 from numpyro.infer import MCMC, NUTS
 from scipy import special, stats
 
-import credband
 import jax_twin
 from accuracy import measure
-from credband.families.interface import Run
-from credband.families.network.fit import Network, gather
+from credband.families.network.fit import gather
 from credband.inference.interface import Chain
 from credband.model.prediction import Prediction
 from credband.recipe import Recipe
-from credband.training.tasks import run_all
 from pages import markdown, ratio_line, replace_section
 from problems import network_problem, problem_of
 from protocol import splits
@@ -58,11 +52,6 @@ def bde(train: pd.DataFrame, test: pd.DataFrame) -> float:
     mean, scale = raw.reshape(-1, len(test), 2).transpose(2, 0, 1)
     each = stats.norm.logpdf(tested[:, -1], mean, np.logaddexp(0, scale) + 1e-6)
     return np.log(train.iloc[:, -1].std()) - special.logsumexp(each, 0, 1 / len(each)).mean()
-
-
-def timed(work: Callable[..., object], *arguments: object, clock=time.process_time):
-    started = clock()
-    return work(*arguments), clock() - started
 
 
 def without_compiling(work: Callable[..., float], *arguments: object) -> tuple[float, float]:
@@ -102,37 +91,6 @@ def peer_lines() -> Iterator[dict[str, str]]:
         yield line(f"{name}, first split", ours.iloc[0], peer, *without_compiling(work, *parts[0]))
 
 
-def core_lines() -> Iterator[dict[str, str]]:
-    table, _ = next(splits("concrete", 1))
-    chains = Network("student_t").job(problem_of(table, Recipe(target="strength")), Run()).tasks
-    whole = partial(credband.train, target="strength", holdout=0, progress=False)
-    jobs = {
-        "Concrete's chains": lambda: run_all(chains, lambda done: None),
-        "A whole fit of concrete": lambda: whole(table),
-        "A whole fit of 60 rows": lambda: whole(table[:60]),
-        "The same with its holdout": lambda: whole(table[:60], holdout=0.2),
-    }
-
-    def seconds(job: Callable[[], object], cores: int) -> float:
-        with patch.dict(os.environ, LOKY_MAX_CPU_COUNT=str(cores)):
-            return timed(job, clock=time.perf_counter)[1]
-
-    for name, job in jobs.items():
-        two, one = np.min([(seconds(job, 2), seconds(job, 1)) for _ in range(3)], 0)
-        yield ratio_line(f"{name}, on two cores by the clock", "One core", two, one, "s")
-
-
-def holdout_line() -> dict[str, str]:
-    def seconds(table: pd.DataFrame, share: float) -> float:
-        return timed(lambda: credband.train(table, target="strength", holdout=share))[1]
-
-    turns = [(seconds(table, 0.2), seconds(table, 0)) for table, _ in splits("concrete", 5)]
-    checked, unchecked = np.mean(turns, 0)
-    line = ratio_line("concrete with its holdout", "Without", checked, unchecked, "s")
-    return line | {"Ratio": f"{checked / unchecked:.2f} times as long"}
-
-
 if __name__ == "__main__":
     measure("credband", *next(splits("yacht", 1)))  # loads our kernels
-    cores = list(core_lines())
-    replace_section("performance.md", "fits", markdown([*peer_lines(), holdout_line(), *cores]))
+    replace_section("performance.md", "fits", markdown(peer_lines()))

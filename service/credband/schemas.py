@@ -349,6 +349,8 @@ class OutcomesReply(ModelReply):
     rows: int
     counted: int
     """How many were added to the metrics: none that the model has seen, and none in a dry run."""
+    row_warnings: list[dict[str, Any]] = _optional_list()
+    """The rows' warnings by `code` and `column`, each with how many `rows`, and a `message`."""
     rmse: float
     nll: float
     crps: float
@@ -399,6 +401,8 @@ class ModelDetails(ModelEntry):
     """Each column's `name` and `kind`, the values seen in training, and any `role`."""
     example: dict[str, Any]
     """A valid row."""
+    totals: list[dict[str, Any]] = _optional_list()
+    """Each mixture's `parts`, and the `total` that they had in every training row."""
     rows: int
     """How many rows it was fitted on."""
     posterior: dict[str, int]
