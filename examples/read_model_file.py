@@ -89,7 +89,7 @@ def network_components(model, part, given, draws):
         log_precision, rest = network(layout["noise"], layout["activation"], x, rest)
         location, logit = np.split(outputs, [noise["components"]])
         weight = np.exp(logit) / np.exp(logit).sum() if len(logit) else np.ones(1)
-        free, middle = noise["reach"] + weight * noise["ceiling"], weight @ location
+        free, middle = noise["reach"] + weight * noise["ceiling"], location[weight.argmax()]
         location, widest = (
             location.clip(middle - free, middle + free),
             free.clip(0, noise["ceiling"]),

@@ -8,8 +8,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 import credband
 from credband.families.network.adjustments import sharpen
 from credband.families.network.fit import gather
+from credband.families.network.layout import Layout
+from credband.families.network.noise import Noise
+from credband.families.network.posterior import NetworkPosterior
+from credband.features.inputs import FILLS
 from credband.inference.interface import Chain
 from credband.observations import Observations
+from credband.predictive.transforms import Transform
 from tests.networks import network_of, with_network
 from tests.problems import network_problem, problem_of
 
@@ -76,3 +81,12 @@ def test_a_fit_to_a_noiseless_table_is_sharpened_and_still_covers():
     model = credband.train(exact[:2000], target="y", **settings)
     assert network_of(model).noise.learned < 0.8
     assert model.evaluate(exact[2000:])["coverage"]["0.95"] > 0.92
+
+
+def test_a_light_component_far_away_does_not_drag_the_others_with_it():
+    layout, noise = Layout((1, 4), (0, 2), "tanh"), Noise(0, 2, 1e-6, 1.0, 2.0, 1e12, 1.0)
+    draws = np.tile(np.float32([0, 0, 0, 0, 0.5, -1e4, 3, 0, 0, 0]), (1, 2, 1))
+    fills, light = np.zeros((1, FILLS), np.float32), 1 / (1 + np.exp(3))
+    posterior = NetworkPosterior(draws, layout, noise, Transform(0.0, 1.0), fills)
+    means, _ = posterior.predictive(np.zeros((1, 1), np.float32)).by_draw
+    assert_allclose(means, 0.5 - light * (1 + 2 * light), rtol=1e-4)

@@ -26,6 +26,7 @@ from credband.jit.simd import (
     splat,
     sqrt,
     store,
+    where_positive,
     whole_vectors,
 )
 from credband.observations import NEW_BATCH
@@ -256,11 +257,13 @@ def _store_components(
         fixed += broadcast(ensemble.between, group)
     else:
         shift += broadcast(ensemble.offsets[group], batch)
-    middle = splat(0.0)
+    middle = most = splat(0.0)
     if count > 1:
         softmax(outputs, count * TILE + column, count)
         for at in range(column, count * TILE, TILE):
-            middle = fma(load(outputs, count * TILE + at), load(outputs, at), middle)
+            weight = load(outputs, count * TILE + at)  # a wild component would drag their mean
+            middle = where_positive(weight - most, load(outputs, at), middle)
+            most = maximum(most, weight)
     for component in range(count):
         at = component * TILE + column
         to = (row * count + component) * ensemble.share.size + group * LANES
