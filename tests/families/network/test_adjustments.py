@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import credband
-from credband.families.network.adjustments import sharpen
+from credband.families.network.adjustments import sharpen, without_strays
 from credband.families.network.fit import gather
 from credband.families.network.layout import Layout
 from credband.families.network.noise import Noise
@@ -90,3 +90,12 @@ def test_a_light_component_far_away_does_not_drag_the_others_with_it():
     posterior = NetworkPosterior(draws, layout, noise, Transform(0.0, 1.0), fills)
     means, _ = posterior.predictive(np.zeros((1, 1), np.float32)).by_draw
     assert_allclose(means, 0.5 - light * (1 + 2 * light), rtol=1e-4)
+
+
+def test_a_chain_that_has_run_off_is_replaced_and_sound_ones_are_not(line, model):
+    network, problem = network_of(model), network_problem(problem_of(line, likelihood="normal"))
+    assert_array_equal(without_strays(network, problem).draws, network.draws)
+    draws = network.draws.copy()
+    draws[0, :, network.layout.mean_layers[-1]["offset"] : network.layout.mean_weights] += 50
+    mended = without_strays(replace(network, draws=draws), problem).draws
+    assert_array_equal(mended[:-1], draws[1:])

@@ -20,6 +20,7 @@ STEEPNESS = 2.0  # a ramp's prior slope, over its input's typical effect
 TREND = 1.25  # likewise. Its half-normal slope then goes on as that effect did, on average
 PROBED_ROWS = 128
 PROBED_DRAWS = 32
+STRAY = 4.0  # times the squared error
 
 
 def sharpen(posterior: NetworkPosterior, problem: NetworkProblem) -> NetworkPosterior:
@@ -47,6 +48,19 @@ def sharpen(posterior: NetworkPosterior, problem: NetworkProblem) -> NetworkPost
     best = max(SHARES, key=fit)
     # A sound posterior's best share on its own rows is 1 - 2 x leverage.
     return scaled(best / (1 - leverage)) if best < 1 - 2 * leverage - CLEAR_MARGIN else posterior
+
+
+def without_strays(posterior: NetworkPosterior, problem: NetworkProblem) -> NetworkPosterior:
+    """The other chains stand in for one whose mean is far worse than theirs, and than none at all.
+
+    A mixture's density hardly tells: one component can fit the rows while another has run off.
+    """
+    rows = np.random.default_rng(0).permutation(len(problem.inputs))[:PROBED_ROWS]
+    probe, y = replace(posterior, transform=Transform(0.0, 1.0)), problem.observed.values[rows]
+    means = probe.predictive(problem.inputs[rows]).by_draw[0].T
+    errors = np.square(means - y).reshape(len(posterior.draws), -1).mean(1)
+    sound = errors <= STRAY * max(np.quantile(errors, 0.5, method="lower"), y.var())
+    return replace(posterior, draws=np.resize(posterior.draws[sound], posterior.draws.shape))
 
 
 def restrain(posterior: NetworkPosterior, problem: NetworkProblem) -> NetworkPosterior:

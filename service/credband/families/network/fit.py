@@ -12,7 +12,7 @@ from credband.families import families_for
 from credband.families.diagnostics import diagnose, shorten
 from credband.families.interface import Fit, Job, Problem, Run
 from credband.families.network import sizes
-from credband.families.network.adjustments import add_ramps, restrain, sharpen
+from credband.families.network.adjustments import add_ramps, restrain, sharpen, without_strays
 from credband.families.network.density import NetworkProblem
 from credband.families.network.layout import Layout, weights_and_biases
 from credband.families.network.noise import Noise, mean_outputs
@@ -85,7 +85,7 @@ class Network(NamedTuple):
             if run.trial:
                 steps = np.mean([len(chain.log_density) for chain in chains])
                 return Fit(posterior, length=float(steps / recipe.iterations))
-            posterior = restrain(posterior, network)
+            posterior = restrain(without_strays(posterior, network), network)
             left_open = problem.recipe.model_copy(update={"iterations": None, "draws": None})
             usual = sizes.resolve(
                 left_open, len(problem), problem.encoder.width, run._replace(length=1.0)
