@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from credband.families.network import warm_start
+from credband.families.gp import kriging, marginal, posterior
 from credband.jit.compiler import PACKAGE, digest, kernel_sources
 from credband.model import warm_cache
 from credband.predictive import mixtures, summary
@@ -43,7 +43,7 @@ def test_an_edit_to_a_kernels_constants_changes_the_digest(tmp_path, name, stale
 
 def test_the_helper_compiles_only_what_a_fit_goes_on_to_use(blend, shop):
     def compiled():
-        modules = warm_start, mixtures, summary
+        modules = kriging, marginal, posterior, mixtures, summary
         kernels = (k.compiled for m in modules for k in vars(m).values() if hasattr(k, "compiled"))
         return {
             (kernel.py_func, signature) for kernel in kernels for signature in kernel.signatures
