@@ -195,3 +195,10 @@ def test_any_cells_to_the_encoder(read, rows, by_column):
         assert inputs.shape == (len(rows), 5) and not np.isinf(inputs).any()
         assert json.dumps(warnings, ensure_ascii=False).encode()
         read.append(inputs)
+
+
+def test_a_run_with_no_target_may_have_an_unreadable_time():
+    clock = [f"{hour}:30" for hour in range(12)]
+    table = pd.DataFrame({"at": [*clock, "soon"], "y": [*np.sqrt(range(12)), None]})
+    frame, _ = survey_table(table, Recipe(target="y"))
+    assert len(frame) == 12

@@ -49,7 +49,7 @@ def assert_monotone(model):
 @pytest.mark.parametrize("name", TARGETS)
 def test_every_draw_keeps_the_directions_everywhere(name):
     y, choices = TARGETS[name]
-    with weighted(0.5, 0.5):
+    with weighted(0.5, 0, 0.5):
         model = credband.train(X.assign(y=y), iterations=300, chains=2, **QUICK | WAYS | choices)
     assert model.describe()["family"]["weights"] == {"network": 0.5, "gp": 0, "linear": 0.5}
     assert "not_monotone" not in [each["code"] for each in model.diagnostics["warnings"]]
@@ -86,7 +86,7 @@ def test_the_folded_density_and_its_gradient():
 
 def test_a_dates_cycles_do_not_turn_it():
     days = pd.date_range("2024-01-01", periods=60)
-    table = pd.DataFrame({"day": days, "y": np.arange(60) / 9 + 2 * (days.dayofweek > 4)})
+    table = pd.DataFrame({"day": days, "y": np.arange(60) / 9 + 2 * (days.day_of_week > 4)})
     model = credband.train(table, increasing="day", family="linear", **QUICK)
     assert (np.diff(model.predict(table).mean) > 0).all()
 

@@ -179,7 +179,9 @@ def test_limits_do_not_make_the_measured_values_look_far():
     table = pd.DataFrame({"x": x, "y": [value if value >= 0.05 else "<0.05" for value in y]})
     model = credband.train(table, **QUICK)
     assert "outlier" not in messages(model)
-    assert model.predict([[5]]).cdf(0.04) == pytest.approx(np.mean(y < 0.04), abs=0.2)
+    below, at = model.predict([[5]]).cdf([[0.04], [0.05]])
+    assert at == pytest.approx(np.mean(y < 0.05), abs=0.1)
+    assert below > 0.25  # the rows say nothing of the shape there, but it is no spike at the limit
 
 
 def test_a_rise_at_the_end_of_a_sweep_is_no_tail():

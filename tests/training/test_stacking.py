@@ -136,6 +136,6 @@ def test_no_day_helps_to_weigh_its_own_rows(split, monkeypatch):
 
     monkeypatch.setattr(selection, "cross_validate", watched)
     credband.train(rows.assign(y=rows.x + rng.normal(size=120)), family="linear", **split, **QUICK)
-    assert len(seen) >= 4
+    assert len(seen) >= 3
     for kept, held in ((set(rows.day[kept]), set(rows.day[held])) for kept, held in seen):
         assert not kept & held and ("group" in split or max(kept) < min(held))

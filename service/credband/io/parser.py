@@ -273,8 +273,8 @@ class Parser:
     def _check_minutes(self, columns: Columns, name: str, read: np.ndarray) -> None:
         """Beside 1:02:10, 59:30 may be minutes and seconds."""
         texts = [cell.strip() if isinstance(cell, str) else "" for cell in columns.arrays[name]]
-        short = np.array([bool(PAIR.fullmatch(text)) for text in texts]) & (read >= 25 * 3600)
-        long = np.array([text.count(":") == 2 or "." in text for text in texts]) & (read > 0)
+        short = np.array([bool(PAIR.fullmatch(text)) for text in texts], bool) & (read >= 25 * 3600)
+        long = np.array([text.count(":") == 2 or "." in text for text in texts], bool) & (read > 0)
         ways = {"long": long, "short": short}
         self._require_one_way(columns, name, ways, "Spell all as hours:minutes:seconds.")
 

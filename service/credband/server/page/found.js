@@ -81,7 +81,8 @@ function warningsOf(row) {
   return codesOf(row)
     .filter((code) => code !== UNMET)
     .map((text) => {
-      const [, code, column] = text.match(/^(\w*):? ?(.*)$/s);
+      const [code, ...rest] = text.split(": ");
+      const column = rest.join(": ");
       return [column, WARNINGS[code] ?? code.replaceAll("_", " ")].filter(Boolean).join(" ");
     });
 }
