@@ -12,10 +12,10 @@ import pandas as pd
 from credband.decisions.contrast import central_interval
 from credband.decisions.explanation import background_of, function_draws, log_noise_draws
 from credband.evaluation.findings import lacks_skill
-from credband.evaluation.wording import listed
 from credband.features.encoder import Column
 from credband.io.notation import READERS
 from credband.model.fitted import FittedModel
+from credband.support.wording import listed
 
 STRATA = 16
 MOST_LABELS = 12  # the commonest, beside those in the background

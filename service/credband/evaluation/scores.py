@@ -94,11 +94,8 @@ def score_rows(*tests: tuple[Prediction, Observations]) -> RowScores:
 
 
 def _by_row(prediction: Prediction, observed: Observations) -> RowScores:
-    prediction, y, side = (
-        kept(as_measured(prediction, observed)),
-        observed.values,
-        observed.censoring,
-    )
+    prediction = kept(as_measured(prediction, observed))
+    y, side = observed.values, observed.censoring
     summary = summarise(prediction, Questions(LEVELS))
     lower, upper = summary.lower.T, summary.upper.T
     held = ((lower <= y) & (y <= upper)).astype(np.float32)

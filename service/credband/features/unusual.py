@@ -7,6 +7,7 @@ import numpy as np
 
 from credband.features.novelty import UNUSUAL, Clusters
 from credband.schemas import RowWarning
+from credband.support.wording import listed
 
 MOST_NAMED = 3
 LEAST_SHARE = 0.25  # of the first column's blame
@@ -20,9 +21,8 @@ def unusual_warnings(
 
     @cache
     def warning(blamed: tuple[int, ...]) -> RowWarning:
-        *first, last = (repr(names[at][:LONGEST_NAME]) for at in blamed if at >= 0)
-        listed = f"{', '.join(first)} and {last}" if first else last
-        return UNUSUAL | {"message": f"{UNUSUAL['message']} It differs most in {listed}."}
+        named = listed([repr(names[at][:LONGEST_NAME]) for at in blamed if at >= 0])
+        return UNUSUAL | {"message": f"{UNUSUAL['message']} It differs most in {named}."}
 
     shares = _blame(clusters, inputs)
     order = np.argsort(-shares, kind="stable")[:, :MOST_NAMED]

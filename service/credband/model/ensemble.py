@@ -16,6 +16,7 @@ from credband.predictive.calibration import Calibrated, Calibration
 from credband.predictive.distribution import Posterior, Stack
 from credband.predictive.tail import Tail, Tailed
 from credband.predictive.transforms import Transform
+from credband.support.wording import listed
 from credband.targets import TargetType
 from credband.targets.hurdle import Hurdle
 from credband.targets.linked import LinkCalibration, Linked
@@ -105,11 +106,11 @@ class Ensemble:
 
     def describe(self, encoder: Encoder) -> dict[str, Any]:
         parts = [part for part in self.parts if part.weight]
-        *others, last = (
+        titles = [
             FAMILIES[part.family].title + f" ({part.weight:.0%})" * (part.weight < 1)
             for part in parts
-        )
-        summary = f"It blends {', '.join(others)} and {last}." if others else f"It is {last}."
+        ]
+        summary = f"It {'blends' if titles[1:] else 'is'} {listed(titles)}."
         if self.tail:
             chance = self.tail.components[:, 0].sum()
             summary += f" Any row has a {100 * chance:.2g}% chance of a far value."

@@ -12,12 +12,12 @@ from credband.api import Model
 from credband.errors import InputError
 from credband.evaluation.rivals import CLEARLY
 from credband.evaluation.scores import score
-from credband.evaluation.wording import listed
 from credband.families import FAMILIES, families_for
 from credband.families.baselines import PLAIN_NETWORK, RIDGE
 from credband.observations import Split, Splitter
 from credband.recipe import Recipe, make_recipe
 from credband.support.progress import Progress, Report, digits
+from credband.support.wording import listed
 from credband.training.cross_validation import cross_validate
 from credband.training.dataset import Dataset, open_dataset
 from credband.training.fit import fit, fit_baseline

@@ -191,13 +191,14 @@ def _prior(layout: Layout, width: int) -> Prior:
 def _run_chain(
     ridge: Ridge, passes: int, problem: NetworkProblem, rng: np.random.Generator, meter: Meter
 ) -> Chain:
-    density = problem.density(keep_units=True)
+    method = METHODS[problem.recipe.method]
+    density = problem.density(keep_units=method.sweeps)
     start = _start(ridge, passes, problem, rng)
     ascents = min(len(problem.observed) // ROWS_AN_ASCENT, ASCENTS)
     for _ in range(ascents if problem.observed.discrete else 0):
         density.redraw_precisions(start, rng)
         _ascend(density, start)
-    return METHODS[problem.recipe.method].run(density, start, problem.recipe, rng, meter)
+    return method.run(density, start, problem.recipe, rng, meter)
 
 
 def _ascend(density: Density, x: np.ndarray) -> None:

@@ -16,18 +16,11 @@ FOR_A_MIXTURE, MANY_ROWS = 1500, 4000
 # Each of these holds from its number of rows on.
 NOISE_HIDDEN = {0: (4,), MANY_ROWS: (8,), 20_000: (16,)}
 GRADIENTS = {0: 10_000, MANY_ROWS: 20_000}  # a chain's: a narrow posterior takes longer to cross
-EFFORT_IN_A_BLEND = {
-    0: 1,
-    FOR_A_MIXTURE: 0.5,
-    MANY_ROWS: 1,
-}  # in between, more gains little for its cost
+# In between, more gains little for its cost.
+EFFORT_IN_A_BLEND = {0: 1, FOR_A_MIXTURE: 0.5, MANY_ROWS: 1}
 FEWEST_GRADIENTS = 50  # whatever they cost: on so long a table, the warm start does most
 FEWEST_ITERATIONS = 10
-CHAINS_BY_GRADIENTS = {
-    0: 2,
-    100: 4,
-    500: MOST_CHAINS,
-}  # with few, the warm starts are the main cost
+CHAINS_BY_GRADIENTS = {0: 2, 100: 4, 500: MOST_CHAINS}  # with few, warm starts are the main cost
 WORK_A_CHAIN, CHEAP_CHAIN = 2e11, 8e9
 STEP_IN_ROWS = 100  # what a sampler's own arithmetic costs
 EFFORT = {"quick": 0.5, "normal": 1, "thorough": 2}  # times the chains, and times their length

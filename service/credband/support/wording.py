@@ -1,4 +1,4 @@
-"""How a conclusion names the members of a tie."""
+"""How a sentence names several things."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,8 @@ MOST_NAMED = 4
 
 
 def listed(names: Sequence[str]) -> str:
-    """Two or more, as in "a, b and c"."""
+    """One or more, as in "a, b and c"."""
     if len(names) > MOST_NAMED:
         names = [*names[: MOST_NAMED - 1], f"{len(names) - MOST_NAMED + 1} others"]
-    return f"{', '.join(names[:-1])} and {names[-1]}"
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
