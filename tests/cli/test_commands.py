@@ -51,13 +51,13 @@ def test_serve_lays_its_flags_over_the_environment(run, monkeypatch):
     assert (served[0].paths, served[0].port, served[0].workers) == ([Path("models")], 0, 3)
 
 
-def test_the_demo_prints_served_intervals_for_both_methods(run, monkeypatch, dead_proxy):
+def test_the_demo_prints_served_intervals_for_each_model(run, monkeypatch, dead_proxy, brief):
     monkeypatch.setattr(credband, "train", partial(credband.train, iterations=200, draws=32))
     status, out, err = run("demo", "--once")
     assert status == 0, err
-    assert "diabetes-agess" in out and "diabetes-vi" in out
+    assert re.findall(r"asks (\S+) about", out) == ["diabetes", "diabetes-agess", "diabetes-vi"]
     intervals = re.findall(r"(-?\d+) +(-?\d+) to (-?\d+) +(?:yes|no)", out)
-    assert len(intervals) == 10
+    assert len(intervals) == 15
     assert all(int(lower) < int(mean) < int(upper) for mean, lower, upper in intervals)
 
 

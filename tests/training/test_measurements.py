@@ -141,6 +141,16 @@ def test_run_outs_give_a_long_and_uncertain_life(data):
     assert not model.diagnostics["warnings"]
 
 
+def test_run_outs_put_a_log_first_though_they_hide_the_range():
+    rng = np.random.default_rng(0)
+    heat = rng.uniform(170, 220, 30)
+    life = np.exp(15 - 0.04 * heat + 0.2 * rng.normal(size=30))
+    rows = pd.DataFrame({"heat": heat, "hours": [">1200" if h > 1200 else h for h in life]})
+    model = credband.train(rows, target="hours", holdout=0)
+    lower, upper = model.predict([{"heat": 170}]).interval(0.9)
+    assert model.recipe.transform == "log" and lower[0] < np.exp(15 - 0.04 * 170) < upper[0]
+
+
 def test_bounds_in_percent_are_refused_for_cells_that_are_read_as_fractions(table):
     rows = table.assign(y=[f"{share:.1%}" for share in table.c])
     with pytest.raises(InputError, match="0,1"):

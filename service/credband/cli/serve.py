@@ -20,7 +20,11 @@ from credband.server.settings import ServerSettings
 if TYPE_CHECKING:
     import pandas as pd
 TARGET = "progression"
-METHODS = ("agess", "vi")
+MODELS = {
+    "diabetes": ("the default model", {}),
+    "diabetes-agess": ("a network by AGESS", {"method": "agess"}),
+    "diabetes-vi": ("a network by VI", {"method": "vi"}),
+}
 SHOWN_ROWS = 5
 
 
@@ -63,7 +67,7 @@ def demo(
     ] = None,
     once: Annotated[bool, typer.Option("--once", help="Exit after the predictions.")] = False,
 ) -> None:
-    """Train on scikit-learn's diabetes table by both methods, serve the models and call them."""
+    """Train on scikit-learn's diabetes table in three ways, serve the models and call them."""
     from credband.server.runner import serve_in_background
     from credband.server.settings import ServerSettings
 
@@ -73,13 +77,13 @@ def demo(
     unseen, seen = table.iloc[:SHOWN_ROWS], table.iloc[SHOWN_ROWS:]
     terminal.show(f"Predicting a year's progression of diabetes from {len(seen)} patients.")
     with TemporaryDirectory(prefix="credband-demo-") as folder:
-        paths = [_train(seen, method, Path(folder)) for method in METHODS]
+        paths = [_train(seen, name, Path(folder)) for name in MODELS]
         settings = ServerSettings(paths=paths, host="127.0.0.1", port=port, default=paths[0].stem)
         with serve_in_background(settings) as url:
             for path in paths:
                 _show_predictions(url, path.stem, unseen)
             if not once:
-                terminal.show("", f"Still serving. Try it at {url}/docs, and stop with Ctrl-C.")
+                terminal.show("", f"Still serving. Try it at {url}, and stop with Ctrl-C.")
                 _wait_for_ctrl_c()
 
 
@@ -89,10 +93,11 @@ def _diabetes() -> "pd.DataFrame":
     return load_diabetes(as_frame=True, scaled=False).frame.rename(columns={"target": TARGET})
 
 
-def _train(table: "pd.DataFrame", method: str, folder: Path) -> Path:
-    terminal.show("", f"Training by {method.upper()}.")
-    model = credband.train(table, target=TARGET, method=method, progress=True)
-    path = folder / f"diabetes-{method}.joblib"
+def _train(table: "pd.DataFrame", name: str, folder: Path) -> Path:
+    title, recipe = MODELS[name]
+    terminal.show("", f"Training {title}.")
+    model = credband.train(table, recipe, target=TARGET, progress=True)
+    path = folder / f"{name}.joblib"
     model.save(path)
     terminal.show(f"Saved {path}.", *held_out_lines(model))
     return path

@@ -194,7 +194,7 @@ def compare(
         terminal.show_json(result)
         terminal.tell(" ".join(outcome.verdict))
     else:
-        _show_scores(result)
+        _show_scores(result, outcome.discrete)
         terminal.show("", " ".join(outcome.verdict))
     if report:
         from credband.report.pages import write_comparison
@@ -203,7 +203,7 @@ def compare(
         terminal.tell(f"Wrote {report}.")
 
 
-def _show_scores(result: dict[str, Any]) -> None:
+def _show_scores(result: dict[str, Any], discrete: bool) -> None:
     from credband.model.lineage import COUNTED_IN_PART
 
     terminal.show(
@@ -212,7 +212,7 @@ def _show_scores(result: dict[str, Any]) -> None:
     )
     header = ["Model, noise", "RMSE", "NLL", "CRPS", "In 95%", "Fit, s"]
     terminal.show_table(header, map(_cells, result["models"]))
-    if any(model["name"] == "GLM" for model in result["models"]):
+    if discrete:
         terminal.show(f"The target seems discrete, so the baseline is a GLM. {COUNTED_IN_PART}")
 
 

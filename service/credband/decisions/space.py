@@ -37,6 +37,7 @@ from credband.support.limits import MOST_COLUMNS, require_at_most
 
 OVERHANG = 0.03  # of a range: a sample beyond an end lies on it, where the best often is
 MOST_PENDING = 1000
+REPLACING = "A --where on that sum replaces this."
 
 
 class Space:
@@ -70,9 +71,7 @@ class Space:
         self.held = {n: _typical_size(m) for n, m in sized.items() if n not in self._asked}
         """An exposure or trials that the user left open. A search would win by changing it."""
         for name, size in self.held.items():
-            self.notes.append(
-                f"{name!r} is held at a typical {size:g}. --fix or --vary changes it."
-            )
+            self.notes.append(f"{name!r} is held at a typical {size:g}. Fix or vary it to choose.")
         self.axes = [self._axis(name, varied, fixed | self.held) for name in self.names]
         self.free = [at for at, axis in enumerate(self.axes) if axis.high > axis.low]
 
@@ -81,10 +80,8 @@ class Space:
         totals = list(self._totals(stated)) if keep_totals else []
         self.constraints = Constraints([*stated, *map(_as_comparison, totals)], self.axes)
         for total in totals:
-            self.notes.append(
-                f"Every training row has {_as_comparison(total).source}, so these rows do too. "
-                "A --where on that sum replaces this."
-            )
+            source = _as_comparison(total).source
+            self.notes.append(f"Every training row has {source}, so these rows do too.")
 
     def sample(
         self, count: int, rng: np.random.Generator, overhang: float = OVERHANG
@@ -131,7 +128,7 @@ class Space:
         hardest = self.constraints.hardest(points).source
         raise InputError(
             f"No row meets {hardest!r:.200} together with the ranges and any other constraints. "
-            + "".join(f"{note} " for note in self.notes if hardest in note)
+            + "".join(f"{note} {REPLACING} " for note in self.notes if hardest in note)
             + "Loosen it, or widen a range with --vary"
             + (": they are those of training by default." if self._models else ".")
         )

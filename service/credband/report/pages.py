@@ -169,7 +169,7 @@ def write_comparison(outcome: "Comparison", path: Path, readers: Readers) -> Non
         caption = f"{meaning} A bar is one standard error."
         panels.append(Panel(score.upper(), comparisons.draw_ranges(ranges, label), caption))
     calibration = "A model whose intervals keep their promise follows the dashed line."
-    mass = "GLM" in models
+    mass = outcome.discrete
     calibration += f" {COUNTED_IN_PART}" * mass
     panels.append(Panel("Calibration", comparisons.draw_calibrations(result, mass), calibration))
     write_page(

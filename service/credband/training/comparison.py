@@ -51,6 +51,7 @@ class Comparison:
     scores: dict[str, list[Fold]]
     changes: Mapping[str, Mapping[str, Any]]
     """To the recipe, for each model that `train` can fit. The others are baselines."""
+    discrete: bool = False
 
     @property
     def ranked(self) -> list[str]:
@@ -102,7 +103,8 @@ def compare(table: Any, recipe: Recipe, folds: int, progress: Progress) -> Compa
     introduce(data, recipe, data.encoder(recipe), progress)
     if recipe.start.median_of:
         progress.note("`start.median_of` is set aside: that model may have seen the held-out rows.")
-    fitters = line_up(recipe, data.seems_discrete(recipe))
+    discrete = data.seems_discrete(recipe)
+    fitters = line_up(recipe, discrete)
 
     def report(done: float) -> None:
         progress.update(f"Fold {min(int(done * folds) + 1, folds)} of {folds}", done or None)
@@ -116,7 +118,7 @@ def compare(table: Any, recipe: Recipe, folds: int, progress: Progress) -> Compa
         ]
         for name, found in zip(fitters, results, strict=True)
     }
-    return Comparison(data.survey.target, len(data), folds, scores, variants(recipe))
+    return Comparison(data.survey.target, len(data), folds, scores, variants(recipe), discrete)
 
 
 def variants(recipe: Recipe) -> dict[str, dict[str, Any]]:

@@ -187,7 +187,7 @@ def recording_step(y: np.ndarray) -> float:
 
 def _transforms(body: np.ndarray, observed: Observations, recipe: Recipe, step: float) -> list[str]:
     """A log is tried on a skewed `body` of ordinary values, and first if they span tenfold
-    and it makes them more symmetric."""
+    and it makes them more symmetric. It also comes first with run-outs, which hide both."""
     lowest, has_mean = observed.values.min(), recipe.likelihood == "auto"
     has_mean = has_mean or has_mean_behind_log(recipe.likelihood)
     if recipe.transform in ("log", "log1p"):
@@ -206,7 +206,9 @@ def _transforms(body: np.ndarray, observed: Observations, recipe: Recipe, step: 
     if lowest < 0 or _stated_floor(recipe) is False or in_own_units or not has_mean:
         return ["none"]
     log = "log" if lowest > 10 * step else "log1p"  # a log would magnify rounding near zero
-    if (skew := _skew(body)) <= SKEWED and observed.censoring.max() <= 0:  # run-outs hide a skew
+    if observed.censoring.max() > 0:
+        return [log, "none"]
+    if (skew := _skew(body)) <= SKEWED:
         return ["none"]
     is_wide = body.max() > 10 * body.min() > 0
     is_evened = is_wide and (observed.censoring.any() or abs(_skew(np.log(body))) < skew)

@@ -52,7 +52,7 @@ def exactly(process, new, draw=0, rows=slice(None)):
 def test_the_evidence_and_its_gradient_match_the_reference(rows, shape, field):
     evidence, x = evidence_of(rows, *shape, "varying", **{field: np.linspace(0.1, 2, rows)})
     gradient, expected = np.empty_like(x), reference.log_posterior(evidence, x)
-    assert evidence.log_density(x) == pytest.approx(expected, rel=1e-6)
+    assert evidence.target.log_density(x) == pytest.approx(expected, rel=1e-6)
     assert evidence.gradient(x, gradient) == pytest.approx(expected, rel=1e-6)
     for step in 1e-5 * np.random.default_rng(0).normal(size=(4, len(x))):
         ahead, behind = (reference.log_posterior(evidence, x + way * step) for way in (1, -1))
@@ -147,8 +147,8 @@ def test_joint_draws_have_the_posteriors_correlations(most_solved, monkeypatch):
 def test_agess_finds_the_posterior_that_importance_sampling_does():
     evidence, _ = evidence_of(8, 1, 0)
     rng, (centre, std) = np.random.default_rng(0), evidence.prior
-    proposed = rng.normal(centre, std, (10_000, len(centre)))
-    logs = [evidence.log_density(x) + 0.5 * np.square((x - centre) / std).sum() for x in proposed]
+    proposed, density = rng.normal(centre, std, (10_000, len(centre))), evidence.target.log_density
+    logs = [density(x) + 0.5 * np.square((x - centre) / std).sum() for x in proposed]
     weight = special.softmax(logs)
     mean = weight @ proposed
     spread = np.sqrt(weight @ np.square(proposed - mean))

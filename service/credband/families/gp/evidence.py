@@ -119,12 +119,6 @@ class Evidence:
         marginal.whiten(found)
         return found.alpha, found.matrix, found.by_row
 
-    def log_density(self, x: np.ndarray) -> float:
-        return -math.inf if np.abs(x).max() > marginal.LARGEST else self._value(x, 1.0)
-
-    def log_density_along(self, x: np.ndarray, index: int) -> float:
-        return self.log_density(x)
-
     def gradient(self, x: np.ndarray, out: np.ndarray, times: float = 1.0) -> float:
         """Rows count this many `times`. Where the matrix is singular, it points to more noise."""
         out[:] = 0.0

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from credband.families.gp.evidence import Evidence
-from credband.families.gp.marginal import Rows
+from credband.families.gp.marginal import LARGEST, Rows
 from credband.inference.interface import Target
 from credband.observations import Observations
 from credband.targets.densities import log_masses
@@ -44,7 +44,14 @@ class LatentEvidence(Evidence):
 
     @property
     def target(self) -> Target:
+        """The compiled one knows only the stand-ins, which say nothing of the noise."""
         return self if self.learns_noise else super().target
+
+    def log_density(self, x: np.ndarray) -> float:
+        return -math.inf if np.abs(x).max() > LARGEST else self._value(x, 1.0)
+
+    def log_density_along(self, x: np.ndarray, index: int) -> float:
+        return self.log_density(x)
 
     def variances(self, x: np.ndarray) -> np.ndarray:
         return self.slack.copy()

@@ -1,7 +1,7 @@
 // "Find settings": turns the user's wishes into a request to POST /optimise.
 
 import { byId } from "./dom.js";
-import { plainly, showFound } from "./found.js";
+import { showFound } from "./found.js";
 import * as service from "./service.js";
 import { toTarget } from "./target.js";
 import { Wish } from "./wishes.js";
@@ -14,6 +14,14 @@ let subjects = [];
 let wishes = [];
 let search = null; // the controller of the latest search
 let survey = null; // and of the latest look at the other models
+
+/** A refusal, without the sentences that name a flag of the command line. */
+const plainly = (text) =>
+  text
+    .split(/(?<=\.) /)
+    .filter((sentence) => !/(^| )--[a-z]/.test(sentence))
+    .join(" ")
+    .replaceAll("`", "");
 
 /** `onPick` gets the row that the user chose. */
 export function startFinder(onPick) {

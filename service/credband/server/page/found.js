@@ -12,14 +12,6 @@ const WARNINGS = {
   unseen_category: "has a label that training did not have.",
 };
 
-/** Without the sentences that name a flag of the command line. */
-export const plainly = (text) =>
-  text
-    .split(/(?<=\.) /)
-    .filter((sentence) => !/(^| )--[a-z]/.test(sentence))
-    .join(" ")
-    .replaceAll("`", "");
-
 export function showFound({ rows, notes }, { question, targets, columns, onPick }) {
   const predictions = targets.map((target) => describerOf(target, rows));
   const answers = targets.flatMap(({ name }) => ["mean", "lower_95", "upper_95"].map((key) => `${name}_${key}`));
@@ -40,7 +32,7 @@ export function showFound({ rows, notes }, { question, targets, columns, onPick 
     );
   });
   byId("found").replaceChildren(...items);
-  byId("find-notes").textContent = notes.map(plainly).join(" ");
+  byId("find-notes").textContent = notes.join(" ");
 
   const goals = question.maximise.length + question.minimise.length + Object.keys(question.match).length;
   const isUnmet = rows.some((row) => codesOf(row).includes(UNMET));
