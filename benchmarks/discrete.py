@@ -111,15 +111,17 @@ def measure(tool: str, table: pd.DataFrame) -> tuple[float, float]:
 
 
 def lines() -> Iterator[dict[str, str]]:
-    paths, ratios = sorted((data_folder() / "discrete").glob("*.csv")), []
-    measure("credband", pd.read_csv(paths[0])[:30])  # compiling is not part of a fit
-    for path in paths:
-        scores, seconds = np.transpose([measure(tool, pd.read_csv(path)) for tool in TOOLS])
-        ratios.append(scores / scores[1:].min())
-        cells = {tool: f"{ratio:.3f}" for tool, ratio in zip(TOOLS, ratios[-1], strict=True)}
-        yield {"Table": path.stem, **cells, "CPU s": " / ".join(f"{s:.1f}" for s in seconds)}
-    means = {tool: f"{mean:.3f}" for tool, mean in zip(TOOLS, stats.gmean(ratios), strict=True)}
-    yield {"Table": "**Geometric mean**", **means, "CPU s": ""}
+    tables = [pd.read_csv(path) for path in sorted((data_folder() / "discrete").glob("*.csv"))]
+    measure("credband", tables[0][:30])  # compiling is not part of a fit
+    scores, seconds = np.array([[measure(tool, table) for tool in TOOLS] for table in tables]).T
+    for tool, ratios, costs in zip(TOOLS, scores / scores[1:].min(0), seconds, strict=True):
+        yield {
+            "Tool": tool,
+            "Geometric mean": f"{stats.gmean(ratios):.3f}",
+            "Worst table": f"{ratios.max():.3f}",
+            "Tables won": str((ratios <= 1).sum()),
+            "CPU s": f"{costs.sum():.0f}",
+        }
 
 
 if __name__ == "__main__":

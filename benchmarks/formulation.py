@@ -1,11 +1,10 @@
 """Does a whole campaign end in a recipe that truly meets its specifications?
 
-    python benchmarks/formulation.py [formulation|tolerances]...
+    python benchmarks/formulation.py
 
 The campaign and its simulator are those of examples/run_a_campaign.py.
 """
 
-import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -76,6 +75,4 @@ def tolerances() -> Iterator[dict[str, str]]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", credband.CredbandWarning)
-    sections = {"formulation": formulation, "tolerances": tolerances}
-    for section in sys.argv[1:] or sections:
-        replace_section("benchmarks.md", section, markdown(sections[section]()))
+    replace_section("benchmarks.md", "formulation", markdown([*formulation(), *tolerances()]))
