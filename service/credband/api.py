@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from credband.io.cells import index_of
 from credband.model.fitted import FittedModel
 from credband.recipe import Reading
 
@@ -69,7 +70,7 @@ class Model(FittedModel):
         """
         from credband.decisions.inversion import invert
 
-        index = rows.index if hasattr(rows, "iloc") else None
+        index = index_of(rows)
         return invert(self, rows, feature, of, level).to_frame(index)
 
     def explain(self, rows: Any) -> "Explanation":

@@ -150,3 +150,8 @@ class Splitter:
                 f"{len(blocks)}. Choose a finer column for `group` or `order_by`, or leave it out."
             )
         return place if self.ordered else rng.permutation(len(blocks))[place]
+
+
+def some_rows(count: int, most: int) -> np.ndarray:
+    """At most `most` positions, at random, and the same each time."""
+    return np.random.default_rng(0).permutation(count)[:most]

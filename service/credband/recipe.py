@@ -181,7 +181,7 @@ class Recipe(Reading):
     )
     failed: Texts = Field(
         default=("failed", "fail"),
-        description="Words in a target of numbers that mean a run gave no result, in any case.",
+        description="Words in the target that mean a run gave no result, in any case.",
     )
     drop: Texts = Field(default=(), description="Columns to ignore.")
     keep: Texts = Field(default=(), description="Columns to use though they look like identifiers.")

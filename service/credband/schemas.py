@@ -407,7 +407,7 @@ class ModelDetails(ModelEntry):
     """How many rows it was fitted on."""
     posterior: dict[str, int]
     family: dict[str, Any]
-    """The `weights` of the network and the process, and how many `stored_rows` its file holds."""
+    """The `weights` of the families, and how many `stored_rows` its file holds."""
     recipe: dict[str, Any]
     scores: dict[str, Any] | None
     """Scores on held-out rows, if any were held out."""

@@ -45,6 +45,7 @@ def test_a_column_of_another_tool_s_predictions_meets_the_gate(run, model_path, 
         ("--against=goood",): "Did you mean 'good'?",
         ("--against=gone.joblib",): "gone.joblib",
         ("--against=good", "--fail-on=schema_change"): "could never fail",
+        ("--against=good", "--fail-on=no_solution"): "only `invert` or a search",
     }.items():
         refused = run(*asked, *flags)
         assert refused.status == 2 and message in refused.err

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,6 +25,13 @@ def test_the_cheapest_rows_meet_the_requirement_in_truth(fitted):
     assert rows.probability.tolist() == fitted.predict(rows).exceedance(15).tolist()
     assert rows.probability.min() >= 0.95 and stats.norm.sf(15, truth(rows), 0.2).mean() > 0.88
     assert set(rows.warnings) == {""} and rows.layers.max() == 4
+
+
+def test_a_search_says_when_the_error_bars_failed_their_check(fitted):
+    assert credband.optimise(fitted, maximise="y", count=1).attrs["notes"] == []
+    unsound = replace(fitted, diagnostics={"warnings": [{"code": "low_coverage", "message": ""}]})
+    (note,) = credband.optimise(unsound, maximise="y", count=1).attrs["notes"]
+    assert "the error bars of 'y' failed" in note
 
 
 def test_several_models_multiply_their_chances(process, lab):

@@ -51,6 +51,12 @@ def file(tmp_path):
     return write
 
 
+@pytest.mark.parametrize("name", ["OD 450", "Conc  (pg/mL)"])
+def test_a_lone_column_may_have_spaces_in_its_name(name):
+    separator, lines = delimited.split_top(iter([f"{name}\n", "0.314\n", "1.029\n"]), [name])
+    assert [cells for _, cells in lines] == [[name], ["0.314"], ["1.029"]] and separator != " "
+
+
 def saved(method, **options):
     buffer = io.BytesIO()
     getattr(CLEAN, method)(buffer, **{"index": False, **options})

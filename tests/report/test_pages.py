@@ -168,6 +168,8 @@ def test_a_comparison_draws_the_gaps_that_it_judges_and_no_two_models_alike(tmp_
 )
 def test_a_front_ends_in_a_choice(tmp_path, means, warning, conclusion, step):
     rows = pd.DataFrame({"cost": [1, 2], "probability": 1.0, "y_mean": means})
+    rows.insert(0, "probability", 0.5, allow_duplicates=True)  # a feature may have that name
+    rows.insert(1, "kind", "tin")
     rows = rows.assign(y_lower_95=rows.y_mean - 2, y_upper_95=rows.y_mean + 2, warnings=warning)
     rows.attrs = {"objectives": ["y_mean", "cost"], "notes": []}
     write_front(rows, tmp_path / "r.html", "everyone")

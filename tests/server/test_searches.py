@@ -34,6 +34,7 @@ def test_the_clients_find_the_librarys_rows(http, model, table, tmp_path):
     asked["space"] = {"maximise": "y", "tolerance": {"a": 1}}
     expected = credband.suggest(model, **asked).reset_index(drop=True)
     pd.testing.assert_frame_equal(asyncio.run(suggest(**asked)), expected)
+    assert len(asyncio.run(suggest(pending=pd.DataFrame(columns=model.features)))) == 1
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,15 @@ def test_a_prediction_where_runs_fail_says_so(failing, runs):
     assert failing.evaluate(runs)["left_out"] == 20
 
 
+def test_a_whole_batch_may_fail(runs, brief):
+    lots = runs.assign(lot=[f"L{at // 4}" for at in range(len(runs))])
+    model = credband.train(lots, target="y", group="lot", holdout=0)
+    rows = pd.DataFrame({"heat": 80, "time": 3, "metal": "tin", "lot": ["L3", "L10", "new"]})
+    assert model.predict(rows).mean == pytest.approx(43, abs=1.5)
+    with pytest.raises(InputError, match="'lot', the group, is empty in 1 rows"):
+        credband.train(lots.assign(lot=lots.lot[:-1]), target="y", group="lot")
+
+
 def test_both_searches_keep_to_where_runs_give_a_result(failing):
     picks = credband.suggest(failing, count=4, maximise="y")
     assert set(picks.metal) == {"tin"} and picks.heat.between(100, 126).all()
@@ -54,15 +63,29 @@ def test_both_searches_keep_to_where_runs_give_a_result(failing):
         (["gel", "1.5 MPa", "2 MPa", "3 MPa"], {"failed": "Gel"}, 1),
         (["1.5", "failed", "2"], {"missing": "failed"}, 0),
         (["pass", "fail", "pass"], {}, 0),
+        (["yes", "FAILED", "no", "", "Yes"], {}, 1),
+        (["pass", "fail", "FAILED", "pass"], {"failed": "FAILED"}, 1),
+        (["cracked", "sound", "failed"], {"success": "sound"}, 1),
     ],
 )
-def test_only_words_among_numbers_are_failures(cells, choices, failed, tmp_path):
+def test_failures_are_words_among_numbers_or_beside_two_outcomes(cells, choices, failed, tmp_path):
     table = pd.DataFrame({"x": np.arange(len(cells)) / 2, "y": cells})
     table.to_csv(tmp_path / "runs.csv", index=False)
     for source in table, tmp_path / "runs.csv":
         frame, survey = survey_table(source, Recipe(target="y", **choices))
         assert len(survey.failed) == failed
         assert sorted([*frame.x, *survey.failed.x, *survey.blank.x]) == table.x.tolist()
+
+
+def test_a_failed_run_is_no_outcome_of_a_yes_no_model(runs, brief):
+    checks = runs.assign(y=np.where(runs.time > 3, "pass", "fail"))
+    checks.loc[runs.heat > 120, "y"] = "FAILED"
+    model = credband.train(checks, target="y", failed="FAILED", family="linear", holdout=0)
+    found = model.predict([[80, 4.8, "tin"], [148, 4.8, "tin"]])
+    assert found.mean[0] > 0.8 and found.warnings[1][0]["code"] == "likely_to_fail"
+    assert model.evaluate(checks)["left_out"] == 13 == len(checks) - model.rows
+    with pytest.raises(InputError, match="no value in any row"):
+        model.evaluate(checks[-5:])
 
 
 def test_a_failed_run_needs_no_error_and_an_unreadable_blank_row_stops_nothing():

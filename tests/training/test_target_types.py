@@ -186,7 +186,8 @@ def test_a_model_of_numbers_takes_no_words(model, table):
     [
         (["red", "green", "blue"], {}, "not unordered classes"),
         (["red", "blue"], {"success": "pink"}, "and not 'pink'"),
-        (["yes", "no", "no"] * 19 + ["FAILED"], {}, "no result, write the others as 1 and 0"),
+        (["pass", "fail", "fail"] * 19 + ["FAILED"], {}, "no result, name it with --failed"),
+        (["good", "poor", "fail"], {}, "not unordered classes"),
         (["yes", "no", "Yes"] * 19 + ["yse"], {}, "3 values.* 'yse' in row 58 is a slip"),
         (["yes"], {}, "constant"),
         (["yes", "no"], {"target_type": "count"}, "two words, so it is binary"),

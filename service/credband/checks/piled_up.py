@@ -19,7 +19,8 @@ def check(table: Table) -> Iterator[ModelWarning]:
         value, (count, *beside) = values[::way][0], counts[::way][:4]
         piled = count >= max(5, PILE_SHARE * counts.sum(), 3 * np.mean(beside))
         # A pile on a bound, or on a floor of zero, gets a probability of its own.
-        if piled and value not in (*(table.recipe.bounds or ()), *[0] * (way > 0)):
+        has_mass = value in (table.recipe.bounds or ()) or (way > 0 and value == 0)
+        if piled and not has_mass:
             text = f"{value:.15g}"
             bound = f"{text}," if way > 0 else f",{text}"
             yield ModelWarning(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from credband.checks.table import Table
 from credband.schemas import ModelWarning
+from credband.support.wording import listed
 
 SENTINEL = re.compile(r"-?9{3,}|-99|-\d00+")
 
@@ -19,8 +20,8 @@ def check(table: Table) -> Iterator[ModelWarning]:
                 if end < 0 <= rest.min() or (rest - end).abs().min() > 3 * rest.std():
                     found.setdefault(text, []).append(repr(name))
     for text, names in found.items():
-        listed = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
         yield ModelWarning(
             code="sentinel",
-            message=f"{text} in {listed} may stand for no value. If so, give --missing {text}.",
+            message=f"{text} in {listed(names)} may stand for no value. If so, give "
+            f"--missing {text}.",
         )

@@ -27,6 +27,7 @@ TablePath = Annotated[
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+Prefix = Annotated[str, typer.Option(help="Put this before each added column's name.")]
 ReportPath = Annotated[
     Path | None,
     typer.Option(metavar="FILE.html", help="Also write one page with a verdict and figures."),

@@ -7,7 +7,7 @@ import typer
 
 from credband.cli import terminal
 from credband.errors import InputError
-from credband.schemas import WARNING_CODES
+from credband.schemas import INVERSION_CODES, SEARCH_CODES, WARNING_CODES
 
 FAILED = 3
 
@@ -17,11 +17,13 @@ def gate_codes(given: list[str] | None, impossible: Collection[str], why: str) -
     from credband.io.cells import suggestion
 
     codes = {code.strip().lower() for text in given or () for code in text.split(",")} - {""}
-    for code in sorted(codes - set(WARNING_CODES)):
+    if code := min(codes - set(WARNING_CODES), default=None):
         hint = suggestion(code, WARNING_CODES) or f" The codes are {', '.join(WARNING_CODES)}."
         raise InputError(f"There is no warning {code!r} to fail on.{hint}")
-    for code in sorted(codes & set(impossible)):
-        raise InputError(f"--fail-on {code} could never fail: {why}.")
+    reasons = dict.fromkeys(impossible, why)
+    reasons |= dict.fromkeys(INVERSION_CODES + SEARCH_CODES, "only `invert` or a search raises it")
+    if code := min(codes & reasons.keys(), default=None):
+        raise InputError(f"--fail-on {code} could never fail: {reasons[code]}.")
     return codes
 
 

@@ -7,7 +7,14 @@ import typer
 
 import credband
 from credband.cli.decisions import Out, write_rows
-from credband.cli.flags import ModelPath, TablePath, check_output, choices_from, with_reading_flags
+from credband.cli.flags import (
+    ModelPath,
+    Prefix,
+    TablePath,
+    check_output,
+    choices_from,
+    with_reading_flags,
+)
 from credband.cli.predict import tell_warnings
 from credband.errors import InputError
 from credband.recipe import Reading
@@ -34,7 +41,7 @@ def invert(
         ),
     ] = "measurement",
     level: Annotated[float, typer.Option(help="The interval's level.")] = 0.95,
-    prefix: Annotated[str, typer.Option(help="Put this before each added column's name.")] = "",
+    prefix: Prefix = "",
     out: Out = None,
     **flags: Any,
 ) -> None:

@@ -10,6 +10,7 @@ import credband
 from credband.cli import terminal
 from credband.cli.flags import (
     ModelPath,
+    Prefix,
     Scheduler,
     TablePath,
     check_output,
@@ -47,7 +48,7 @@ def predict(
         bool,
         typer.Option("--total", help="Write one line: the sum over the rows, with its interval."),
     ] = False,
-    prefix: Annotated[str, typer.Option(help="Put this before each added column's name.")] = "",
+    prefix: Prefix = "",
     out: Annotated[
         Path | None,
         typer.Option(

@@ -10,7 +10,14 @@ import typer
 import credband
 from credband.cli import terminal
 from credband.cli.decisions import Out, write_rows
-from credband.cli.flags import READING_FLAGS, check_output, choices_from, keyword, with_flags
+from credband.cli.flags import (
+    READING_FLAGS,
+    Prefix,
+    check_output,
+    choices_from,
+    keyword,
+    with_flags,
+)
 from credband.errors import InputError
 from credband.recipe import Reading
 from credband.support.files import readers_of
@@ -105,7 +112,7 @@ def suggest(
     space: SpaceFile = None,
     pending: Pending = None,
     seed: Seed = 0,
-    prefix: Annotated[str, typer.Option(help="Put this before each added column's name.")] = "",
+    prefix: Prefix = "",
     out: Out = None,
     **flags: Any,
 ) -> None:
@@ -118,7 +125,7 @@ def suggest(
     options |= {"space": space, "pending": pending, "seed": seed, "prefix": prefix}
     rows = credband.suggest(models, candidates, count, goal, **options)
     write_rows(rows, out, *paths, space, pending)
-    _tell(rows, unsaid=["unusual_combination"] * bool(candidates))
+    _tell(rows, unsaid=["unusual_combination"] if candidates else [])
 
 
 @with_flags([*GOAL, *TOLERANCE, *SPACE])

@@ -77,6 +77,8 @@ def choice_lines(model: "FittedModel") -> list[str]:
             lines.append(f"The mean never {never} as {along} rises ({way}).")
     if step := recipe["resolution"]:
         lines.append(f"The target is recorded in steps of {step:g}, which limits its precision.")
+    if recipe["target_type"] == "count" and not recipe["exposure"]:
+        lines.append("If rows differ in time or size, as in person-years, give --exposure COLUMN.")
     if recipe["sigma"]:
         lines.append(f"Predictions leave out the known errors in {recipe['sigma']!r}.")
     if batches := about["diagnostics"].get("batches"):

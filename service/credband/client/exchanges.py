@@ -8,7 +8,7 @@ import random
 import re
 import secrets
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Sequence, Sized
 from email.utils import mktime_tz, parsedate_tz
 from http import HTTPStatus
 from ipaddress import ip_address
@@ -160,8 +160,9 @@ class Remote:
         space = gather_problem(given.pop("space", None), {})
         body = _as_body(SearchProblem.checked(stated)) | {"space": _as_body(space)}
         for key in "candidates", "pending":
-            if (rows := given.get(key)) is not None and not (isinstance(rows, list) and not rows):
-                given[key] = Batches(rows).between(0, len(rows))
+            if (rows := given.get(key)) is not None:
+                is_empty = isinstance(rows, Sized) and not isinstance(rows, str) and not len(rows)
+                given[key] = [] if is_empty else Batches(rows).between(0, len(rows))
         body |= given | {"models": [models] if isinstance(models, str) else models}
         return self._call(FoundRows, "POST", path, encode(body), request_id)
 

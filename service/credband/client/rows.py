@@ -9,7 +9,7 @@ import numpy as np
 from pydantic_core import PydanticSerializationError, to_json
 
 from credband.errors import InputError
-from credband.io.cells import is_frame, require_distinct, require_rows
+from credband.io.cells import index_of, is_frame, require_distinct, require_rows
 from credband.predictive.questions import Listing, Questions, Summary
 from credband.schemas import PredictReply, SearchReply
 
@@ -24,7 +24,7 @@ class Batches:
         if is_frame(given):
             require_distinct(map(str, given.columns))
         self._given = given
-        self.index = given.index if hasattr(given, "iloc") else None
+        self.index = index_of(given)
 
     def __len__(self) -> int:
         return len(self._given)

@@ -14,6 +14,7 @@ import numpy as np
 
 from credband.decisions.contrast import central_interval
 from credband.errors import InputError
+from credband.io.cells import index_of
 from credband.model.fitted import FittedModel
 from credband.model.prediction import Prediction, moments_of_draws
 from credband.observations import NEW_BATCH
@@ -97,7 +98,7 @@ def explain(model: FittedModel, rows: Any) -> Explanation:
         # Behind a log or a bound, the average of a process's draws is a little off its exact mean.
         size = np.abs(own.mean(1, keepdims=True))
         own += (mean - base - own.mean(1).sum()) * size / (size.sum() or 1.0)
-    index = rows.index if hasattr(rows, "iloc") else None
+    index = index_of(rows)
     return Explanation(base, draws.mean(2), features, prediction.warnings, draws, index)
 
 

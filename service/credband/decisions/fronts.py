@@ -48,10 +48,11 @@ def volumes(above: np.ndarray) -> np.ndarray:
 def evenly(scores: np.ndarray, count: int) -> np.ndarray:
     """Up to `count` points of the front, at equal steps from end to end. One is its middle."""
     best = front(scores)
+    if len(best) <= count:
+        return best
     steps = np.linalg.norm(np.diff(scores[best] / extent(scores)[1], axis=0), axis=1)
-    along = np.r_[0, steps.cumsum()]
-    wanted, chosen = along[-1] * (np.linspace(0, 1, count) if count > 1 else np.full(1, 0.5)), []
-    for place in wanted[: len(best)] if len(best) > count else along:
+    along, chosen = np.r_[0, steps.cumsum()], []
+    for place in along[-1] * (np.linspace(0, 1, count) if count > 1 else np.full(1, 0.5)):
         chosen.append(nearest := np.abs(along - place).argmin())
-        along = np.where(np.arange(len(along)) == nearest, np.inf, along)
+        along[nearest] = np.inf
     return best[np.sort(chosen)]

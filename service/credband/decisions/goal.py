@@ -186,7 +186,8 @@ def by_target(given: Any) -> dict[str, FittedModel]:
     found = {model.target: model for model in models}
     if len(found) < len(models):
         raise InputError("Two of the models predict the same target. Give one of them.")
-    for name in found.keys() & {name for model in models for name in model.features}:
+    needed = {name for model in models for name in model.features}
+    if name := min(found.keys() & needed, default=None):
         raise InputError(
             f"One model predicts {name!r}, and another needs it. Train that one with --drop for it."
         )

@@ -22,7 +22,7 @@ from credband.io.targets import MARKS, Roles, observe, read_sides
 from credband.io.two_words import TwoWords
 from credband.model.fitted import FittedModel
 from credband.model.prediction import Prediction, as_measured, cdf_range, summarise, sums_counts
-from credband.model.tables import labels_of
+from credband.model.tables import feature_to_solve, labels_of
 from credband.observations import Observations
 from credband.predictive.questions import Questions, check_fractions, spell_warnings
 from credband.schemas import RowWarning
@@ -90,7 +90,7 @@ def invert(model: FittedModel, rows: Any, feature: str, of: str, level: float) -
 
 
 def _column(model: FittedModel, feature: str) -> Column:
-    name = cells.find(feature, model.features, "to solve for")
+    name = feature_to_solve(model, feature)
     column = model.encoder.columns[model.features.index(name)]
     if column.kind not in READERS:
         raise InputError(
@@ -216,11 +216,10 @@ def _solve(probe: Probe, grid: np.ndarray, column: Column) -> Inversion:
         return Inversion(np.nan, np.nan, np.nan, [_no_solution(column, grid)])
 
     first, last = stretches[0][0], stretches[-1][-1]
-    lower = (
-        _narrow(probe, grid, first, _fits, 0)
-        if first or found[::2, 0].max() > 0
-        else _open(grid[0], -1)
-    )
+    if first or found[::2, 0].max() > 0:
+        lower = _narrow(probe, grid, first, _fits, 0)
+    else:  # open, unless the grid stops at zero
+        lower = -np.inf if grid[0] else 0.0
     is_closed = last < len(fits) - 1 or found[::2, -1].max() > 0
     upper = _narrow(probe, grid, last, _fits, -1) if is_closed else np.inf
     steps = np.concatenate([each[crossed[each]] for each in stretches])
@@ -234,10 +233,6 @@ def _solve(probe: Probe, grid: np.ndarray, column: Column) -> Inversion:
     if not column.min <= estimate <= column.max:
         warnings.append(column.warning(_rounded(column, estimate)))
     return Inversion(estimate, min(lower, estimate), max(upper, estimate), warnings)
-
-
-def _open(end: float, way: int) -> float:
-    return way * np.inf if end else 0.0
 
 
 def _fits(found: np.ndarray) -> np.ndarray:
@@ -277,6 +272,7 @@ def _several(column: Column, roots: list[float], count: int) -> RowWarning:
     named = ", ".join(column.show(_rounded(column, root)) for root in roots)
     named += " and more" * (count > len(roots))
     message = (
-        f"Values far apart can give the target. It is reached at {named}. The interval spans all."
+        f"Values far apart can give the target. It is reached at {named}. The interval spans all. "
+        "If the curve cannot turn, train with --increasing or --decreasing."
     )
     return RowWarning(code="several_solutions", column=column.name, message=message)

@@ -1,6 +1,6 @@
 """Which row meets the requirements at least cost? A search where the data can vouch for it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ MOST_ROWS = 100
 APART = (0.1, 0.01, 0.0)  # of a column's range: the first that leaves enough rows
 UNMET, FAR = "requirements_not_met", "unusual_combination"
 MEETS, FALLS_SHORT, UNVOUCHED, INFEASIBLE = range(4)
+TOO_SURE = {"biased", "low_coverage", "uneven_coverage"}
 
 
 def optimise(
@@ -71,6 +72,17 @@ def best_rows(models: Any, problem: SearchProblem, count: int, report: Report) -
     return search.table(search.best(count, report))
 
 
+def _doubts(goal: Goal) -> Iterator[str]:
+    """A search goes where a model promises most, so it finds the places where that is too much."""
+    for target, model in goal.models.items():
+        codes = {each["code"] for each in model.diagnostics.get("warnings", [])}
+        if codes & TOO_SURE and not model.ensemble.calibration:
+            yield (
+                f"Warning: the error bars of {target!r} failed on held-out rows, so these rows may "
+                "promise too much. Measure one before you rely on it."
+            )
+
+
 class Judged(NamedTuple):
     """Points, and how they do."""
 
@@ -99,7 +111,7 @@ class Judged(NamedTuple):
 class Search:
     def __init__(self, goal: Goal, tolerances: Tolerances, confidence: float) -> None:
         self._goal, self._space, self._tolerances = goal, goal.space, tolerances
-        self._confidence, self._rng = confidence, np.random.default_rng(0)
+        self._rng = np.random.default_rng(0)
         self._spreads = {
             target: model.predict_values(background_of(model)).std.mean() or 1.0
             for target, model in goal.models.items()
@@ -120,7 +132,7 @@ class Search:
     def best(self, count: int, report: Report) -> np.ndarray:
         """The best distinct points of all that the search tried."""
         tried = self._evolve(report)
-        self._space.feasible(tried.points)
+        self._space.feasible(tried.points)  # it raises if none meets the constraints
         tried = tried.at(tried.tiers == tried.tiers.min())
         if tried.tiers[0] == MEETS and len(self._goal.objectives) > 1:
             return tried.points[fronts.evenly(tried.scores, count)]
@@ -143,13 +155,13 @@ class Search:
         names = [each.text for each in goal.objectives]
         for at, (text, term, sign, *_) in enumerate(goal.objectives):
             if term.column:
-                names[at] = term.column + "_mean" * (term.column in goal.models)
+                names[at] = f"{term.column}_mean" if term.column in goal.models else term.column
             elif len(names) > 1:
                 answers[text] = sign * goal.scores(points, goal.predict(points))[:, at]
         flags = zip(unmet.tolist(), warnings, (self._remoteness(points) > 1).tolist(), strict=True)
         answers["warnings"] = [joined(UNMET * short, text, FAR * far) for short, text, far in flags]
         table = pd.concat([rows, answers], axis=1)
-        table.attrs |= {"notes": self._space.notes, "objectives": names}
+        table.attrs |= {"notes": [*self._space.notes, *_doubts(goal)], "objectives": names}
         return table
 
     def _evolve(self, report: Report) -> Judged:
@@ -160,7 +172,7 @@ class Search:
         reach = NEIGHBOURS if weights.shape[1] > 1 else size
         own, members = np.arange(size), self._judge(places)
         mates = (own - reach).clip(0), (own + reach + 1).clip(0, size)
-        tried, generations = [members], int(GENERATIONS * self._share) * bool(self._space.free)
+        tried, generations = [members], int(GENERATIONS * self._share) if self._space.free else 0
         for generation in range(generations):
             report(generation / generations)
             first, second = places[rng.integers(*mates, (2, size))]

@@ -267,9 +267,9 @@ def distinct(points: np.ndarray) -> np.ndarray:
 
 def by_name(given: Mapping[str, Any], names: Sequence[str], role: str) -> dict[str, Any]:
     found = cells.match(list(given), names)
-    for name in given.keys() - found.keys():
-        hint = cells.suggestion(name, names)
-        raise InputError(f"There is no feature {name!r:.100} to {role}.{hint}")
+    if unknown := [name for name in given if name not in found]:
+        hint = cells.suggestion(unknown[0], names)
+        raise InputError(f"There is no feature {unknown[0]!r:.100} to {role}.{hint}")
     return {found[name]: value for name, value in given.items()}
 
 

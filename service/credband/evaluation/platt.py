@@ -7,7 +7,7 @@ favour no change, with Laplace's doubt about it. It carries no guarantee.
 import numpy as np
 from scipy import optimize
 
-from credband.observations import Observations
+from credband.observations import Observations, some_rows
 from credband.targets.interface import Latent
 from credband.targets.linked import LinkCalibration, Linked, sizes_of
 
@@ -19,7 +19,7 @@ NUDGE = 0.02
 def fit_link_calibration(
     posterior: Linked, inputs: np.ndarray, observed: Observations
 ) -> LinkCalibration:
-    some = np.random.default_rng(0).permutation(len(inputs))[:MOST_ROWS]
+    some = some_rows(len(inputs), MOST_ROWS)
     inputs, y, weight = inputs[some], observed.values[some, None], observed.weight[some]
     draws, target = np.arange(DRAWS) * posterior.size // DRAWS, posterior.target
     latent = Latent(*(each[:, draws] for each in posterior.latent(inputs)))

@@ -26,7 +26,8 @@ class Reliability(NamedTuple):
         return np.array(binom.interval(level, self.rows, self.predicted)) / self.rows
 
     def to_plain(self) -> list[ReliableGroup]:
-        lines = zip(*(each.tolist() for each in (*self[:2], self.band(0.95).T)), strict=True)
+        columns = self.predicted, self.observed, self.band(0.95).T
+        lines = zip(*(each.tolist() for each in columns), strict=True)
         return [{"predicted": p, "observed": rate, "band": band} for p, rate, band in lines]
 
 

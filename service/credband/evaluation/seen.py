@@ -22,11 +22,11 @@ def is_new(model: FittedModel, measured: Measured) -> np.ndarray:
     natural = len(model.row_digests) < min(KEPT, (1 - NATURAL_COPIES) * model.rows)
     if natural or measured_again(model, measured):
         return np.ones(len(measured.frame), bool)
-    return ~_are_old(model, model.digests_of(*measured[:2]))
+    return ~_are_old(model, model.digests_of(measured.frame, measured.observed))
 
 
 def count_seen(model: FittedModel, measured: Measured) -> int:
-    digests = model.digests_of(*measured[:2])
+    digests = model.digests_of(measured.frame, measured.observed)
     count = min(sum(count_remembered(each, digests) for each in _remembered(model)), len(digests))
     return 0 if count and measured_again(model, measured) else count
 

@@ -4,11 +4,10 @@ Each column holds its own training quantiles, in an order that imitates the rank
 (Iman and Conover). So no line is a training row. Cells are values, as `Encoder.values` gives them.
 """
 
-from statistics import NormalDist
-
 import numpy as np
 
 from credband.features.inputs import EQUALS, Input
+from credband.predictive.mixtures import normal_scores
 
 ROWS = 32
 
@@ -16,7 +15,7 @@ ROWS = 32
 def draw_background(values: np.ndarray, typical: np.ndarray) -> np.ndarray:
     """`typical` stands in for a column that has no value in these rows."""
     steps = (np.arange(ROWS) + 0.5) / ROWS
-    cuts = np.vectorize(NormalDist().inv_cdf)(steps)
+    cuts = normal_scores(steps)
     quantiles, scores = np.tile(typical, (ROWS, 1)), np.zeros(values.shape)
     for at, cells in enumerate(values.T):
         if (present := ~np.isnan(cells)).any():

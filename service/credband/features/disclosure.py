@@ -23,6 +23,11 @@ def shown_values(values: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
     return tuple(values[counts >= FEWEST_SHARING].tolist())
 
 
+def unquoted(reason: str) -> str:
+    """Why a column was set aside, without the cell that the reason may go on to quote."""
+    return reason.partition(" such as ")[0]
+
+
 def estimate_shown(
     column: "Column", inputs: np.ndarray, quantiles: np.ndarray, rows: float
 ) -> tuple[float, ...]:

@@ -22,7 +22,7 @@ from credband.features.novelty import Clusters
 from credband.features.unusual import unusual_warnings
 from credband.io import cells
 from credband.io.cells import Columns, fold
-from credband.io.notation import DAY, EPOCH, READERS, Kind
+from credband.io.notation import DAY, EPOCH, FALSE, READERS, TRUE, Kind
 from credband.io.parser import ColumnFormat, Parser
 from credband.io.values import zones
 from credband.observations import NEW_BATCH
@@ -30,8 +30,7 @@ from credband.recipe import Reading
 from credband.schemas import RowWarning
 
 UNSEEN = float(NEW_BATCH)
-TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), "true")
-TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "0"), "false")
+TRUTHS = dict.fromkeys(TRUE, "true") | dict.fromkeys(FALSE, "false")
 PLAIN_NUMBERS = {float, int, NoneType}
 MOST_SHOWN = 5  # known labels, in the warning of a new one
 MOST_RARE_SHOWN = 30

@@ -32,7 +32,7 @@ WEEK, YEAR = 7 * DAY, 365.2425 * DAY
 ROUND_THE_CLOCK = DAY / 8  # the longest pause between times that fill the day
 A_SATURDAY = 2 * DAY
 FEW_VALUES = 12
-FEWEST_DECADES, UNEVEN = 2, 0.08
+FEWEST_DECADES, UNEVEN = 1, 0.08
 HEAVY_KURTOSIS = 6.0
 HEAVY_REACH = 8.0  # in robust standard deviations
 
@@ -68,8 +68,8 @@ def fit_encoder(
                 column_format.convention,
                 column_format.zoned,
             )
-            few, counts = np.unique(seen, return_counts=True)
-            if kind == "number" and len(few) <= min(FEW_VALUES, len(seen) / 2):
+            if kind == "number" and has_few_values(seen):
+                few, counts = np.unique(seen, return_counts=True)
                 column = replace(
                     column, values=tuple(few.tolist()), shown=shown_values(few, counts)
                 )
@@ -88,6 +88,10 @@ def fit_encoder(
         name: column_format.unit for name, column_format in formats.items() if column_format.unit
     }
     return Encoder(tuple(columns), np.array(inputs + codes + size, float), missing, units)
+
+
+def has_few_values(values: np.ndarray) -> bool:
+    return len(np.unique(values)) <= min(FEW_VALUES, len(values) / 2)
 
 
 def learns_from_gaps(gaps: int, rows: int) -> bool:

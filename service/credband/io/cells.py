@@ -101,6 +101,11 @@ def is_matrix(rows: Any) -> bool:
     return isinstance(rows, np.ndarray) and rows.ndim == 2
 
 
+def index_of(rows: Any) -> Any:
+    """A pandas frame's index. Other rows have none."""
+    return rows.index if hasattr(rows, "iloc") else None
+
+
 def require_rows(rows: Any) -> None:
     """One or more, in a form that the library and the client both take."""
     known = isinstance(rows, list | tuple) or is_matrix(rows) or is_frame(rows)

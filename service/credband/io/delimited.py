@@ -96,6 +96,8 @@ def split_top(lines: Iterator[str], known: Collection[str]) -> tuple[str, Iterat
     agreement = {separator: _agreement(judged, separator) for separator in SEPARATORS}
     if header is not None and "," not in below[0]:  # then the rows' commas mark decimals
         agreement[","] = -1
+    if header is None and {*map(fold, known)} & {fold(line.strip()) for line in sample}:
+        agreement[" "] = agreement["  "] = -1  # the header of a lone column, such as `OD 450`
     best = max(agreement.values())
     if max(agreement["  "], agreement[" "]) >= agreement["\t"] and _spaces_part_numbers(judged):
         agreement["\t"] = -1

@@ -79,7 +79,7 @@ def parse_measured(
 ) -> tuple[Measured, dict[str, pd.Series]]:
     """The columns in `names`, and the counts of any labels. First values decide unknown kinds.
 
-    `failures` are the words that mark a failed run, in a target of numbers.
+    `failures` are the words that mark a failed run.
     """
     kinds, left_out = {**kinds, target: "label" if words.expected else "number"}, 0
     names = {**names, target: roles.target} | {name: name for name in roles.qualifiers}
@@ -130,18 +130,25 @@ def parse_measured(
         if table.is_laid_out:
             titles.append(summaries.titled_rows(part))
         require_at_most(sum(map(len, parts)), MOST_ROWS, "rows", "Take a random sample.")
+    no_value = InputError(f"The target {target!r} has no value in any row.")
     if not parts:
-        raise InputError(f"The target {target!r} has no value in any row.")
+        raise no_value
     frame = in_zones(parts[0] if len(parts) == 1 else pd.concat(parts), parser)
     counts = _read_labels(frame, kinds, parser)
-    has_failed = frame[target].isna().to_numpy()
+    has_failed, side = frame[target].isna().to_numpy(), np.concatenate(sides)
+    if kinds[target] == "label":
+        has_failed = words.failed(frame[target], failures)
+        side, left_out = side[~has_failed], left_out + int(has_failed.sum())
+    if has_failed.all():
+        raise no_value
     failed_runs, frame = frame[has_failed], frame[~has_failed] if has_failed.any() else frame
     labels: tuple[str, ...] = ()
     if counts.pop(target, None) is not None:
         (frame[target], labels), kinds[target] = words.read(frame[target]), "number"
+        failed_runs = failed_runs.assign(**{target: np.nan})
     if table.is_laid_out:
         summaries.refuse_summaries(frame, target, pd.concat(titles), note)
-    observed = observe(frame, np.concatenate(sides), target, roles, parser)
+    observed = observe(frame, side, target, roles, parser)
     if not (counted := observed.weight > 0).any():
         raise InputError(f"Every weight in {roles.weight!r} is zero, so no row is left.")
     if not counted.all():

@@ -19,6 +19,7 @@ DAY = 86_400.0
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # In seconds: what a datetime and a timedelta can hold, with room to spare.
 SPANS = {"date": (-62_135_596_800.0, 253_402_300_799.0), "time": (-1e11, 1e11)}
+TRUE, FALSE = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
 NO_LABEL = frozenset(("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A", "<NA>", "?"))
 # In lower case. `None` and `-` are real labels, but they are no number or date.
 NO_VALUE = frozenset(

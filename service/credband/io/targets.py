@@ -9,13 +9,12 @@ import pandas as pd
 
 from credband.errors import InputError
 from credband.io.cells import as_array, find, fold, match
-from credband.io.notation import NO_LIMIT, split_limit
+from credband.io.notation import FALSE, NO_LIMIT, TRUE, split_limit
 from credband.io.parser import Parser
 from credband.io.values import is_missing
 from credband.observations import Observations
 from credband.recipe import Recipe
 
-TRUE, FALSE = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
 # For each role, the side that a word gives its row's target, and the advice for other words.
 MARKS = {
     "censored": (

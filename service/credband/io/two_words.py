@@ -1,5 +1,6 @@
 """A target of two words, such as Yes and No, as 0 and 1."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from credband.errors import InputError
 from credband.io.cells import fold
-from credband.io.targets import FALSE, TRUE
+from credband.io.notation import FALSE, TRUE
 from credband.support.limits import MORE_RUNS
 
 PLAIN = dict.fromkeys(FALSE, 0) | dict.fromkeys(TRUE, 1)
@@ -24,6 +25,14 @@ class TwoWords(NamedTuple):
     @property
     def expected(self) -> bool:
         return bool(self.labels) or self.success is not None
+
+    def failed(self, column: pd.Series, failures: Collection[str]) -> np.ndarray:
+        """The runs with no result. Only beside two other words can `fail` be no outcome itself."""
+        seen, wanted = column.dropna().unique(), set(map(fold, failures))
+        others = {_key(label) for label in self.labels or seen if fold(label) not in wanted}
+        is_pair = len(others) == 2 and (self.expected or {*map(KNOWN.get, others)} == {0, 1})
+        marks = [label for label in seen if is_pair and fold(label) in wanted]
+        return column.isin(marks).to_numpy()
 
     def read(self, column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
         """The labels of a target as numbers, and the two that 0 and 1 stand for."""
@@ -57,7 +66,7 @@ class TwoWords(NamedTuple):
             )
         if len(commonest) > 2:
             if len(commonest) == 3 and {"fail", "failed"} & set(map(str.lower, keys)):
-                shown += ". If one marks runs that gave no result, write the others as 1 and 0"
+                shown += ". If one marks runs that gave no result, name it with --failed"
             *_, rarest = commonest.values()
             place = f"{column.index.name} {column.eq(rarest).idxmax()}"
             raise InputError(

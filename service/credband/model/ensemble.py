@@ -121,6 +121,7 @@ class Ensemble:
             "weights": dict.fromkeys(FAMILIES, 0.0) | {part.family: part.weight for part in parts},
             "parts": {part.family: dict(part.settings) for part in parts},
             "stored_rows": stored,
+            "has_mass": bool(self.target or self.gate),
             "summary": summary,
         }
 

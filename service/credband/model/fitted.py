@@ -11,6 +11,7 @@ import numpy as np
 
 from credband.errors import CredbandError, ModelFileError
 from credband.features.encoder import Encoder
+from credband.io.cells import index_of
 from credband.model import records, storage
 from credband.model.ensemble import Ensemble
 from credband.model.prediction import Prediction, moments_of_draws
@@ -72,7 +73,7 @@ class FittedModel:
 
         `rows` is a DataFrame, a list of dicts, or a 2-D array in the order of `features`.
         """
-        index = rows.index if hasattr(rows, "iloc") else None
+        index = index_of(rows)
         return Prediction(
             self.ensemble.posterior, self.runs.warned(self.encoder.encode(rows)), index
         )

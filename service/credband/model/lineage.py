@@ -15,10 +15,7 @@ from credband.model.records import Provenance
 from credband.schemas import ModelWarning
 
 MOST_NAMED = 10
-COUNTED_IN_PART = (
-    "An interval that ends on a value with a chance of its own holds more than its level, so that "
-    "value counts only in part."
-)
+COUNTED_IN_PART = "A true value at the very end of its interval counts only in part."
 
 
 def provenance_of(table: Any, name: Path | None, parent: FittedModel | None) -> Provenance:

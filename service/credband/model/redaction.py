@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from credband.features.disclosure import unquoted
+
 DETAILS = "`credband inspect` on the model's file says which."
 UNQUOTED = {
     "outlier": f"Some training targets lie far beyond all the others. {DETAILS}",
@@ -19,7 +21,5 @@ def redacted(diagnostics: Mapping[str, Any]) -> dict[str, Any]:
             for each in shown["warnings"]
         ]
     if "set_aside" in shown:
-        shown["set_aside"] = {
-            name: reason.partition(" such as ")[0] for name, reason in shown["set_aside"].items()
-        }
+        shown["set_aside"] = {name: unquoted(reason) for name, reason in shown["set_aside"].items()}
     return shown

@@ -15,6 +15,7 @@ from credband.io.table import Table, columns_of, open_table
 from credband.io.targets import Roles
 from credband.io.two_words import TwoWords
 from credband.model.fitted import FittedModel
+from credband.model.lineage import is_yes_no
 from credband.recipe import Reading, Recipe
 from credband.support.limits import require_at_most
 
@@ -145,8 +146,7 @@ def _plain_targets(measured: Measured) -> list[Any]:
 
 def labels_of(model: FittedModel) -> tuple[str, ...]:
     """The two that a yes/no target has, even if it was given as numbers."""
-    yes_or_no = model.recipe.target_type == "binary" and not model.recipe.trials
-    return model.encoder.target_labels or (("0", "1") if yes_or_no else ())
+    return model.encoder.target_labels or (("0", "1") if is_yes_no(model) else ())
 
 
 def _wanted(model: FittedModel, present: list[str]) -> tuple[dict[str, str], dict[str, Kind]]:

@@ -65,7 +65,7 @@ class Predictive:
 
     def pmf(self, y: np.ndarray) -> np.ndarray:
         """Only a bound has any mass of its own."""
-        mass, least, most = self._per_row(np.zeros(y.shape)), *self.transform[-2:]
+        mass, least, most = self._per_row(np.zeros(y.shape)), *self.transform.bounds
         if (y == least).any():
             mass = np.where(y == least, self.cdf(y), mass)
         return np.where(y == most, self.at_least(y), mass) if (y == most).any() else mass
@@ -81,7 +81,7 @@ class Predictive:
     def logpdf(self, y: np.ndarray) -> np.ndarray:
         z = self._per_row(self.transform.forward(y))
         log_densities(self.marginal, z, z)
-        density, least, most = z + self.transform.log_slope(y), *self.transform[-2:]
+        density, least, most = z + self.transform.log_slope(y), *self.transform.bounds
         with np.errstate(divide="ignore"):  # the mass at a bound is a probability, not a density
             if (y <= least).any():
                 density = np.where(y > least, density, np.log(self.cdf(y)))

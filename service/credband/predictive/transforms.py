@@ -35,6 +35,10 @@ class Transform(NamedTuple):
             raise ValueError("its transform is not valid")
         return transform
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.least, self.most
+
     def forward(self, y: np.ndarray) -> np.ndarray:
         return forward(self, y)
 

@@ -186,7 +186,8 @@ def write_comparison(outcome: "Comparison", path: Path, readers: Readers) -> Non
 
 def write_front(rows: pd.DataFrame, path: Path, readers: Readers) -> None:
     """`rows` are what `optimise` gave for two objectives."""
-    settings = list(rows).index("probability")  # they are shown in full, since they are to be set
+    # The settings are shown in full, since they are to be set. One may be named "probability".
+    settings = np.flatnonzero(rows.columns == "probability")[-1]
     lines = [
         [*line[:settings], *map(digits, line[settings:-1]), line[-1]]
         for line in rows.itertuples(index=False)

@@ -13,6 +13,7 @@ from credband.io.cells import suggestion
 from credband.io.frames import Measured
 from credband.model.fitted import readers_of_sources
 from credband.model.tables import read_measured
+from credband.observations import some_rows
 from credband.recipe import Reading
 from credband.training.dataset import Dataset, open_dataset
 
@@ -34,7 +35,7 @@ def sample_rows(model: Model, table: Any, most: int) -> Measured:
 
 
 def _sample(count: int, most: int) -> np.ndarray:
-    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+    return np.sort(some_rows(count, most))
 
 
 class ScoredRows(NamedTuple):

@@ -71,13 +71,8 @@ class Call:
         self.answer = await self.service.scheduler.run(read, len(self.body), self._departure)
         return self.answer.reply
 
-    async def on_thread(self, work: Callable[[], Answer]) -> Response:
-        """For work that is never small, so that it holds up no small prediction."""
-        self.answer = await self.service.scheduler.on_thread(work, self._departure)
-        return self.answer.reply
-
-    async def search(self, work: Callable[[], Answer], stop: Event) -> Response:
-        """For long work, which must end once `stop` is set."""
+    async def on_thread(self, work: Callable[[], Answer], stop: Event | None = None) -> Response:
+        """For work that is never small. A search gives `stop`, and must end once that is set."""
         self.answer = await self.service.scheduler.on_thread(work, self._departure, stop)
         return self.answer.reply
 

@@ -111,17 +111,16 @@ async def invert(call: ThisCall, name: str) -> Response:
     """The value of one feature that explains each row's target, or at which the mean reaches it."""
 
     def work() -> Answer:
-        from credband.decisions import inversion  # these need pandas
-        from credband.model.tables import feature_to_solve
+        from credband.decisions import inversion  # it needs pandas
 
         asked, model = _read_rows(call, name, schemas.InvertRequest, "rows")
-        feature = feature_to_solve(model, asked.feature)
         try:
             check_fractions([asked.level], "levels")
         except InputError as error:
             raise InputError(str(error), ("level",)) from None
         _check_inversions(model, len(asked.rows), call.service.settings)
-        records = inversion.invert(model, asked.rows, feature, asked.of, asked.level).to_records()
+        found = inversion.invert(model, asked.rows, asked.feature, asked.of, asked.level)
+        records = found.to_records()
         return answer_with(name, model, {"inversions": records}, [r["warnings"] for r in records])
 
     return await call.on_thread(work)

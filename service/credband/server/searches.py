@@ -79,7 +79,7 @@ async def suggest(call: ThisCall) -> Response:
     def search(asked: SuggestRequest, models: list[Model], report: Report) -> "pd.DataFrame":
         from credband.decisions.suggestion import Batch, next_rows, require_one_goal
 
-        for key in sorted(asked.model_fields_set & {"confidence", "tolerance"}):
+        if key := min(asked.model_fields_set & {"confidence", "tolerance"}, default=None):
             raise InputError(f"Only /optimise takes {key}. Leave it out.", (key,))
         require_one_goal(asked.goal, asked)
         check_rows(len(asked.candidates or ()), call.service.settings)
@@ -119,7 +119,7 @@ async def _run(
 
         return _answer(models, search(asked, list(models.values()), report))
 
-    return await call.search(work, stop)
+    return await call.on_thread(work, stop)
 
 
 def _problem(asked: OptimiseRequest) -> SearchProblem:

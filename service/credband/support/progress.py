@@ -88,11 +88,6 @@ def printable(text: str) -> str:
     return _CONTROL_CHARACTER.sub(lambda match: repr(match[0])[1:-1], text)
 
 
-def rough(value: float) -> str:
-    """Two significant digits, with 120 not spelled 1.2e+02."""
-    return f"{float(f'{value:.2g}'):g}"
-
-
 def digits(value: float, count: int = 3) -> str:
     """With this many significant digits, and 16,300 not spelled 1.63e+04."""
     return f"{float(f'{value:.{count}g}'):,.12g}"

@@ -32,6 +32,12 @@ class LinkCalibration(NamedTuple):
     """None carries a guarantee."""
     row_digests: np.ndarray = np.empty(0, np.uint64)
 
+    @property
+    def numbers(self) -> tuple[float, ...]:
+        """All that a prediction depends on."""
+        line = self.shift, self.slope, self.pivot, self.stretch, self.scatter
+        return *line, self.shift_doubt, self.slope_doubt
+
     def corrected(self, latent: Latent, scores: np.ndarray) -> Latent:
         """Each draw gets a shift and a slope of its own, from its two normal `scores`."""
         shifts = self.shift + self.shift_doubt * scores[0]
@@ -42,7 +48,7 @@ class LinkCalibration(NamedTuple):
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         found = cls(**plain)._replace(rows=int(plain["rows"]), levels=[])
-        require_sound(*found[:7], positive=found.stretch)
+        require_sound(*found.numbers, positive=found.stretch)
         if np.ndim(found.row_digests) != 1 or np.asarray(found.row_digests).dtype != np.uint64:
             raise ValueError("its calibration is not valid")
         return found
@@ -63,7 +69,7 @@ class Linked:
 
     @property
     def key(self) -> int:
-        return self.body.key ^ crc32(repr(self.calibration and self.calibration[:7]).encode())
+        return self.body.key ^ crc32(repr(self.calibration and self.calibration.numbers).encode())
 
     @property
     def transform(self) -> Transform:

@@ -16,7 +16,7 @@ from credband.errors import InputError
 from credband.families import families_for
 from credband.families.interface import Problem, Run
 from credband.recipe import Recipe
-from credband.support.progress import rough
+from credband.support.progress import digits
 from credband.training.selection import TRIAL, entries_for, folds_of, scouts
 from credband.training.target_types import propose
 from credband.training.trials import Choice
@@ -101,8 +101,8 @@ def affordable(raw: Problem, fits: int, started: float) -> tuple[Budget, Recipe]
         remedies.append("leave out --iterations" if asked.iterations else "--holdout 0")
     raise InputError(
         f"A time limit of {asked.time_limit:g} s cannot be met. Starting up and reading the table "
-        f"took {rough(time.monotonic() - started)} s, and the shortest fit takes about "
-        f"{rough(needed)} s more. {', or '.join(remedies)}."
+        f"took {digits(time.monotonic() - started, 2)} s, and the shortest fit takes about "
+        f"{digits(needed, 2)} s more. {', or '.join(remedies)}."
     )
 
 

@@ -12,11 +12,11 @@ from credband.api import load
 from credband.errors import InputError
 from credband.families.interface import PartPosterior, Problem
 from credband.features.encoder import Column, Encoder
-from credband.features.fit import FEW_VALUES, fit_encoder
+from credband.features.fit import fit_encoder, has_few_values
 from credband.features.inputs import CODE, NO_LABEL_CODE, find_fills
 from credband.features.survey import Survey, survey_table
 from credband.io.cells import as_array
-from credband.observations import Observations, Split, Splitter
+from credband.observations import Observations, Split, Splitter, some_rows
 from credband.predictive.transforms import Transform
 from credband.recipe import Recipe
 from credband.support.limits import MORE_RUNS
@@ -70,7 +70,7 @@ class Dataset:
         return replace(self, rows=self.rows[rows], splitter=splitter, counts=self.counts[rows])
 
     def sample(self, most: int) -> "Dataset":
-        return self.subset(np.random.default_rng(0).permutation(len(self))[:most])
+        return self.subset(some_rows(len(self), most))
 
     def problem(self, recipe: Recipe, encoder: Encoder | None = None) -> Problem:
         """With the target still in its own units."""
@@ -107,9 +107,10 @@ class Dataset:
             np.concatenate([as_array(self.whole[name])[self.rows], as_array(failed[name])])
             for name in kinds
         )
-        reading = self.survey.conventions, recipe.missing, recipe.tame_tails, self.survey.sizes
-        encoder, batch = fit_encoder(columns, kinds, *reading), recipe.group and self._batches()
-        return replace(encoder, batch=batch or None, target_labels=self.survey.target_labels)
+        formats, sizes = self.survey.conventions, self.survey.sizes
+        encoder = fit_encoder(columns, kinds, formats, recipe.missing, recipe.tame_tails, sizes)
+        batch = self._batches() if recipe.group else None
+        return replace(encoder, batch=batch, target_labels=self.survey.target_labels)
 
     def seems_discrete(self, recipe: Recipe) -> bool:
         """Before any trial."""
@@ -120,7 +121,9 @@ class Dataset:
         counts = Counter(as_array(self.whole[self.survey.group])[self.rows])
         if not 1 < len(counts) <= min(MOST_BATCHES, len(self) - FEWEST_REPEATS):
             return None
-        return Column(str(self.survey.group), "label", 0.0, 0.0, len(counts) - 1.0, tuple(counts))
+        # A batch whose runs all failed still has rows in the model of failures.
+        labels = tuple(counts + Counter(as_array(self.survey.failed[self.survey.group])))
+        return Column(str(self.survey.group), "label", 0.0, 0.0, len(labels) - 1.0, labels)
 
 
 def open_dataset(table: Any, recipe: Recipe) -> Dataset:
@@ -128,7 +131,7 @@ def open_dataset(table: Any, recipe: Recipe) -> Dataset:
     if len(frame) < FEWEST_ROWS:
         raise InputError(
             f"Too few rows: the table has {len(frame)} with a result, and a fit needs "
-            f"{FEWEST_ROWS}. {MORE_RUNS}"
+            f"{FEWEST_ROWS}. Replicates count. {MORE_RUNS}"
         )
     _require_within(recipe.bounds or (None, None), frame, survey)
     if survey.target_labels:
@@ -144,10 +147,6 @@ def open_dataset(table: Any, recipe: Recipe) -> Dataset:
         survey = survey._replace(observed=replace(survey.observed, weight=weight))
     counts = np.bincount(original)[rows].astype(np.int32)
     return Dataset(frame, rows, _splitter(frame, survey).subset(rows), survey, counts)
-
-
-def is_discrete(y: np.ndarray) -> bool:
-    return len(np.unique(y)) <= min(FEW_VALUES, len(y) / 2)
 
 
 def usable_folds(
@@ -178,14 +177,14 @@ def _originals(frame: pd.DataFrame, survey: Survey, recipe: Recipe) -> np.ndarra
     """
     own, y = np.arange(len(frame)), survey.observed.values
     digests = pd.util.hash_pandas_object(frame, index=False).to_numpy()
-    typed = types_for(survey.observed, recipe, len(frame))[0] != "continuous"
-    apart = (survey.observed.censoring != 0) | ((y == 0) & (not typed))
+    continuous = types_for(survey.observed, recipe, len(frame))[0] == "continuous"
+    apart = (survey.observed.censoring != 0) | ((y == 0) & continuous)
     digests = np.where(apart, own.astype(np.uint64), digests)
     _, first, place = np.unique(digests, return_index=True, return_inverse=True)
     if len(first) == len(frame) or len(first) < FEWEST_ROWS:
         return own
     discrete = (
-        is_discrete(y[first]) or types_for(survey.observed[first], recipe, 0)[0] != "continuous"
+        has_few_values(y[first]) or types_for(survey.observed[first], recipe, 0)[0] != "continuous"
     )
     natural = discrete and frame.iloc[first].duplicated(list(survey.features)).any()
     return own if natural else first[place]
@@ -219,6 +218,7 @@ def _require_binary(recipe: Recipe, survey: Survey) -> None:
             f"The target {survey.target!r} has two words, so it is binary, and not "
             f"{recipe.stated_type}. Leave that out, or give it as numbers."
         )
+    # This refuses what a binary target cannot have, such as limits or --sigma.
     types_for(survey.observed, recipe.model_copy(update={"target_type": "binary"}), 0)
 
 
@@ -238,7 +238,10 @@ def _require_on_support(stated: str, frame: pd.DataFrame, survey: Survey) -> Non
 
 
 def _splitter(frame: pd.DataFrame, survey: Survey) -> Splitter:
-    group = _full(frame, survey.group, "group").factorize()[0] if survey.group else None
+    group = None
+    if survey.group:
+        group = _full(frame, survey.group, "group").factorize()[0]
+        _full(survey.failed, survey.group, "group")
     if not survey.order_by:
         return Splitter(np.arange(len(frame), dtype=np.int32) if group is None else group)
     time = _full(frame, survey.order_by, "order_by")

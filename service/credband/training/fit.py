@@ -186,7 +186,8 @@ def _with_lengths_fixed(
     names = {"chains", "iterations", asked.method, *["draws"] * bool(asked.draws)}
     for problem, choice, each in zip(problems, choices, fits, strict=True):
         cost = choice.entry.candidate.cost
-        if cost(problem, choice.run(length)) != cost(problem, choice.run(1)):
+        has_chains = "chains" in each.settings  # other parts take no length from the recipe
+        if has_chains and cost(problem, choice.run(length)) != cost(problem, choice.run(1)):
             fixed |= {name: value for name, value in each.settings.items() if name in names}
     return asked.model_copy(update=fixed)
 

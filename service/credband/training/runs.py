@@ -18,8 +18,6 @@ from credband.training.dataset import Dataset
 from credband.training.fit import fit_ensemble
 from credband.training.target_types import yes_or_no
 
-MOST_BLANK_ROWS = 1000
-
 
 def runs_of(model: Model, data: Dataset, report: Report, budget: Budget) -> Runs:
     encoder, survey, y = model.encoder, data.survey, data.observed.values
@@ -33,7 +31,7 @@ def runs_of(model: Model, data: Dataset, report: Report, budget: Budget) -> Runs
     return Runs(
         remember(digest_settings(encoder, tried)),
         remember(digest_settings(encoder, blank)),
-        np.unique(blank, axis=0)[: MOST_BLANK_ROWS * holds_rows],
+        np.unique(blank, axis=0) if holds_rows else blank[:0],
         (float(y.min()), float(y.max())),
         tuple(MixtureTotal([names[at] for at in parts], t) for parts, t in find_totals(numbers)),
         _fit_success(model, data, report, budget) if len(survey.failed) else None,

@@ -13,8 +13,8 @@ from scipy import special
 
 from credband.errors import InputError
 from credband.families.interface import Problem
-from credband.features.fit import FEW_VALUES
-from credband.observations import Observations
+from credband.features.fit import has_few_values
+from credband.observations import Observations, some_rows
 from credband.predictive.transforms import UNBOUNDED, Transform, fit_transform
 from credband.recipe import Recipe
 from credband.targets import Binary, Count, Ordinal, TargetType
@@ -71,7 +71,9 @@ class HurdleScale(Scale):
     def pose(self, raw: Problem) -> Problem:
         """A handful of values cannot show that their noise is small: they may agree by chance."""
         problem = super().pose(raw)
-        least = (len(problem) < HANDFUL) / len(problem) / self.transform.spread**2
+        if len(problem) >= HANDFUL:
+            return problem
+        least = 1 / len(problem) / self.transform.spread**2
         return replace(problem, floor=max(problem.floor, least))
 
 
@@ -118,7 +120,7 @@ def types_for(observed: Observations, recipe: Recipe, distinct: int) -> list[str
     values, counts = np.unique(y, return_counts=True)
     if values.tolist() == [0, 1] or (len(values) == 2 and counts.min() > 1):
         return ["binary"]
-    step, few = grid_step(values), 2 < len(values) <= min(FEW_VALUES, len(y) / 2)
+    step, few = grid_step(values), len(values) > 2 and has_few_values(y)
     counted = ["count"] * _may_be_counts(y, values, recipe)
     if few and step and None not in (low, high):
         return ["ordinal", "continuous"]
@@ -277,7 +279,7 @@ def _with_learned_cuts(values: np.ndarray, raw: Problem) -> Ordinal:
     blank, weight = Ordinal(values, np.empty(0)), raw.observed.weight
     counts = np.bincount(blank.levels_of(raw.observed.values), weight / weight.mean(), len(values))
     shares = special.ndtri((counts + 0.5).cumsum()[:-1] / (counts + 0.5).sum())
-    some = raw.subset(np.random.default_rng(0).permutation(len(raw))[:CUT_ROWS])
+    some = raw.subset(some_rows(len(raw), CUT_ROWS))
     x, share = some.inputs[:, : raw.encoder.width].astype(float), some.observed.weight
     share = share / share.sum()
     x -= share @ x

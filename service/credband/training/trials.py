@@ -9,7 +9,7 @@ import numpy as np
 
 from credband.families import FAMILIES
 from credband.families.interface import Candidate, PartPosterior, Problem, Run
-from credband.training.dataset import is_discrete
+from credband.features.fit import has_few_values
 from credband.training.scales import Scale
 from credband.training.stacking import Forecast, losses, stack
 
@@ -115,7 +115,7 @@ class Trials:
                 for each in forecasts
             ]
         if scale.resolution:  # a density times the step is a probability, as a discrete type gives
-            is_density = (observed.censoring == 0) & ~np.isin(y, scale.transform[-2:])
+            is_density = (observed.censoring == 0) & ~np.isin(y, scale.transform.bounds)
             step = is_density * math.log(scale.resolution)
             forecasts = [
                 each._replace(log_density=np.minimum(each.log_density + step, 0))
@@ -168,4 +168,4 @@ def _weights(trials: list[Trial]) -> np.ndarray:
 def _beats_rounding(trials: list[Trial], scale: Scale, y: np.ndarray) -> bool:
     """Values that are predicted about as well as rounding allows are exact points on a grid."""
     error = min(np.square(trial.forecast.errors.mean(1)).mean() for trial in trials)
-    return error < scale.resolution**2 / 6 and not is_discrete(y)
+    return error < scale.resolution**2 / 6 and not has_few_values(y)

@@ -87,9 +87,17 @@ class GaussianProcess(NamedTuple):
         functions = np.append(functions, CODE) if problem.encoder.batch else functions
         numbers, labels = (functions != EQUALS) & (functions < CODE), functions == CODE
         kind = self.noise if isinstance(self.noise, str) else "fixed"
-        columns = np.flatnonzero(numbers), np.flatnonzero(labels), problem.fills
-        scale = problem.transform, problem.floor
-        posed = GpProblem(problem.inputs, problem.observed, *columns, *scale, kind, self.dense)
+        posed = GpProblem(
+            inputs=problem.inputs,
+            observed=problem.observed,
+            numbers=np.flatnonzero(numbers),
+            labels=np.flatnonzero(labels),
+            fills=problem.fills,
+            transform=problem.transform,
+            floor=problem.floor,
+            noise=kind,
+            dense=self.dense,
+        )
 
         def finish(results: list[tuple[GpPosterior, Chain]]) -> Fit:
             ((posterior, chain),) = results

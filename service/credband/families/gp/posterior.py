@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import NormalDist
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -28,7 +27,7 @@ from credband.jit.compiler import inline, kernel, squared
 from credband.jit.simd import LANES, fma, load, store
 from credband.predictive.distribution import Predictive
 from credband.predictive.likelihoods import NORMAL
-from credband.predictive.mixtures import Draws, Mixtures, lay_out
+from credband.predictive.mixtures import Draws, Mixtures, lay_out, normal_scores
 from credband.predictive.transforms import LOG_HEADROOM, WIDEST_LOG, Transform
 
 LARGEST = 1e12  # float32 must hold its square
@@ -181,9 +180,7 @@ class GpPosterior:
 
     @cached_property
     def _scores(self) -> np.ndarray:
-        half = np.array(
-            [NormalDist().inv_cdf((at + 0.5) / self.size) for at in range(self.size // 2)]
-        )
+        half = normal_scores((np.arange(self.size // 2) + 0.5) / self.size)
         return self._in_pairs(half / np.sqrt(np.square(half).mean()))
 
     @cached_property

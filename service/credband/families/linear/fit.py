@@ -25,7 +25,13 @@ from credband.families.linear.posterior import (
 from credband.families.linear.ridge import Ridge
 from credband.families.network.adjustments import restrain
 from credband.families.network.density import Density, NetworkProblem
-from credband.families.network.fit import chain_tasks, gather, likelihoods_for, noise_of
+from credband.families.network.fit import (
+    chain_tasks,
+    gather,
+    likelihoods_for,
+    noise_of,
+    noise_widths,
+)
 from credband.families.network.layout import Layout, weights_and_biases
 from credband.families.network.noise import mean_outputs
 from credband.families.network.prior import Prior, PriorBuilder
@@ -90,8 +96,7 @@ class Linear(NamedTuple):
         straightened = _straightened(problem) if self.straight else NONE_STRAIGHTENED
         terms = terms_of(problem.inputs, width, straightened, products)[:, :count]
         noise = noise_of(problem, self.likelihood)
-        from_inputs = {"varying": (width,), "constant": (0,)}.get(str(self.noise), ())
-        widths = (count, mean_outputs(noise)), (*from_inputs, noise.components)
+        widths = (count, mean_outputs(noise)), noise_widths(recipe, width, noise)
         layout = Layout(*widths, "tanh", problem.encoder.batch_count)
         prior = _prior(layout, width)
         layer = NetworkProblem(

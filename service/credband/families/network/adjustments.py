@@ -6,6 +6,7 @@ import numpy as np
 
 from credband.families.network.density import NetworkProblem
 from credband.families.network.posterior import GAP_COLUMNS, NetworkPosterior
+from credband.observations import some_rows
 from credband.predictive.calibration import outline
 from credband.predictive.transforms import Transform
 
@@ -33,7 +34,7 @@ def sharpen(posterior: NetworkPosterior, problem: NetworkProblem) -> NetworkPost
     leverage = posterior.layout.weights / len(problem.observed)  # at most
     if leverage > 0.25 or not (posterior.noise.learned and problem.observed.plain):
         return posterior
-    rows = _some_rows(problem.inputs, SAMPLED_ROWS)
+    rows = some_rows(len(problem.inputs), SAMPLED_ROWS)
     inputs, targets = problem.inputs[rows], problem.observed.values[rows, None]
 
     weights = problem.observed.weight[rows]
@@ -55,7 +56,7 @@ def without_strays(posterior: NetworkPosterior, problem: NetworkProblem) -> Netw
 
     A mixture's density hardly tells: one component can fit the rows while another has run off.
     """
-    rows = _some_rows(problem.inputs, PROBED_ROWS)
+    rows = some_rows(len(problem.inputs), PROBED_ROWS)
     probe, y = replace(posterior, transform=Transform(0.0, 1.0)), problem.observed.values[rows]
     means = probe.predictive(problem.inputs[rows]).by_draw[0].T
     errors = np.square(means - y).reshape(len(posterior.draws), -1).mean(1)
@@ -71,7 +72,7 @@ def restrain(posterior: NetworkPosterior, problem: NetworkProblem) -> NetworkPos
     if posterior.noise.components == 1 or problem.observed.censoring.any():
         return posterior
     probe, reach = posterior.thinned(PROBED_DRAWS), 0.0
-    order = _some_rows(problem.inputs, MOST_RESIDUALS)
+    order = some_rows(len(problem.inputs), MOST_RESIDUALS)
     for rows in np.array_split(order, -(-len(order) // SAMPLED_ROWS)):
         mean, _ = outline(probe.predictive(np.ascontiguousarray(problem.inputs[rows])).marginal)
         reach = max(reach, np.abs(problem.observed.values[rows] - mean).max())
@@ -104,15 +105,11 @@ def add_ramps(
     return replace(posterior, gaps=next(both), trends=next(both))
 
 
-def _some_rows(inputs: np.ndarray, most: int) -> np.ndarray:
-    return np.random.default_rng(0).permutation(len(inputs))[:most]
-
-
 def _effects(posterior: NetworkPosterior, inputs: np.ndarray) -> np.ndarray:
     """For each input, the typical change in the mean for each unit that the input moves."""
     few = posterior.draws[:, : -(-PROBED_DRAWS // len(posterior.draws))]
     probe = replace(posterior, draws=few, transform=Transform(0.0, 1.0))
-    rows = inputs[_some_rows(inputs, PROBED_ROWS)]
+    rows = inputs[some_rows(len(inputs), PROBED_ROWS)]
     before, effects = probe.predictive(rows).by_draw[0].mean(1), []
     for index, values in enumerate(rows.T):
         moved = rows.copy()

@@ -126,12 +126,16 @@ class PlainNetwork:
         return Job([partial(warm_start, network, np.random.default_rng(seed))], finish)
 
 
+def noise_widths(recipe: ChainRecipe, inputs: int, noise: Noise) -> tuple[int, ...]:
+    """Constant noise has no inputs, and fixed noise no layer."""
+    if recipe.noise == "varying":
+        return inputs, *recipe.noise_hidden, noise.components
+    return (0, noise.components) if recipe.noise == "constant" else (noise.components,)
+
+
 def pose(problem: Problem, recipe: ChainRecipe) -> NetworkProblem:
     inputs, noise = problem.encoder.width, noise_of(problem, recipe.likelihood)
-    before = {"varying": (inputs, *recipe.noise_hidden), "constant": (0,)}.get(
-        str(recipe.noise), ()
-    )
-    widths = (inputs, *recipe.hidden, mean_outputs(noise)), (*before, noise.components)
+    widths = (inputs, *recipe.hidden, mean_outputs(noise)), noise_widths(recipe, inputs, noise)
     layout = Layout(*widths, recipe.activation, problem.encoder.batch_count)
     rows = problem.inputs[:, :inputs], problem.observed, problem.splitter
     prior, signs = make_prior(layout, recipe.prior), weight_signs(problem, layout)

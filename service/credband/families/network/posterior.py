@@ -3,7 +3,6 @@
 import math
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from statistics import NormalDist
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -32,7 +31,7 @@ from credband.jit.simd import (
 from credband.observations import NEW_BATCH
 from credband.predictive.distribution import Predictive
 from credband.predictive.likelihoods import SHAPES, VARIANCE
-from credband.predictive.mixtures import Draws, Mixtures, lay_out
+from credband.predictive.mixtures import Draws, Mixtures, lay_out, normal_scores
 from credband.predictive.transforms import LOG_HEADROOM, Transform
 
 # Far outside the data a ReLU network's outputs could overflow float32 when squared.
@@ -173,7 +172,7 @@ class NetworkPosterior:
         batches = offsets, np.ascontiguousarray(between / np.float32(VARIANCE[self.noise.shape]))
         # Neighbouring draws get opposite scores, so the ramps leave every chain's mean alone.
         ranks = np.where(lanes % 2, self.size - 1 - lanes // 2, lanes // 2) % self.size
-        ramp = np.vectorize(NormalDist().inv_cdf)((ranks + 0.5) / self.size).astype(np.float32)
+        ramp = normal_scores((ranks + 0.5) / self.size).astype(np.float32)
         network = layout.layers, layout.first_output, self.noise, self.transform
         return Ensemble(
             *network,

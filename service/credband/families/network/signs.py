@@ -45,5 +45,5 @@ def folded(draws: np.ndarray, signs: np.ndarray) -> np.ndarray:
 
 def _noise_moves_the_mean(problem: Problem) -> bool:
     """It does behind a log, beside a bound, and among cut points."""
-    bounded = problem.transform[-2:] != (-UNBOUNDED, UNBOUNDED)
+    bounded = problem.transform.bounds != (-UNBOUNDED, UNBOUNDED)
     return bounded or problem.observed.link.kind == INTERVAL

@@ -23,8 +23,8 @@ export function showCalibration({ scores, diagnostics, calibration, target }, le
     toCheck(Number(key), held, scores.coverage_band?.[key]),
   );
   const groups = (scores?.reliability ?? []).map((g) => toCheck(g.predicted, g.observed, g.band));
-  byId("skill").replaceChildren(...(scores ? skill(scores) : []));
-  const shares = target.isDiscrete && !groups.length && "A value at the end of a range counts only in part.";
+  byId("skill").replaceChildren(...(scores ? skill(scores, target) : []));
+  const shares = target.hasMass && !groups.length && "A value at the end of a range counts only in part.";
   const since = calibration && "It was calibrated on later rows since this test.";
   byId("caveat").textContent = [scores?.caveat, scores && shares, scores && since].filter(Boolean).join(" ");
   byId("checked").hidden = !checks.length;
@@ -54,10 +54,11 @@ function toCheck(level, held, luck) {
   return { level, held, luck, verdict };
 }
 
-function skill({ rmse, ridge_rmse: line, average_rmse: guess, baseline }) {
+function skill({ rmse, ridge_rmse: line, average_rmse: guess, baseline }, { hasMass }) {
   const simple = baseline ? `a simple formula (${baseline})` : "a straight line";
+  // Even the true chances of rare events hardly lower the RMSE, so there any gain counts.
   const verdict =
-    rmse > NO_SKILL * guess
+    rmse >= (hasMass ? 1 : NO_SKILL) * guess
       ? "It predicts no better than always guessing the average."
       : rmse > NO_SKILL * line
         ? `It predicts about as well as ${simple}, or worse.`

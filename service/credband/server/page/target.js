@@ -7,15 +7,16 @@ import { exact, figure, rounder, rounding, tidy } from "./numbers.js";
  * `details` is the reply of GET /models/{name}. Only a yes/no target has `words`, for 0 and 1.
  * `rounding` spells predictions, `changes` spells differences, and `size` a deviation on its own.
  */
-export function toTarget({ target: name, recipe: { target_type: type, trials }, target_labels }) {
+export function toTarget({ target: name, recipe: { target_type: type, trials }, target_labels, family: { has_mass: hasMass } }) {
   const isDiscrete = type !== "continuous";
   if (type !== "binary" || trials) {
-    return { name, isDiscrete, noun: "expected value", rounding, changes: rounder, size: figure, tick: exact };
+    return { name, isDiscrete, hasMass, noun: "expected value", rounding, changes: rounder, size: figure, tick: exact };
   }
   const words = target_labels?.map((word) => `“${shorten(word, 20)}”`) ?? ["no (0)", "yes (1)"];
   return {
     name,
     isDiscrete,
+    hasMass,
     words,
     noun: `chance of ${words[1]}`,
     rounding: () => () => chance,
