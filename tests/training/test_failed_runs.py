@@ -82,7 +82,7 @@ def test_a_failed_run_is_no_outcome_of_a_yes_no_model(runs, brief):
     checks.loc[runs.heat > 120, "y"] = "FAILED"
     model = credband.train(checks, target="y", failed="FAILED", family="linear", holdout=0)
     found = model.predict([[80, 4.8, "tin"], [148, 4.8, "tin"]])
-    assert found.mean[0] > 0.8 and found.warnings[1][0]["code"] == "likely_to_fail"
+    assert found.mean[0] > 0.8 and found.warnings[1][-1]["code"] == "likely_to_fail"
     assert model.evaluate(checks)["left_out"] == 13 == len(checks) - model.rows
     with pytest.raises(InputError, match="no value in any row"):
         model.evaluate(checks[-5:])
