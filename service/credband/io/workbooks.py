@@ -4,10 +4,9 @@ import re
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
-from io import BytesIO
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import Any, cast
 from xml.etree import ElementTree
 
 import python_calamine
@@ -21,8 +20,6 @@ MOST_EMPTY_CELLS = 5_000_000
 LEAST_FILLED = 0.02
 BLOCK_BYTES = 1 << 20
 FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b(?>[^<>]*? r="([A-Z]{1,3})(\d{1,9})")[^<>]*(?<!/)>(?!</)')
-XLSX_ERROR = re.compile(rb'(<(?:\w+:)?c\b[^<>]*? t=)"e"')
-ODS_ERROR = re.compile(rb'"\w+" office:[\w-]+="[^"]*" calcext:value-type="error"')
 DAMAGE = (
     python_calamine.CalamineError,
     zipfile.BadZipFile,
@@ -38,11 +35,11 @@ DAMAGE = (
 def sheet_rows(path: Path, name: str | None, known: Collection[str]) -> list[list[Any]]:
     """Of the named sheet, or else the one with a known name. A hidden sheet comes last."""
     try:
-        with _errors_as_text(path) as file:
+        with path.open("rb") as file:  # so that the content tells the format, and not the name
             book = python_calamine.load_workbook(file)
         titles = list(match([name], book.sheet_names).values()) if name else book.sheet_names
         strays = dict(_stray_cells(path, titles))
-        grids = {t: _cells(book.get_sheet_by_name(t)) for t in titles if t not in strays}
+        grids = {t: _cells(book, t) for t in titles if t not in strays}
     except InputError:
         raise
     except DAMAGE as error:
@@ -71,23 +68,6 @@ def sheet_rows(path: Path, name: str | None, known: Collection[str]) -> list[lis
     return grids[candidates[0]]
 
 
-def _errors_as_text(path: Path) -> IO[bytes]:
-    """The reader gives a blank for an error such as #DIV/0!, so it gets a copy that has text."""
-    if not zipfile.is_zipfile(path):
-        return path.open("rb")
-    with (
-        zipfile.ZipFile(path) as old,
-        zipfile.ZipFile(copy := BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as new,
-    ):
-        for member in dict.fromkeys(old.namelist()):
-            with new.open(member, "w") as file:
-                for block in _blocks(old, member):
-                    if b't="e"' in block or b'"error"' in block:
-                        block = ODS_ERROR.sub(b'"string"', XLSX_ERROR.sub(rb'\1"str"', block))
-                    file.write(block)
-    return BytesIO(copy.getvalue())
-
-
 def _blocks(archive: zipfile.ZipFile, member: str) -> Iterator[bytes]:
     """Each is read on to the end of a tag."""
     with cast(zipfile.ZipExtFile, archive.open(member)) as file:
@@ -95,12 +75,21 @@ def _blocks(archive: zipfile.ZipFile, member: str) -> Iterator[bytes]:
             yield block + file.read(file.peek(512).find(b">") + 1)
 
 
-def _cells(sheet: Any) -> list[list[Any]]:
+def _cells(book: python_calamine.CalamineWorkbook, title: str) -> list[list[Any]]:
     """Empty rows above stay, so that row numbers are the spreadsheet's. Empty columns go."""
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except python_calamine.MergedCellsNotSupported:  # in ods
+        sheet, merged = book.get_sheet_by_name(title, load_merged_cells=False), []
     if not sheet.start:
         return []
-    (above, aside), rows = sheet.start, sheet.to_python()
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    above, aside = sheet.start
+    rows = [
+        [cell.value if isinstance(cell, python_calamine.CellError) else cell for cell in row]
+        for row in sheet.to_python(preserve_errors=True)
+    ]
+    for (top, left), (bottom, right) in merged:
         top, left = top - above, left - aside
         if 0 <= top < len(rows) and 0 <= left < len(rows[top]):
             cell = rows[top][left]
