@@ -1,3 +1,6 @@
+# Many tests start a process, which would compile the package anew each time.
+unexport PYTHONDONTWRITEBYTECODE
+
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin

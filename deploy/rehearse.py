@@ -36,6 +36,11 @@ with patch.object(paths, "MOST_SOLVED", 0):  # as for a long table
 halves = tuple(each.ensemble.lead._replace(weight=0.5) for each in (model, process))
 replace(model, ensemble=Ensemble(halves)).predict(table).to_frame()
 
+for kind, step in ("count", 10), ("ordinal", 100), ("binary", 200):
+    coarse = table.assign(progression=table.progression // step)
+    discrete = credband.train(coarse[:60], target="progression", target_type=kind, holdout=0)
+    discrete.predict(table).to_frame()
+
 # A long table's warm start has a kernel of its own.
 x, y = make_regression(2 * MOST_ROWS_UNPOLISHED, n_features=1, noise=10, random_state=0)
 long = pd.DataFrame({"x": x[:, 0], "y": y})
