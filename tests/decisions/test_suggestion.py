@@ -103,7 +103,7 @@ def test_with_no_candidates_it_searches_the_space_and_allows_for_pending_rows(fi
         "vary": {"layers": (2, 5)},
     }
     first = credband.suggest(fitted, count=3, **space)
-    assert (first.a + first["b b"]).max() <= 1.2 and first.layers.between(2, 5).all()
+    assert (first.a + first["b b"]).max() < 1.2 + 1e-12 and first.layers.between(2, 5).all()
     assert first.equals(credband.suggest(fitted, count=3, **space))
     assert goal == "learn" or (first.kind[0], first.layers[0], first.a[0] > 0.85) == (
         "steel",

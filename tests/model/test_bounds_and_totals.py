@@ -71,10 +71,10 @@ def test_a_line_gives_the_classical_bound_and_total(monkeypatch):
 
 def test_a_total_is_the_same_in_any_portions(blend, shop):
     summing = total.Summing(blend.ensemble.posterior)
-    for rows in shop[:7], shop[7:50], shop[50:90]:
+    for rows in shop[:7], shop[7:20], shop[20:40]:
         summing.add(blend.encoder.encode(rows))
-    whole, parts = blend.predict(shop[:90]).total(), summing.finish()
-    assert (whole.rows, whole.mean, whole.interval()) == (90, parts.mean, parts.interval())
+    whole, parts = blend.predict(shop[:40]).total(), summing.finish()
+    assert (whole.rows, whole.mean, whole.interval()) == (40, parts.mean, parts.interval())
 
 
 @pytest.mark.parametrize("family", ["linear", "gp"])

@@ -77,7 +77,7 @@ def test_the_documented_code_reads_a_calibrated_model(blend, shop, tmp_path):
 
 
 @pytest.mark.parametrize("changes", [{}, {"a": None}, {"a": 0.01, "b": 50.0, "c": 0.5}])
-def test_the_documented_code_reads_a_quadratic_surface_with_a_tail(changes, table, tmp_path):
+def test_the_documented_code_reads_a_quadratic_surface_with_a_tail(changes, table, tmp_path, brief):
     rows = table.assign(y=table.y + 9 * table.a * table.c)
     rows.loc[0] = 0, 50, 0.5, 900
     with weighted(0, 0.25, 0.75):

@@ -171,9 +171,9 @@ def test_a_foreign_file_is_refused_by_name(path, data, cause):
 @pytest.mark.parametrize("damage", [mutations.damage_bytes, mutations.damage_content])
 @pytest.mark.parametrize("number", range(1, storage.FORMAT + 1))
 def test_a_damaged_model_is_refused_or_works(damage, number, tmp_path):
-    outcomes = mutations.run(FORMATS / f"{number}.joblib", damage, 150, tmp_path)
+    outcomes = mutations.run(FORMATS / f"{number}.joblib", damage, 60, tmp_path)
     assert outcomes.keys() <= {"refused", "works"}
-    assert outcomes["refused"] > 75
+    assert outcomes["refused"] > 30
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def replies(client, name, rows):
     yield client.get("/metrics")
 
 
-def test_the_service_reveals_no_rare_cell(tmp_path):
+def test_the_service_reveals_no_rare_cell(tmp_path, brief):
     table = marked_table()
     model = credband.train(table, target="cost", group="ward", effort="quick", holdout=0)
     model.save(tmp_path / "new.joblib")

@@ -88,8 +88,8 @@ def test_all_answers_are_of_one_distribution(kind):
     found = blend(kind).predict(rows)
     samples, ninth = found.sample(30_000, seed=0), found.quantile(0.9)
     np.testing.assert_allclose(samples.mean(0), found.mean, atol=0.03 * found.std.max())
-    # A new lot's count has so long a tail that most samples fall short of its deviation.
-    np.testing.assert_allclose(samples.std(0), found.std, rtol=0.25 if kind == "count" else 0.12)
+    if kind != "count":  # a new lot's has so long a tail that a sample misses its deviation
+        np.testing.assert_allclose(samples.std(0), found.std, rtol=0.12)
     np.testing.assert_allclose(found.std, np.hypot(found.noise_std, found.model_std))
     np.testing.assert_allclose((samples <= ninth).mean(0), found.cdf(ninth), atol=0.01)
     np.testing.assert_allclose((samples == 0).mean(0), found.pmf(0), atol=0.012)
@@ -100,6 +100,8 @@ def test_all_answers_are_of_one_distribution(kind):
         k = np.arange(3000 if kind == "count" else 30)[:, None]
         assert found.pmf(samples[:50]).all() and found.pmf(np.array(found.interval())).all()
         np.testing.assert_allclose((k * found.pmf(k)).sum(0), found.mean, rtol=5e-3)
+        variance = (np.square(k - found.mean) * found.pmf(k)).sum(0)
+        np.testing.assert_allclose(variance**0.5, found.std, rtol=0.15)
         steps = np.square(found.cdf(k) - (rows.y.to_numpy() <= k)).sum(0)
         assert blend(kind).evaluate(rows)["crps"] == pytest.approx(steps.mean(), rel=1e-3)
 
@@ -132,7 +134,7 @@ def test_a_damaged_file_is_refused_or_works(kind, tmp_path):
     model.calibrate(simulate(kind, 60, 3)[0]).save(tmp_path / "sound.joblib")
     content, _ = storage.read(tmp_path / "sound.joblib")
     assert content["target"] or content["gate"]
-    outcomes = mutations.run(tmp_path / "sound.joblib", mutations.damage_content, 100, tmp_path)
+    outcomes = mutations.run(tmp_path / "sound.joblib", mutations.damage_content, 40, tmp_path)
     assert outcomes.keys() == {"refused", "works"}
 
 

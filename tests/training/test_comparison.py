@@ -20,7 +20,7 @@ def scores(frame, folds=3, **choices):
     return {model["name"]: model for model in outcome.to_plain()["models"]}
 
 
-def test_replicates_flatter_random_folds_and_group_removes_the_flattery():
+def test_replicates_flatter_random_folds_and_group_removes_the_flattery(brief):
     """The target is pure noise, so no honest error is much below its spread."""
     rng = np.random.default_rng(0)
     samples = pd.DataFrame(rng.normal(size=(24, 30))).add_prefix("x")

@@ -58,7 +58,7 @@ def test_a_pasted_table_gives_the_model_and_the_scores_of_the_original():
 
 
 @pytest.mark.parametrize("slips", [[1e9], [-999], [999999, -999, 3e4]])
-def test_slips_are_kept_and_named_and_leave_the_centre_alone(slips, tmp_path):
+def test_slips_are_kept_and_named_and_leave_the_centre_alone(slips, tmp_path, brief):
     table, new = replicated(150), replicated(200, seed=1)
     slipped = table.copy()
     slipped.loc[5 : 4 + len(slips), "y"] = slips
@@ -74,7 +74,7 @@ def test_slips_are_kept_and_named_and_leave_the_centre_alone(slips, tmp_path):
 
 
 @pytest.mark.parametrize("way", [{}, {"family": "network"}, {"method": "vi"}], ids=str)
-def test_a_few_true_large_values_keep_their_chance_and_their_part_in_the_mean(way):
+def test_a_few_true_large_values_keep_their_chance_and_their_part_in_the_mean(way, brief):
     rng = np.random.default_rng(0)
     x = rng.normal(size=300)
     y = np.r_[26_000, 38_000, 47_000, np.exp(6 + 0.3 * x + 0.3 * rng.normal(size=300))[3:]]
@@ -112,7 +112,7 @@ def test_a_lone_hit_is_allowed_for_at_its_own_setting_and_is_followed_up():
 
 
 @pytest.mark.parametrize("rows", [40, 300, 3000])
-def test_far_values_that_a_column_explains_are_learned(rows):
+def test_far_values_that_a_column_explains_are_learned(rows, brief):
     table = replicated(rows).assign(trip=lambda t: (t.index < 3).astype(int))
     model = credband.train(table.assign(y=table.y + 100 * table.trip), **QUICK)
     off, on = model.predict([[0, 0, 0, 0], [0, 0, 0, 1]]).mean

@@ -83,7 +83,7 @@ def test_a_trial_that_nearly_beats_rounding_is_enough(data):
     ("rows", "share", "base"),
     [(600, 0.05, 0), (200, 0.2, 0), (60, 0.2, 0), (300, 0.05, 1), (80, 0.1, 1)],
 )
-def test_rare_large_values_keep_their_chance_and_their_part_in_the_mean(rows, share, base):
+def test_rare_large_values_keep_their_chance_and_their_part_in_the_mean(rows, share, base, brief):
     """The other rows are zero, or normal around zero."""
     rng = np.random.default_rng(0)
     y = np.where(

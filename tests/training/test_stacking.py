@@ -120,7 +120,8 @@ def test_a_blend_suggests_and_goes_to_arviz(blend, shop):
 
 def test_a_network_file_holds_no_rows_and_no_description_shows_any(blend, shop_model):
     assert [part.family for part in shop_model.ensemble.parts] == ["network"]
-    assert blend.describe()["family"].keys() == {"weights", "parts", "stored_rows", "summary"}
+    shown = blend.describe()["family"].keys()
+    assert shown == {"weights", "parts", "stored_rows", "has_mass", "summary"}
     assert blend.describe()["family"]["stored_rows"] == 300
 
 

@@ -25,7 +25,7 @@ def widening(rows, seed):
 @pytest.mark.parametrize("method", METHODS)
 def test_learned_noise_tracks_the_truth(method):
     model = credband.train(
-        widening(800, 0)[0], target="y", method=method, family="network", holdout=0
+        widening(800, 0)[0], target="y", method=method, family="network", holdout=0, chains=2
     )
     new, noise = widening(2000, 1)
     assert np.corrcoef(model.predict(new).noise_std, noise)[0, 1] > 0.9
