@@ -254,11 +254,13 @@ def test_trainings_extremes_as_float32_are_within_range(model, table):
         (np.r_[0, 0.05 * 2.0 ** np.arange(9)], True),
         (np.arange(1.0, 500), False),
         (np.random.default_rng(0).random(500), False),
-        (np.r_[0, 0.94 * 2.0 ** np.arange(6)], True),
-        (np.arange(1.0, 11), False),
-        (np.geomspace(1, 8, 20), False),
+        (np.repeat([0, *0.94 * 2.0 ** np.arange(6)], 2), True),
+        (np.repeat(np.arange(1.0, 11), 2), False),
+        (np.geomspace(1, 30, 20), False),
     ],
 )
-def test_only_a_sweep_of_tenfold_is_encoded_on_a_log_scale(values, is_logged):
+def test_only_a_dilution_series_or_a_sweep_over_decades_is_encoded_on_a_log_scale(
+    values, is_logged
+):
     encoder = fit_encoder([values], {"dose": "number"}, {}, ())
     assert (encoder.inputs[0, 1] == ASINH) == is_logged

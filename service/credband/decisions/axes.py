@@ -13,6 +13,7 @@ import numpy as np
 from credband.decisions.explanation import background_of
 from credband.errors import InputError
 from credband.features.encoder import UNSEEN, Column, label_key
+from credband.features.fit import FEWEST_DECADES
 from credband.features.inputs import ASINH, Input
 from credband.io import values as cell_values
 from credband.io.cells import Columns, suggestion
@@ -22,7 +23,6 @@ from credband.model.fitted import FittedModel
 
 DIGITS = 4  # of a range, that a chosen number keeps
 LOG_DIGITS = 3  # of the number itself, on a log scale
-LOG_SPAN = 100  # the ratio of its ends, from which a range is searched on a log scale
 BRACKETED = re.compile(r"[\[({][-+\d.,:eE ]+[\])}]")
 
 
@@ -249,5 +249,5 @@ def _range(column: Column, models: Sequence[FittedModel], low: float, high: floa
     lines = (Input(*line) for m, at in places for line in m.encoder.inputs if line[0] == at)
     units = [line.unit for line in lines if line.function == ASINH and line.origin == 0]
     shift = units[0] if low == 0 and units else 0.0
-    is_log = 0 < low + shift <= (high + shift) / LOG_SPAN
+    is_log = 0 < low + shift <= (high + shift) / 10**FEWEST_DECADES
     return Axis(column, low, high, None, whole, shift if is_log else None)

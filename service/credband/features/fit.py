@@ -32,7 +32,7 @@ WEEK, YEAR = 7 * DAY, 365.2425 * DAY
 ROUND_THE_CLOCK = DAY / 8  # the longest pause between times that fill the day
 A_SATURDAY = 2 * DAY
 FEW_VALUES = 12
-FEWEST_DECADES, UNEVEN = 1, 0.08
+FEWEST_DECADES, UNEVEN = 2, 0.08
 HEAVY_KURTOSIS = 6.0
 HEAVY_REACH = 8.0  # in robust standard deviations
 
@@ -174,9 +174,13 @@ def _number(at: int, seen: np.ndarray) -> Input:
 
 
 def _sweeps_decades(seen: np.ndarray) -> bool:
-    """Whether its values lie evenly on a log scale, as a dilution series does."""
+    """Whether its values lie evenly on a log scale, as a dilution series does.
+
+    Any skewed measurement may do so over one decade, but a few repeated levels were chosen so.
+    """
     logs = np.log10(np.unique(seen[seen > 0]))
-    if seen.min() < 0 or len(logs) < 4 or not FEWEST_DECADES <= np.ptp(logs) < 100:
+    fewest = 1 if has_few_values(seen) else FEWEST_DECADES
+    if seen.min() < 0 or len(logs) < 4 or not fewest <= np.ptp(logs) < 100:
         return False
     return np.abs(logs - np.linspace(logs[0], logs[-1], len(logs))).mean() < UNEVEN * np.ptp(logs)
 
