@@ -254,7 +254,7 @@ def test_trainings_extremes_as_float32_are_within_range(model, table):
         (np.r_[0, 0.05 * 2.0 ** np.arange(9)], True),
         (np.arange(1.0, 500), False),
         (np.random.default_rng(0).random(500), False),
-        (np.repeat([0, *0.94 * 2.0 ** np.arange(6)], 2), True),
+        (np.repeat([0, *0.94 * 2.0 ** np.arange(6)], 2)[1:-2], True),
         (np.repeat(np.arange(1.0, 11), 2), False),
         (np.geomspace(1, 30, 20), False),
     ],

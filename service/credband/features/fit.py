@@ -179,7 +179,8 @@ def _sweeps_decades(seen: np.ndarray) -> bool:
     Any skewed measurement may do so over one decade, but a few repeated levels were chosen so.
     """
     logs = np.log10(np.unique(seen[seen > 0]))
-    fewest = 1 if has_few_values(seen) else FEWEST_DECADES
+    are_levels = len(logs) <= min(FEW_VALUES, 0.75 * len(seen))  # duplicates, less some lost
+    fewest = 1 if are_levels else FEWEST_DECADES
     if seen.min() < 0 or len(logs) < 4 or not fewest <= np.ptp(logs) < 100:
         return False
     return np.abs(logs - np.linspace(logs[0], logs[-1], len(logs))).mean() < UNEVEN * np.ptp(logs)
