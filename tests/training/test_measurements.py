@@ -134,6 +134,16 @@ def test_every_route_takes_a_batch(tmp_path):
         assert client.post("/predict", json={"rows": [row | {"lot": [1]}]}).status_code == 422
 
 
+def test_precise_rows_decide_the_blend():
+    """The others could not tell this curve from a parabola."""
+    rng = np.random.default_rng(6)
+    x, sigma = rng.uniform(0, 6, 540), rng.permutation(np.geomspace(0.03, 1.5, 40))
+    truth = np.sin(x + rng.uniform(0, 6)) + 0.3 * x
+    rows = pd.DataFrame({"x": x[:40], "y": rng.normal(truth[:40], sigma), "error": sigma})
+    model = credband.train(rows, target="y", sigma="error", holdout=0)
+    assert np.std(model.predict(x[:, None]).mean - truth) < 0.06
+
+
 def test_run_outs_give_a_long_and_uncertain_life(data):
     model = credband.train(data / "tables" / "motors.csv", target="hours", holdout=0)
     lower, median, upper = model.predict([[150]]).quantile([[0.025], [0.5], [0.975]])[:, 0]

@@ -205,4 +205,5 @@ def _fit_fold(
     work = fit.length * sum(entry.candidate.cost(problem, TRIAL))
     alone = Ensemble((Part(entry.family, 1.0, fit.posterior, {}),), target=entry.scale.target)
     prediction = Prediction(alone.posterior, Encoded(inputs, {}))
-    return (fit, Forecast.of(prediction, raw.observed[fold[1]]), work), prediction
+    forecast = Forecast.of(prediction, raw.observed[fold[1]], raw.observed.values.std())
+    return (fit, forecast, work), prediction

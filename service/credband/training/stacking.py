@@ -21,6 +21,7 @@ from credband.observations import Observations
 
 LEVELS = (np.arange(16)[:, None] + 0.5) / 16
 LOG_SCORE_SHARE = 1 / 3
+PRECISE = 0.1  # of the targets' spread: a known error past this makes its row count for less
 LEAST_WEIGHT = 0.2  # a lighter part would cost more than it adds
 
 
@@ -33,9 +34,12 @@ class Forecast(NamedTuple):
     weight: np.ndarray
 
     @classmethod
-    def of(cls, prediction: Prediction, observed: Observations) -> Self:
+    def of(cls, prediction: Prediction, observed: Observations, spread: float) -> Self:
+        """`spread` is that of all the table's targets."""
         prediction = as_measured(prediction, observed)
         errors = prediction.quantile(LEVELS) - observed.values
+        # The least precise rows would rule the CRPS, though they tell candidates apart least.
+        errors /= np.hypot(1, observed.sigma / (PRECISE * spread))
         errors[observed.censoring * errors > 0] = 0.0
         return cls(errors.T, log_score(prediction, observed), observed.weight)
 
