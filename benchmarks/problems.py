@@ -14,7 +14,7 @@ from credband.training.scales import scales_for
 def problem_of(table: Any, recipe: Recipe) -> Problem:
     """What a family is given, on the first scale."""
     raw = open_dataset(table, recipe).problem(recipe)
-    return scales_for(raw.observed, recipe)[0].pose(raw)
+    return scales_for(raw)[0].pose(raw)
 
 
 def network_problem(problem: Problem) -> NetworkProblem:
