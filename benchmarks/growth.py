@@ -18,7 +18,6 @@ from pages import markdown, replace_section
 from protocol import data_folder
 
 PROTEIN, CONCRETE = (data_folder() / "uci" / f"{name}.csv" for name in ("protein", "concrete"))
-AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma"}
 STEP = Path(__file__).with_name("step.py")
 
 
@@ -75,10 +74,6 @@ def lines(folder: Path) -> Iterator[tuple[str, str]]:
         cold, warm = (run("-m", "credband", *command, **cache)[0] for _ in range(2))
         yield f"`{name}` on concrete, the first time and later", f"{cold:.1f} and {warm:.1f} s"
     yield "`credband --help`", f"{run('-m', 'credband', '--help')[0]:.2f} s"
-
-    step = STEP, paths[45_000], target
-    narrow = float(run(*step, **AVX2, NUMBA_CACHE_DIR=str(folder / "avx2"))[2])
-    yield "A step compiled for AVX2, over one for AVX-512", f"{narrow / short:.1f} times"
 
 
 if __name__ == "__main__":
