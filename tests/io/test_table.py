@@ -57,6 +57,11 @@ def test_a_lone_column_may_have_spaces_in_its_name(name):
     assert [cells for _, cells in lines] == [[name], ["0.314"], ["1.029"]] and separator != " "
 
 
+def test_a_first_row_of_spreadsheet_errors_is_no_row_of_units(file):
+    with pytest.raises(InputError, match="#DIV/0!"):
+        survey(file("x,y\n#DIV/0!,#DIV/0!\n1,2\n3,4\n5,7\n"))
+
+
 def saved(method, **options):
     buffer = io.BytesIO()
     getattr(CLEAN, method)(buffer, **{"index": False, **options})

@@ -27,6 +27,7 @@ MOST_SUBHEADINGS = 3
 ROW_NAMES = "row.names"  # as R calls the column that has no name in its header
 COMMENT = re.compile(r"\s*(?:#|//)")
 BARE_MARK = re.compile(r"\s*(?:#+|//)(?:\s|$)")
+SHEET_ERROR = re.compile(r"#[A-Z/0]{3,8}[!?]")
 AMOUNT = re.compile(r"[<>≤≥~]?=? ?[-+]?[.,]?\d(?!/)")  # such as <0.05 and 9 g/L, but not 1/s
 PURE_NUMBER = re.compile(r"1(?:e-\d+)?")  # the unit of a count or a ratio
 
@@ -265,6 +266,8 @@ def _is_subheading(row: Sequence[Any], body: list[Sequence[Any]], missing: Colle
     if any(
         not isinstance(c, str) or is_value(c) or AMOUNT.match(c.strip()) for c in words.values()
     ):
+        return False
+    if any(SHEET_ERROR.fullmatch(word.strip()) for word in words.values()):
         return False
     columns = {at: [cells[at] for cells in body if at < len(cells)] for at in words}
     if any(words[at] in column for at, column in columns.items()):  # a label, so a row
