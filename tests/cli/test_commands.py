@@ -51,7 +51,7 @@ def test_serve_lays_its_flags_over_the_environment(run, monkeypatch):
     assert (served[0].paths, served[0].port, served[0].workers) == ([Path("models")], 0, 3)
 
 
-def test_the_demo_prints_served_intervals_for_each_model(run, monkeypatch, dead_proxy, brief):
+def test_the_demo_prints_served_intervals_for_each_model(run, monkeypatch, dead_proxy):
     monkeypatch.setattr(credband, "train", partial(credband.train, iterations=200, draws=32))
     status, out, err = run("demo", "--once")
     assert status == 0, err

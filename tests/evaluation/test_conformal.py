@@ -49,8 +49,8 @@ def test_it_is_one_coherent_distribution(calibrated):
     assert (np.diff(lower, axis=0) < 0).all() and (np.diff(upper, axis=0) > 0).all()
     assert_allclose(p.cdf(p.quantile(0.3)), 0.3, atol=1e-4)
     assert_allclose(np.hypot(p.noise_std, p.model_std), p.std, rtol=1e-4)
-    samples = p.sample(40_000, seed=0)
-    assert_allclose(samples.mean(0), p.mean, atol=4 * p.std.max() / len(samples) ** 0.5)
+    samples = p.sample(400_000, seed=0)
+    assert_allclose(samples.mean(0), p.mean, atol=0.06)
     assert_allclose(samples.std(0), p.std, rtol=0.05)
 
 

@@ -209,7 +209,7 @@ def _require_usable(model: FittedModel, measured: Measured, digests: np.ndarray)
             "with them. Or leave out their column, to get intervals for such measurements."
         )
     transform, y = model.ensemble.transform, observed.values
-    if model.ensemble.target or model.ensemble.gate:
+    if model.ensemble.has_mass:
         beyond = np.isinf(model.predict(frame).logpdf(y))
     else:
         beyond = (y < transform.least) | (y > transform.most)

@@ -68,8 +68,8 @@ def fit_encoder(
                 column_format.convention,
                 column_format.zoned,
             )
-            if kind == "number" and has_few_values(seen):
-                few, counts = np.unique(seen, return_counts=True)
+            few, counts = np.unique(seen, return_counts=True)
+            if kind == "number" and are_few(few, len(seen)):
                 column = replace(
                     column, values=tuple(few.tolist()), shown=shown_values(few, counts)
                 )
@@ -90,8 +90,8 @@ def fit_encoder(
     return Encoder(tuple(columns), np.array(inputs + codes + size, float), missing, units)
 
 
-def has_few_values(values: np.ndarray) -> bool:
-    return len(np.unique(values)) <= min(FEW_VALUES, len(values) / 2)
+def are_few(distinct: np.ndarray, rows: int) -> bool:
+    return len(distinct) <= min(FEW_VALUES, rows / 2)
 
 
 def learns_from_gaps(gaps: int, rows: int) -> bool:

@@ -104,6 +104,10 @@ class Ensemble:
                 return names_of(part.posterior), part.posterior.draws
         return None
 
+    @property
+    def has_mass(self) -> bool:
+        return bool(self.target or self.gate)
+
     def describe(self, encoder: Encoder) -> dict[str, Any]:
         parts = [part for part in self.parts if part.weight]
         titles = [
@@ -121,7 +125,7 @@ class Ensemble:
             "weights": dict.fromkeys(FAMILIES, 0.0) | {part.family: part.weight for part in parts},
             "parts": {part.family: dict(part.settings) for part in parts},
             "stored_rows": stored,
-            "has_mass": bool(self.target or self.gate),
+            "has_mass": self.has_mass,
             "summary": summary,
         }
 

@@ -65,7 +65,7 @@ def lineage_lines(about: Mapping[str, Any]) -> list[str]:
 
 def has_mass(model: FittedModel) -> bool:
     """Whether its target is discrete, or has a hurdle at zero."""
-    return bool(model.ensemble.target or model.ensemble.gate)
+    return model.ensemble.has_mass
 
 
 def is_yes_no(model: FittedModel) -> bool:

@@ -12,7 +12,7 @@ from credband.api import load
 from credband.errors import InputError
 from credband.families.interface import PartPosterior, Problem
 from credband.features.encoder import Column, Encoder
-from credband.features.fit import fit_encoder, has_few_values
+from credband.features.fit import are_few, fit_encoder
 from credband.features.inputs import CODE, NO_LABEL_CODE, find_fills
 from credband.features.survey import Survey, survey_table
 from credband.io.cells import as_array
@@ -183,9 +183,8 @@ def _originals(frame: pd.DataFrame, survey: Survey, recipe: Recipe) -> np.ndarra
     _, first, place = np.unique(digests, return_index=True, return_inverse=True)
     if len(first) == len(frame) or len(first) < FEWEST_ROWS:
         return own
-    discrete = (
-        has_few_values(y[first]) or types_for(survey.observed[first], recipe, 0)[0] != "continuous"
-    )
+    few = are_few(np.unique(y[first]), len(first))
+    discrete = few or types_for(survey.observed[first], recipe, 0)[0] != "continuous"
     natural = discrete and frame.iloc[first].duplicated(list(survey.features)).any()
     return own if natural else first[place]
 

@@ -13,7 +13,7 @@ from scipy import special
 
 from credband.errors import InputError
 from credband.families.interface import Problem
-from credband.features.fit import has_few_values
+from credband.features.fit import are_few
 from credband.observations import Observations, some_rows
 from credband.predictive.transforms import UNBOUNDED, Transform, fit_transform
 from credband.recipe import Recipe
@@ -120,7 +120,7 @@ def types_for(observed: Observations, recipe: Recipe, distinct: int) -> list[str
     values, counts = np.unique(y, return_counts=True)
     if values.tolist() == [0, 1] or (len(values) == 2 and counts.min() > 1):
         return ["binary"]
-    step, few = grid_step(values), len(values) > 2 and has_few_values(y)
+    step, few = grid_step(values), len(values) > 2 and are_few(values, len(y))
     counted = ["count"] * _may_be_counts(y, values, recipe)
     if few and step and None not in (low, high):
         return ["ordinal", "continuous"]

@@ -9,7 +9,7 @@ import numpy as np
 
 from credband.families import FAMILIES
 from credband.families.interface import Candidate, PartPosterior, Problem, Run
-from credband.features.fit import has_few_values
+from credband.features.fit import are_few
 from credband.training.scales import Scale
 from credband.training.stacking import Forecast, losses, stack
 
@@ -168,4 +168,4 @@ def _weights(trials: list[Trial]) -> np.ndarray:
 def _beats_rounding(trials: list[Trial], scale: Scale, y: np.ndarray) -> bool:
     """Values that are predicted about as well as rounding allows are exact points on a grid."""
     error = min(np.square(trial.forecast.errors.mean(1)).mean() for trial in trials)
-    return error < scale.resolution**2 / 6 and not has_few_values(y)
+    return error < scale.resolution**2 / 6 and not are_few(np.unique(y), len(y))
